@@ -1,0 +1,32 @@
+/* The warden's side of the network path and the seccomp floor (docs/fence.md): it answers DNS,
+ * names the caller of each connect() and hands connections to the supervisor. It decides nothing. */
+#pragma once
+
+#include "base/channel.h"
+#include "base/err.h"
+#include "base/loop.h"
+
+/* Where HTTPS_PROXY and its kin point. */
+#define CAPTURE_PROXY_PORT 3128
+#define CAPTURE_PROXY_URL "http://127.0.0.1:3128"
+
+struct capture;
+
+/* Opens the listeners and prepares the filter. Call it once, in the single-threaded warden, before
+ * the first job. Of the `count` paths, those that are Unix sockets may be connected to although
+ * they were bound outside the fence. It takes over SIGALRM and ITIMER_REAL, so leave that signal
+ * unblocked. The result lives as long as the process; NULL on failure. */
+MUST_USE struct capture *capture_start(struct loop *loop, struct channel *channel,
+                                       const char *const *paths, size_t count, struct err *err);
+
+/* Puts the calling process, a descendant of the warden about to exec, on the floor, and sends its
+ * notification descriptor to the warden, which drops it when the job's last process ends. The
+ * descriptor capture_handoff_fd() must still be open. Allocates nothing, so it suits a vfork
+ * child. False with errno set; the caller must then exit. */
+MUST_USE bool capture_confine(const struct capture *capture);
+
+/* Close-on-exec; for a child that closes what it does not need. */
+int capture_handoff_fd(const struct capture *capture);
+
+/* Handles the body of a MSG_NETWORK_VERDICT. False if it is malformed. */
+MUST_USE bool capture_verdict(struct capture *capture, struct str body);
