@@ -1,0 +1,121 @@
+"""Fixtures of the end-to-end tests. Start the tests with tests/e2e/run.
+
+    from rig.policies import READ_ONLY, allow
+
+    def test_get_is_allowed(ultari, origin):
+        policy = allow("api.github.com", **READ_ONLY)
+        ultari.run("curl", "-f", "https://api.github.com/zen", policy=policy).ok()
+        assert origin.seen == ["GET api.github.com/zen"]
+        assert ultari.logs("HTTP:GET [INFO] ALLOWED")
+"""
+
+import os
+import signal
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from rig import layout
+from rig.certificates import Authority
+from rig.origin import Origin
+from rig.product import TIMEOUT, Ultari
+from rig.resolver import Resolver
+from rig.tcp import TcpServer
+
+
+@pytest.fixture
+def ultari(tmp_path):
+    """The executable, with its own state, home and work directory; see rig/product.py."""
+    with closing(Ultari(tmp_path)) as instance:
+        yield instance
+
+
+@pytest.fixture
+def origin(authority, resolver):
+    """A web server on ports 80 and 443 of both test hosts; see rig/origin.py."""
+    with closing(Origin(authority)) as server:
+        for address in (layout.PUBLIC, layout.PRIVATE):
+            server.listen(address, 80)
+            server.listen(address, 443, tls=True)
+        yield server
+
+
+@pytest.fixture
+def tcp_server(resolver):
+    """Starts servers: tcp_server(layout.PUBLIC), tcp_server("127.0.0.1"); see rig/tcp.py."""
+    with ExitStack() as servers:
+        yield lambda *where, **how: servers.enter_context(closing(TcpServer(*where, **how)))
+
+
+@pytest.fixture
+def resolver(name_server):
+    """The machine's name server, with no queries recorded yet; see rig/resolver.py."""
+    name_server.reset()
+    yield name_server
+    name_server.reset()
+
+
+@pytest.fixture
+def etc():
+    """Rewrites the rig's own files for one test: etc("hosts", text), etc("resolv.conf", text)."""
+    with ExitStack() as restore:
+
+        def rewrite(name, text):
+            path = layout.PRIVATE_FILES / name
+            restore.callback(path.write_text, path.read_text())
+            path.write_text(text)
+
+        yield rewrite
+
+
+@pytest.fixture
+def corpus():
+    """The folder of public policies, presets and profiles; skips the test if it is absent."""
+    if not layout.CORPUS.is_dir():
+        pytest.skip("no corpus at ../shared/corpus")
+    return layout.CORPUS
+
+
+@pytest.fixture(scope="session", autouse=True)
+def authority():
+    """The only root that the machine trusts; see rig/certificates.py."""
+    root = Authority()
+    (layout.PRIVATE_FILES / layout.CA_BUNDLE.name).write_text(root.pem)
+    return root
+
+
+@pytest.fixture(scope="session", autouse=True)
+def name_server():
+    return Resolver()
+
+
+@pytest.fixture(autouse=True)
+def watchdog():
+    """Fails a test that hangs, with the place where it hung."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hung"))
+    signal.alarm(2 * TIMEOUT)
+    yield
+    signal.alarm(0)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rig-users", default="", help="set by tests/e2e/run")
+
+
+def pytest_configure():
+    if not Path(__file__).is_relative_to(layout.CHECKOUT) or not layout.SOCKET_FACTORY.exists():
+        raise pytest.UsageError("these tests need the rig; start them with tests/e2e/run")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test for the other user is left to that user's run, or skipped if there is none."""
+    me = "root" if os.geteuid() == 0 else "user"
+    for item in list(items):
+        marker = item.get_closest_marker("only_as")
+        if not marker or marker.args[0] == me:
+            continue
+        if marker.args[0] in config.getoption("--rig-users").split(","):
+            items.remove(item)
+        else:
+            item.add_marker(pytest.mark.skip(f"runs only as {marker.args[0]}"))

@@ -1,0 +1,1 @@
+"""An isolated network with test hosts, on which real clients meet the real executable."""

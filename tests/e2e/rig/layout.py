@@ -1,0 +1,28 @@
+"""Where things are inside the rig. All of /home is a tmpfs that ends with the run."""
+
+from pathlib import Path
+
+CHECKOUT = Path("/home/checkout")  # read-only
+CORPUS = Path("/home/shared/corpus")  # read-only; may be absent
+SCRATCH = Path("/home/scratch")
+PRIVATE_FILES = Path("/home/rig")
+ULTARI = PRIVATE_FILES / "bin/ultari"
+SOCKET_FACTORY = PRIVATE_FILES / "sockets"
+CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+
+# The test hosts' addresses. 192.88.99.0/24 is assigned to nobody (RFC 7526),
+# yet policy classes it as public.
+PUBLIC = "192.88.99.10"
+PRIVATE = "10.77.0.10"
+
+# The addresses of the machine on which the tests and ultari run.
+OWN_PUBLIC = "192.88.99.1"
+OWN_PRIVATE = "10.77.0.1"
+
+ENVIRONMENT = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+    "HOME": str(SCRATCH),
+    "LANG": "C.UTF-8",
+    "TERM": "xterm",
+    "SHELL": "/bin/sh",
+}

@@ -1,0 +1,23 @@
+"""Builds policies as dicts: policy(github_api=rule("api.github.com", **READ_ONLY))."""
+
+import os
+
+CURL = "/usr/bin/curl"
+PYTHON = os.path.realpath("/usr/bin/python3")
+ANY_BINARY = "/**"
+
+READ_ONLY = {"protocol": "rest", "access": "read-only"}
+
+
+def rule(host, port=443, binary=CURL, **endpoint):
+    """One endpoint for one binary. Other keywords are the endpoint's fields."""
+    return {"endpoints": [{"host": host, "port": port, **endpoint}], "binaries": [{"path": binary}]}
+
+
+def policy(**rules):
+    return {"version": 1, "network_policies": rules}
+
+
+def allow(*target, **fields):
+    """A policy of one rule, named "test"; takes what rule() takes."""
+    return policy(test=rule(*target, **fields))

@@ -1,0 +1,137 @@
+"""Drives the real executable, with state, home and work directory of its own."""
+
+import itertools
+import json
+import re
+import subprocess
+import textwrap
+import time
+from contextlib import suppress
+
+from rig import layout
+
+TIMEOUT = 60  # seconds; reached only when something hangs
+
+_LOG_FRAME = re.compile(r"\[\d+\.\d{3}\] \[[a-z ]{7}\] \[[A-Z ]{5}\] \[[^]]*\] ")
+
+
+class Result(subprocess.CompletedProcess):
+    def ok(self):
+        """Returns stdout, or fails the test if the command failed."""
+        assert self.returncode == 0, f"exit {self.returncode}\n{self.stdout}\n{self.stderr}"
+        return self.stdout
+
+
+def wait_until(condition, what="the condition"):
+    """Returns condition()'s first true value."""
+    deadline = time.monotonic() + TIMEOUT / 3
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Ultari:
+    """`path` is the executable; `state`, `home` and `work` are $ULTARI_HOME, $HOME and the
+    current directory; `environment` is what commands start with; `name`, the last sandbox's.
+
+    Keywords that a method does not name go to subprocess.Popen. Streams are text
+    pipes, except that stdin is empty unless asked for.
+    """
+
+    def __init__(self, folder):
+        self.path = layout.ULTARI
+        self.folder = folder
+        self.state, self.home, self.work = (folder / name for name in ("state", "home", "work"))
+        self.home.mkdir()
+        self.work.mkdir()
+        self.environment = layout.ENVIRONMENT | {
+            "HOME": str(self.home),
+            "ULTARI_HOME": str(self.state),
+        }
+        self.name = None
+        self._numbers = itertools.count(1)
+        self._processes = []
+
+    def close(self):
+        """Stops everything that this instance started."""
+        for process in self._processes:
+            process.kill()
+            with suppress(BrokenPipeError), process:
+                pass
+
+    # Any program, outside the fence.
+
+    def spawn(self, *argv, **options):
+        defaults = {"cwd": self.work, "env": self.environment, "text": True}
+        defaults |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        defaults |= {"stderr": subprocess.PIPE}
+        argv = [str(word) if isinstance(word, int) else word for word in argv]
+        self._processes.append(subprocess.Popen(argv, **defaults | options))
+        return self._processes[-1]
+
+    def host(self, *argv, **options):
+        return _complete(self.spawn, argv, **options)
+
+    # Any ultari command.
+
+    def popen(self, *arguments, **options):
+        return self.spawn(self.path, *arguments, **options)
+
+    def call(self, *arguments, **options):
+        return _complete(self.popen, arguments, **options)
+
+    # `ultari run`.
+
+    def run_arguments(self, *command, policy=None, name=None, env=None, flags=()):
+        """policy is a dict, text or a Path; env, a dict for --env; name=False omits --name."""
+        self.name = f"box-{next(self._numbers)}" if name is None else name
+        arguments = ["run", *flags]
+        if self.name:
+            arguments += ["--name", self.name]
+        if policy is not None:
+            arguments += ["--policy", self.policy_file(policy)]
+        for key, value in (env or {}).items():
+            arguments += ["--env", f"{key}={value}"]
+        return [*arguments, "--", *command] if command else arguments
+
+    def start(self, *command, policy=None, name=None, env=None, flags=(), **options):
+        """Starts command in a sandbox and returns the Popen of `ultari run`."""
+        arguments = self.run_arguments(*command, policy=policy, name=name, env=env, flags=flags)
+        return self.popen(*arguments, **options)
+
+    def run(self, *command, **options):
+        """Like start(), but waits and returns a Result. Also takes input and timeout."""
+        return _complete(self.start, command, **options)
+
+    def sh(self, script, *arguments, **options):
+        return self.run("/bin/sh", "-c", textwrap.dedent(script), "sh", *arguments, **options)
+
+    def python(self, code, *arguments, **options):
+        return self.run("/usr/bin/python3", "-c", textwrap.dedent(code), *arguments, **options)
+
+    def policy_file(self, policy):
+        """Saves a dict or text outside the work directory and returns the path."""
+        if not isinstance(policy, dict | str):
+            return policy
+        path = self.folder / f"policy-{next(self._numbers)}.yaml"
+        text = json.dumps(policy, indent=1) if isinstance(policy, dict) else textwrap.dedent(policy)
+        path.write_text(text)
+        return path
+
+    def logs(self, containing="", name=None):
+        """The last sandbox's log messages, without the time, source, level and target."""
+        messages = []
+        for line in self.call("logs", name or self.name).ok().splitlines():
+            frame = _LOG_FRAME.match(line)
+            assert frame, f"malformed log line: {line!r}"
+            messages.append(line[frame.end() :])
+        return [message for message in messages if containing in message]
+
+
+def _complete(start, words, input=None, timeout=TIMEOUT, **options):
+    if input is not None:
+        options = {"stdin": subprocess.PIPE, "text": isinstance(input, str)} | options
+    process = start(*words, **options)
+    stdout, stderr = process.communicate(input, timeout)
+    return Result(process.args, process.returncode, stdout, stderr)
