@@ -1,0 +1,92 @@
+/* Reads a document into plain structs, following constant tables that describe
+ * them. The same tables can drive printing: a field is worth writing when it
+ * differs from its type's defaults. */
+#pragma once
+
+#include "base/buf.h"
+#include "policy/doc.h"
+
+#include <stddef.h>
+
+#define ARRAY_OF(type) \
+    struct { \
+        const type *items; \
+        size_t count; \
+    }
+
+/* Runs `item`, a pointer, over an ARRAY_OF. */
+#define FOR_EACH(item, array) \
+    for (__auto_type item = (array).items; (array).count && item < (array).items + (array).count; \
+         item++)
+
+struct texts {
+    const struct str *items;
+    size_t count;
+};
+
+struct schema_reader {
+    struct arena *arena; /* receives the result, which borrows nothing from the tree */
+    const char *file;
+    struct buf *warnings; /* lines of "FILE:LINE:COLUMN: warning: ...", safe to print */
+    struct err *err;
+};
+
+enum schema_kind {
+    SCHEMA_TEXT,   /* struct str: ends in NUL, has no control characters */
+    SCHEMA_PROSE,  /* struct str: any text */
+    SCHEMA_FLAG,   /* bool */
+    SCHEMA_NUMBER, /* uint32_t from `min` to `max` */
+    SCHEMA_CHOICE, /* an enum: the index in `words`, where "" cannot be written */
+    SCHEMA_OBJECT, /* a struct of `fields` that starts with a struct position */
+    SCHEMA_LIST,   /* ARRAY_OF(`item`) */
+    SCHEMA_MAP,    /* the same from a map; each item has a struct str at `key_offset` */
+    SCHEMA_TREE,   /* struct doc_node: a map of anything */
+};
+
+enum {
+    FIELD_REQUIRED = 1,
+    FIELD_SINGLE = 2, /* the value is the only item of the list that `type` describes */
+};
+
+struct schema_field {
+    const char *key;
+    const struct schema_type *type;
+    size_t offset;
+    unsigned flags;
+};
+
+struct schema_type {
+    enum schema_kind kind;
+    uint32_t min, max;
+    const char *const *words; /* ends with NULL */
+
+    const struct schema_field *fields; /* ends with a NULL key */
+    size_t size;                       /* of an object */
+    const void *defaults;              /* an object before it is read; NULL means zeroed */
+    const struct schema_field *bare;   /* if set, a scalar is short for this field alone */
+
+    const struct schema_type *item;
+    size_t key_offset;
+
+    /* Optional. `before` may read the node itself, and then sets *done. `after`
+     * checks and completes the value that was read. */
+    bool (*before)(struct schema_reader *reader, const struct doc_node *node, bool *done);
+    bool (*after)(struct schema_reader *reader, const struct doc_node *node, void *value);
+};
+
+extern const struct schema_type schema_text, schema_texts, schema_prose, schema_flag, schema_number,
+    schema_tree;
+
+/* Fills *out, which must be zeroed. An unknown key is an error that names the
+ * nearest valid one. */
+MUST_USE bool schema_read(struct schema_reader *reader, const struct schema_type *type,
+                          const struct doc_node *node, void *out);
+
+/* Fills the reader's err and returns false. */
+#define schema_fail(reader, at, ...) doc_fail((reader)->err, (reader)->file, at, __VA_ARGS__)
+
+void schema_warn(struct schema_reader *reader, struct position at, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Where `key` is written in `map`, or else where the map is. */
+struct position schema_where(const struct doc_node *map, const char *key);
