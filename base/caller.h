@@ -1,0 +1,26 @@
+/* Who opened a connection, as the kernel reports it inside the fence. */
+#pragma once
+
+#include "base/str.h"
+
+enum { CALLER_MAX_DEPTH = 64 };
+
+/* Equal identities mean the same contents. It has no padding, so it can be a map key. */
+struct file_identity {
+    uint64_t device, inode, size;
+    uint64_t modified_ns, changed_ns;
+};
+
+struct executable {
+    struct str path; /* inside the fence; any bytes but NUL */
+    struct file_identity identity;
+    int fd; /* open for reading, or -1 */
+};
+
+/* Whoever is handed one borrows it, descriptors included, for that call only. */
+struct caller {
+    uint32_t pid; /* inside the fence */
+    /* The caller's executable, then its ancestors', nearest first. Empty if it is unknown. */
+    struct executable *chain;
+    size_t depth;
+};

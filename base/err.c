@@ -1,0 +1,62 @@
+#include "base/err.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Formats into a copy, since the arguments may point into err. */
+PRINTF(3, 0)
+static void compose(struct err *err, const char *tail, const char *format, va_list args)
+{
+    int saved = errno;
+    struct err next;
+    (void)vsnprintf(next.text, sizeof next.text, format, args);
+    size_t len = strlen(next.text);
+    if (tail)
+        (void)snprintf(next.text + len, sizeof next.text - len, ": %s", tail);
+    *err = next;
+    errno = saved;
+}
+
+void err_set(struct err *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    compose(err, NULL, format, args);
+    va_end(args);
+}
+
+void err_set_errno(struct err *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    compose(err, strerror(errno), format, args);
+    va_end(args);
+}
+
+void err_prefix(struct err *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    compose(err, err->text, format, args);
+    va_end(args);
+}
+
+void report(const char *format, ...)
+{
+    AUTO_BUF struct buf raw = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&raw, format, args);
+    va_end(args);
+
+    AUTO_BUF struct buf line = {0};
+    buf_add(&line, STR("ultari: "));
+    text_escape(&line, buf_str(&raw), "");
+    buf_add_char(&line, '\n');
+    (void)!fd_write_all(STDERR_FILENO, buf_str(&line));
+}

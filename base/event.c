@@ -1,0 +1,118 @@
+#include "base/event.h"
+
+#include "base/text.h"
+
+enum { REASON_LIMIT = 256, MESSAGE_LIMIT = 120, TEXT_LIMIT = 1024, WORD_LIMIT = 4096 };
+
+static const struct str class_names[] = {
+    [EVENT_NET] = STR_INIT("NET:"),         [EVENT_HTTP] = STR_INIT("HTTP:"),
+    [EVENT_CONFIG] = STR_INIT("CONFIG:"),   [EVENT_PROC] = STR_INIT("PROC:"),
+    [EVENT_FINDING] = STR_INIT("FINDING:"), [EVENT_LIFECYCLE] = STR_INIT("LIFECYCLE:"),
+};
+
+static const struct str severity_tags[] = {
+    [SEVERITY_INFO] = STR_INIT(" [INFO]"),     [SEVERITY_LOW] = STR_INIT(" [LOW]"),
+    [SEVERITY_MEDIUM] = STR_INIT(" [MED]"),    [SEVERITY_HIGH] = STR_INIT(" [HIGH]"),
+    [SEVERITY_CRITICAL] = STR_INIT(" [CRIT]"), [SEVERITY_FATAL] = STR_INIT(" [FATAL]"),
+};
+
+static const struct str action_words[] = {
+    [ACTION_NONE] = STR_INIT(""),
+    [ACTION_ALLOWED] = STR_INIT(" ALLOWED"),
+    [ACTION_DENIED] = STR_INIT(" DENIED"),
+    [ACTION_AUDIT] = STR_INIT(" AUDIT"),
+};
+
+/* With no blank or bracket of its own, a value cannot pose as the next field. */
+static void add_word(struct buf *out, struct str prefix, struct str word)
+{
+    buf_add(out, prefix);
+    text_escape_cut(out, word, " []\\", WORD_LIMIT);
+}
+
+static void add_bracket(struct buf *out, struct str opening, struct str text, size_t limit)
+{
+    if (!text.len)
+        return;
+    buf_add(out, opening);
+    text_escape_cut(out, text, "[]", limit);
+    buf_add_char(out, ']');
+}
+
+static void add_process(struct buf *out, const struct event *event)
+{
+    add_word(out, STR(" "), event->binary.len ? event->binary : STR("-"));
+    buf_add_char(out, '(');
+    buf_add_u64(out, event->pid);
+    buf_add_char(out, ')');
+}
+
+void event_format_target(const struct event *event, struct buf *out)
+{
+    bool is_url = event->class == EVENT_HTTP && event->scheme.len;
+    if (is_url) {
+        add_word(out, STR(""), event->scheme);
+        buf_add(out, STR("://"));
+    }
+    bool bracketed = event->port && str_has(event->host, ':');
+    add_word(out, bracketed ? STR("[") : STR(""), event->host);
+    if (bracketed)
+        buf_add_char(out, ']');
+    bool implied = is_url && event->port == (str_eq(event->scheme, STR("https")) ? 443 : 80);
+    if (event->port && !implied) {
+        buf_add_char(out, ':');
+        buf_add_u64(out, event->port);
+    }
+    add_word(out, STR(""), event->path);
+}
+
+static void add_traffic(struct buf *out, const struct event *event)
+{
+    if (event->class == EVENT_HTTP) {
+        add_word(out, STR(" "), event->activity);
+    } else if (event->binary.len || event->action != ACTION_NONE) {
+        add_process(out, event);
+        buf_add(out, event->host.len ? STR(" ->") : STR(""));
+    }
+    if (event->host.len) {
+        buf_add_char(out, ' ');
+        event_format_target(event, out);
+    }
+    if (event->engine.len) {
+        add_word(out, STR(" [policy:"), event->policy.len ? event->policy : STR("-"));
+        add_word(out, STR(" engine:"), event->engine);
+        buf_add_char(out, ']');
+    }
+    add_bracket(out, STR(" [msg:"), event->message, MESSAGE_LIMIT);
+}
+
+void event_format(const struct event *event, struct buf *out)
+{
+    add_word(out, class_names[event->class], event->activity);
+    buf_add(out, severity_tags[event->severity]);
+    buf_add(out, action_words[event->action]);
+    switch (event->class) {
+    case EVENT_NET:
+    case EVENT_HTTP:
+        add_traffic(out, event);
+        break;
+    case EVENT_PROC:
+        add_process(out, event);
+        if (event->exited)
+            buf_printf(out, " [exit:%d]", event->exit_code);
+        add_bracket(out, STR(" [msg:"), event->message, MESSAGE_LIMIT);
+        break;
+    case EVENT_FINDING:
+        buf_add(out, STR(" \""));
+        text_escape_cut(out, event->message, "\\\"", MESSAGE_LIMIT);
+        add_word(out, STR("\" [type:"), event->type);
+        buf_add_char(out, ']');
+        break;
+    case EVENT_CONFIG:
+    case EVENT_LIFECYCLE:
+        buf_add_char(out, ' ');
+        text_escape_cut(out, event->message, "", TEXT_LIMIT);
+        break;
+    }
+    add_bracket(out, STR(" [reason:"), event->reason, REASON_LIMIT);
+}

@@ -1,0 +1,62 @@
+/* One record of the security log, and its one-line shorthand. Fields borrow, may hold hostile
+ * bytes, and are left out when empty. Nobody puts a query string or a secret in one. */
+#pragma once
+
+#include "base/buf.h"
+
+enum event_class {
+    EVENT_NET,
+    EVENT_HTTP,
+    EVENT_CONFIG,
+    EVENT_PROC,
+    EVENT_FINDING,
+    EVENT_LIFECYCLE
+};
+enum event_severity {
+    SEVERITY_INFO,
+    SEVERITY_LOW,
+    SEVERITY_MEDIUM,
+    SEVERITY_HIGH,
+    SEVERITY_CRITICAL,
+    SEVERITY_FATAL
+};
+/* AUDIT is a violation that `enforcement: audit` let through. */
+enum event_action { ACTION_NONE, ACTION_ALLOWED, ACTION_DENIED, ACTION_AUDIT };
+
+struct event {
+    enum event_class class;
+    struct str activity; /* OPEN, FAIL, LOADED, LAUNCH, CREATE...; for HTTP, the method */
+    enum event_severity severity;
+    enum event_action action;
+
+    struct str binary; /* NET, HTTP: the caller; PROC: the process */
+    uint32_t pid;
+
+    struct str host; /* IPv6 without brackets */
+    uint16_t port;
+    struct str scheme, path; /* HTTP */
+
+    struct str policy; /* the deciding rule; shown as "-" if only `engine` is set */
+    struct str engine; /* opa, ssrf, l7, tls, request-authority... */
+    struct str reason; /* why it was denied or failed */
+
+    struct str message; /* CONFIG, LIFECYCLE: the text; FINDING: the title; else a remark */
+    struct str type;    /* FINDING */
+    bool exited;        /* PROC */
+    int exit_code;
+};
+
+/* Where a module sends its events. */
+struct event_sink {
+    void (*emit)(struct event_sink *sink, const struct event *event);
+};
+
+static inline void event_emit(struct event_sink *sink, const struct event *event)
+{
+    sink->emit(sink, event);
+}
+
+/* Appends the shorthand: one line, with no newline and no control character. */
+void event_format(const struct event *event, struct buf *out);
+/* Appends host:port, or for HTTP the URL, as the shorthand has it. */
+void event_format_target(const struct event *event, struct buf *out);

@@ -1,0 +1,112 @@
+#include "base/mem.h"
+
+#include "base/buf.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+struct arena_block {
+    struct arena_block *next;
+    size_t size;
+    alignas(max_align_t) char bytes[];
+};
+
+enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 1 << 20 };
+
+static _Noreturn void out_of_memory(void)
+{
+    static const char message[] = "ultari: out of memory\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    abort();
+}
+
+/* At least 1, and small enough that adding a header or padding cannot wrap. */
+static size_t total_size(size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 4)
+        out_of_memory();
+    return size_max(total, 1);
+}
+
+void *mem_alloc(size_t count, size_t size)
+{
+    void *block = calloc(1, total_size(count, size));
+    if (!block)
+        out_of_memory();
+    return block;
+}
+
+void *mem_resize(void *block, size_t count, size_t size)
+{
+    void *moved = realloc(block, total_size(count, size));
+    if (!moved)
+        out_of_memory();
+    return moved;
+}
+
+char *mem_cstr(struct str s)
+{
+    char *copy = mem_alloc(s.len + 1, 1);
+    return s.len ? memcpy(copy, s.ptr, s.len) : copy;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    size_t need =
+        (total_size(count, size) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    struct arena_block *block = arena->blocks;
+    if (!block || block->size - arena->used < need) {
+        size_t room =
+            size_max(need, block ? size_min(block->size * 2, LARGEST_BLOCK) : FIRST_BLOCK);
+        block = mem_alloc(1, sizeof *block + room);
+        block->next = arena->blocks;
+        block->size = room;
+        *arena = (struct arena){.blocks = block};
+    }
+    arena->used += need;
+    return block->bytes + arena->used - need;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+    /* The capacity is the next power of two, so it need not be stored. */
+    if (count & (count - 1)) {
+        memset((char *)items + count * size, 0, size);
+        return items;
+    }
+    void *larger = arena_alloc(arena, count ? count * 2 : 1, size);
+    return count ? memcpy(larger, items, count * size) : larger;
+}
+
+char *arena_cstr(struct arena *arena, struct str s)
+{
+    char *copy = arena_alloc(arena, s.len + 1, 1);
+    return s.len ? memcpy(copy, s.ptr, s.len) : copy;
+}
+
+struct str arena_str(struct arena *arena, struct str s)
+{
+    return (struct str){arena_cstr(arena, s), s.len};
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    AUTO_BUF struct buf text = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    return arena_cstr(arena, buf_str(&text));
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+    arena->used = 0;
+}

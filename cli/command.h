@@ -1,0 +1,56 @@
+/* The command table. Parsing, usage errors and --help all come from it, so a command is one
+ * constant struct, listed under its parent in cli/commands.c. */
+#pragma once
+
+#include "base/err.h"
+#include "base/mem.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct flag {
+    const char *name;  /* without dashes; NULL ends a list */
+    char letter;       /* the short form, or 0 */
+    const char *value; /* its name in help, such as "FILE"; NULL for a switch */
+    const char *help;
+    bool required;
+    bool repeats;
+};
+
+struct flag_use {
+    const struct flag *flag;
+    const char *value; /* "" for a switch */
+};
+
+/* A parsed command line. The arena is the command's to use, and is freed after it returns. */
+struct args {
+    const struct command *command;
+    struct arena arena;
+    struct flag_use *uses; /* in the order given */
+    size_t use_count;
+    const char **operands;
+    size_t operand_count;
+    const char *const *tail; /* the workload's command; ends with NULL, and may be empty */
+};
+
+struct command {
+    const char *name;
+    const char *alias;
+    const char *summary;  /* one line; NULL hides the command */
+    const char *operands; /* for the usage line, such as "NAME" */
+    size_t min_operands, max_operands;
+    bool takes_tail; /* a command follows "--", or the last operand */
+    const struct flag *flags;
+    const char *example; /* the arguments after the program's name */
+    /* Returns the exit code. If it fills err, that is printed. */
+    int (*run)(struct args *args, struct err *err);
+    const struct command *const *subcommands; /* instead of run; ends with NULL */
+};
+
+/* The flag's value, or NULL if it was not given. */
+const char *args_value(const struct args *args, const char *name);
+bool args_has(const struct args *args, const char *name);
+/* Each value of a flag that repeats, then NULL. */
+const char *const *args_values(struct args *args, const char *name);
+
+/* Finds the command under root, parses its arguments and runs it. */
+int command_dispatch(const struct command *root, int argc, char **argv);
