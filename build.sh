@@ -1,0 +1,46 @@
+#!/bin/bash
+# Builds, tests and checks Ultari. docs/building.md is the manual.
+cd "$(dirname "$(realpath "$0")")" || exit
+. dist/common.sh
+. dist/packages.sh
+. dist/libraries.sh
+. dist/test.sh
+. dist/lint.sh
+
+usage() {
+    cat <<'END'
+usage: ./build.sh                                    write build/ultari
+       ./build.sh test [unit|e2e|quick] [FILTER...]  run tests
+       ./build.sh bench [ARG...]                     run benchmarks
+       ./build.sh lint [FILE...]                     run the linters
+       ./build.sh format [FILE...]                   lay out C files
+       ./build.sh clean                              remove build/
+END
+}
+
+run_make() {
+    need_packages build
+    need_libraries
+    make -s -f dist/Makefile -j "$JOBS" --output-sync "$@"
+}
+
+run_bench() {
+    run_make
+    need_packages e2e bench
+    exec tests/bench/run "$@"
+}
+
+case ${1:-} in
+'') run_make ;;
+test) run_tests "${@:2}" ;;
+bench) run_bench "${@:2}" ;;
+lint) run_lint "${@:2}" ;;
+format) run_format "${@:2}" ;;
+clean) rm -rf build ;;
+help | -h | --help) usage ;;
+*)
+    say "there is no command '$1'"
+    usage >&2
+    exit 2
+    ;;
+esac

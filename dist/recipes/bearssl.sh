@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2034
+package=bearssl
+minimum=0.6
+
+build() {
+    CFLAGS+=" -Iinc -Isrc -DBR_USE_GETENTROPY=1"
+    compile_archive bearssl src/*.c src/*/*.c
+    cp inc/*.h "$PREFIX/include"
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash disable=SC2034
+package=c-ares
+minimum=1.34.5
+
+build() {
+    ./configure --disable-shared --disable-tests --disable-cares-threads \
+        --disable-dependency-tracking
+    make -C src/lib
+    cp src/lib/.libs/libcares.a "$PREFIX/lib"
+    cp include/*.h "$PREFIX/include"
+}

@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2034
+package=libyaml
+minimum=0.2.5
+
+build() {
+    local major minor patch
+    IFS=.- read -r major minor patch _ < <(dpkg-parsechangelog -S Version)
+    CFLAGS+=" -Iinclude -DYAML_VERSION_STRING='\"$major.$minor.$patch\"'"
+    CFLAGS+=" -DYAML_VERSION_MAJOR=$major -DYAML_VERSION_MINOR=$minor -DYAML_VERSION_PATCH=$patch"
+    compile_archive yaml src/*.c
+    cp include/yaml.h "$PREFIX/include"
+}
