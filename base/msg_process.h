@@ -1,0 +1,95 @@
+/* Messages about jobs. A job is one command run in the fence. The same messages travel between
+ * client and supervisor, supervisor and warden, and warden and the job's monitor.
+ *
+ * A client sends one SPAWN, then any number of CONTROLs. It gets REPORTs, the last of which is
+ * EXITED or FAILED, and NOTICEs at any time, until the supervisor closes the channel. `job` is the
+ * supervisor's number for it; clients leave it 0. */
+#pragma once
+
+#include "base/channel.h"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+enum {
+    MSG_PROCESS_SPAWN = MSG_FAMILY_PROCESS,
+    MSG_PROCESS_CONTROL,
+    MSG_PROCESS_REPORT,
+    MSG_PROCESS_NOTICE,
+};
+
+/* Exit codes for a command that never ran; the last two are the shell's. */
+enum { JOB_CODE_FAILURE = 1, JOB_CODE_CANNOT_RUN = 126, JOB_CODE_NOT_FOUND = 127 };
+
+enum { STDIO_COUNT = 3 };
+
+enum stdio_kind {
+    STDIO_CLOSED,
+    STDIO_NULL,     /* the fence's own /dev/null */
+    STDIO_TERMINAL, /* the job's pty */
+    STDIO_GIVEN,    /* `fd` */
+    STDIO_KINDS
+};
+
+struct msg_spawn {
+    uint32_t job;
+    const char *const *argv; /* empty for a shell */
+    const char *const *env;  /* KEY=VALUE */
+    const char *directory;
+    uint32_t umask;
+    struct rlimit limits[RLIM_NLIMITS]; /* lowered to what the warden may grant */
+    struct {
+        enum stdio_kind kind;
+        int fd; /* -1 unless STDIO_GIVEN */
+    } stdio[STDIO_COUNT];
+    /* For the pty, which exists if any of stdio is STDIO_TERMINAL. */
+    bool foreground;
+    struct termios modes;
+    struct winsize size;
+};
+
+void msg_spawn_layout(struct wire *w, void *message);
+void msg_spawn_close(struct msg_spawn *spawn);
+
+enum job_action {
+    JOB_SIGNAL,       /* the command's own process, as kill(1) would */
+    JOB_SIGNAL_GROUP, /* the foreground process group, as a terminal would */
+    JOB_FOREGROUND,   /* give the command its pty; while in the background, using it stops it */
+    JOB_BACKGROUND,
+    JOB_ABANDON, /* kill the command and all its descendants */
+    JOB_ACTIONS
+};
+
+struct msg_control {
+    uint32_t job;
+    enum job_action action;
+    int signal;
+};
+
+void msg_control_layout(struct wire *w, void *message);
+
+enum job_state { JOB_STARTED, JOB_STOPPED, JOB_EXITED, JOB_FAILED, JOB_STATES };
+
+struct msg_report {
+    uint32_t job;
+    enum job_state state;
+    uint32_t pid;     /* STARTED: as the fence numbers it */
+    int pty;          /* STARTED: the master, or -1; the receiver owns it in every state */
+    int signal;       /* STOPPED; EXITED, or 0 if no signal ended it */
+    uint8_t code;     /* EXITED, FAILED: as a shell would give it */
+    const char *text; /* STARTED: the program; FAILED: cause and remedy */
+};
+
+void msg_report_layout(struct wire *w, void *message);
+/* The report of a job that `signal` ended, or of one that could not run. */
+struct msg_report msg_report_killed(int signal);
+struct msg_report msg_report_failed(uint8_t code, const char *text);
+bool msg_report_is_final(const struct msg_report *report);
+
+/* One line for the client's stderr. */
+struct msg_notice {
+    const char *text;
+};
+
+void msg_notice_layout(struct wire *w, void *message);

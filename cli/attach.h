@@ -1,0 +1,18 @@
+/* Runs one command in a sandbox so that it feels like a direct run: this process's standard
+ * streams, terminal, signals, umask and resource limits become the command's (docs/run.md). */
+#pragma once
+
+#include <stdbool.h>
+
+struct attach_request {
+    const char *const *argv; /* ends with NULL; empty or NULL for a shell */
+    const char *const *env;  /* KEY=VALUE, over the sandbox's own; ends with NULL; may be NULL */
+    const char *directory;   /* NULL for the sandbox's work directory */
+    bool no_tty;             /* give it pipes even where we have a terminal */
+};
+
+/* Takes `supervisor`, a socket that the other side gave to jobs_adopt(). Returns when the command
+ * has ended, its output is delivered and the supervisor has closed the socket, with the code to
+ * exit with; any failure has been reported. Descriptors 0 to 2 must be open, with O_PATH standing
+ * for closed. Fork before this call, not after: it may leave threads. */
+int attach(int supervisor, const struct attach_request *request);
