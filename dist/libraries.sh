@@ -7,11 +7,12 @@
 
 # The rest are compiled against these two.
 TOOLCHAIN=(linux musl)
-LIBRARIES=(libseccomp libyaml yyjson bearssl c-ares openssl)
+LIBRARIES=(libseccomp libyaml yyjson bearssl c-ares openssl sqlite lua zlib)
 declare -A PREFIXES
 
 # bash prints the functions back without comments or layout, so those cost no rebuild.
 recipe_text() (
+    package='' minimum=''
     # shellcheck source=/dev/null
     . "dist/recipes/$1.sh"
     declare -p package minimum ARCH LIBRARY_CFLAGS
