@@ -18,7 +18,7 @@ passed=$CACHE/tidy/${key:0:32}
 # The analyser's default budget would take most of the time of a whole CI run.
 flags+=(-Xclang -analyzer-config -Xclang max-nodes=40000)
 if ! report=$(clang-tidy --quiet "$file" -- "${flags[@]}" 2>&1); then
-    grep -v ' generated\.$' <<<"$report"
+    grep -E '(error|warning|note): ' <<<"$report" || echo "$report"
     exit 1
 fi
 mkdir -p "$CACHE/tidy"
