@@ -41,7 +41,7 @@ struct command {
     bool takes_tail; /* a command follows "--", or the last operand */
     const struct flag *flags;
     const char *example; /* the arguments after the program's name */
-    /* Returns the exit code. If it fills err, that is printed. */
+    /* Returns the exit code. If that is not 0 and err is filled, err is printed. */
     int (*run)(struct args *args, struct err *err);
     const struct command *const *subcommands; /* instead of run; ends with NULL */
 };

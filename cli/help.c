@@ -1,0 +1,77 @@
+#include "cli/help.h"
+
+#include "base/buf.h"
+
+enum { HELP_COLUMN = 26 };
+
+/* Ends the row that began at `start` with its description. */
+static void describe(struct buf *text, size_t start, const char *description)
+{
+    size_t width = text->len - start;
+    if (width + 2 > HELP_COLUMN) {
+        buf_add_char(text, '\n');
+        width = 0;
+    }
+    buf_printf(text, "%*s%s\n", (int)(HELP_COLUMN - width), "", description);
+}
+
+static void add_usage(struct buf *text, const struct command *command, const char *path)
+{
+    buf_printf(text, "Usage: %s", path);
+    bool has_options = false;
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
+        if (flag->required)
+            buf_printf(text, " --%s %s", flag->name, flag->value);
+        has_options |= !flag->required;
+    }
+    if (has_options)
+        buf_add(text, STR(" [OPTIONS]"));
+    if (command->operands)
+        buf_printf(text, " %s", command->operands);
+    if (command->takes_tail)
+        buf_add(text, STR(" [-- COMMAND...]"));
+    buf_add(text, command->subcommands ? STR(" COMMAND\n") : STR("\n"));
+}
+
+static void add_subcommands(struct buf *text, const struct command *const *each)
+{
+    buf_add(text, STR("\nCommands:\n"));
+    for (; *each; each++) {
+        if (!(*each)->summary)
+            continue;
+        size_t start = text->len;
+        buf_printf(text, "  %s", (*each)->name);
+        describe(text, start, (*each)->summary);
+    }
+}
+
+static void add_flags(struct buf *text, const struct flag *flag)
+{
+    buf_add(text, STR("\nOptions:\n"));
+    for (; flag->name; flag++) {
+        size_t start = text->len;
+        if (flag->letter)
+            buf_printf(text, "  -%c, --%s", flag->letter, flag->name);
+        else
+            buf_printf(text, "      --%s", flag->name);
+        if (flag->value)
+            buf_printf(text, " %s", flag->value);
+        describe(text, start, flag->help);
+    }
+}
+
+void help_print(FILE *out, const struct command *command, const char *path)
+{
+    AUTO_BUF struct buf text = {0};
+    if (command->summary)
+        buf_printf(&text, "%s\n\n", command->summary);
+    add_usage(&text, command, path);
+    if (command->subcommands)
+        add_subcommands(&text, command->subcommands);
+    if (command->flags)
+        add_flags(&text, command->flags);
+    if (command->example)
+        buf_printf(&text, "\nExample:\n  %.*s %s\n", (int)strcspn(path, " "), path,
+                   command->example);
+    (void)fputs(buf_cstr(&text), out);
+}

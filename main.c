@@ -1,0 +1,24 @@
+#include "cli/commands.h"
+#include "warden/warden.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Otherwise the first file opened would be taken for a standard stream. Reads and writes on
+ * an O_PATH descriptor fail just as on a closed one. */
+static bool reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_PATH) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (!reserve_standard_streams())
+        return EXIT_FAILURE;
+    if (argc > 1 && strcmp(argv[1], "warden") == 0)
+        return warden_main(argc, argv);
+    return command_dispatch(&command_root, argc, argv);
+}
