@@ -1,0 +1,56 @@
+/* A sandbox's only way out. It takes the workload's connections, decides on each of them and on
+ * each request, carries what is allowed, and emits one event a decision. Nothing here blocks.
+ *
+ * Callers and hosts are borrowed for the call only. A host is a name or an IP address as the
+ * workload gave it, and may hold any bytes. */
+#pragma once
+
+#include "base/caller.h"
+#include "base/event.h"
+#include "base/worker.h"
+#include "net/resolver.h"
+#include "net/stream.h"
+#include "net/trust.h"
+#include "policy/gates.h"
+#include "proxy/ca.h"
+
+enum {
+    /* A connection takes up to six descriptors, so raise RLIMIT_NOFILE to its hard limit. */
+    PROXY_MAX_CONNECTIONS = 8192,
+    /* For a request head, a TLS handshake on either side, or a connect. Nothing else is timed. */
+    PROXY_HANDSHAKE_MS = 60 * 1000,
+};
+
+struct proxy;
+
+/* All of these must outlive the proxy, except `gates`, which is retained. */
+struct proxy_config {
+    struct loop *loop;
+    struct worker *worker;
+    struct resolver *resolver;
+    struct ca *ca;
+    struct trust trust; /* what upstream servers are verified against */
+    struct gates *gates;
+    struct event_sink *events;
+};
+
+struct proxy *proxy_new(const struct proxy_config *config);
+
+/* Aborts every connection and drains the worker. NULL is ignored. */
+void proxy_free(struct proxy *proxy);
+
+/* May this connect() go ahead? False, and logged, if it can be denied at once. What takes time
+ * (hashing, DNS) is decided once the stream has been accepted. */
+bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct str host,
+                       uint16_t port);
+
+/* Both take over the stream. The first is for a connect() that was captured on its way to `host`;
+ * the second for a client that knows of the proxy and sends CONNECT or absolute URLs. */
+void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const struct caller *caller,
+                           struct str host, uint16_t port);
+void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+
+/* Retains `gates` and puts them in force before it returns. Tunnels and requests under way are
+ * judged again, and aborted only if they have lost permission. An idle HTTP connection stays open,
+ * and its next request gets the new verdict. */
+void proxy_set_policy(struct proxy *proxy, struct gates *gates);
