@@ -28,5 +28,5 @@ MUST_USE bool capture_confine(const struct capture *capture);
 /* Close-on-exec; for a child that closes what it does not need. */
 int capture_handoff_fd(const struct capture *capture);
 
-/* Handles the body of a MSG_NETWORK_VERDICT. False if it is malformed. */
-MUST_USE bool capture_verdict(struct capture *capture, struct str body);
+/* Handles a message of MSG_FAMILY_NETWORK, as a channel_handler does. */
+MUST_USE bool capture_message(struct capture *capture, uint16_t type, struct wire *w);

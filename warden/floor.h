@@ -1,0 +1,14 @@
+/* The system calls that no policy opens, and those that the warden mediates (docs/fence.md). */
+#pragma once
+
+#include <sys/types.h>
+
+#include "warden/filter.h"
+
+/* Compiles the floor into a zeroed `filter`. `warden` is the process to shield from signals, limits
+ * and priorities. With `mediate_unix`, making a Unix datagram socket is also a notification. */
+bool floor_build(struct filter *filter, pid_t warden, bool mediate_unix);
+
+/* Puts the calling thread on the floor. Returns the notification descriptor (close-on-exec), or -1
+ * with errno set. Allocates nothing. */
+int floor_install(const struct filter *filter);
