@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +18,13 @@ void fd_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = saved;
+}
+
+struct fd_name fd_name(int fd)
+{
+    struct fd_name name;
+    (void)snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", fd);
+    return name;
 }
 
 bool fd_set_nonblocking(int fd)

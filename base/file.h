@@ -18,6 +18,12 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
+/* The name under /proc that opens the descriptor's file anew. */
+struct fd_name {
+    char text[32];
+};
+struct fd_name fd_name(int fd);
+
 /* These set errno when they fail. */
 MUST_USE bool fd_set_nonblocking(int fd);
 /* Waits even if fd is non-blocking. */

@@ -69,8 +69,8 @@ bool msg_report_is_final(const struct msg_report *report)
     return report->state == JOB_EXITED || report->state == JOB_FAILED;
 }
 
-void msg_notice_layout(struct wire *w, void *message)
+void msg_remark_layout(struct wire *w, void *message)
 {
-    struct msg_notice *m = message;
+    struct msg_remark *m = message;
     wire_cstr(w, &m->text);
 }

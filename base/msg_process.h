@@ -2,7 +2,7 @@
  * client and supervisor, supervisor and warden, and warden and the job's monitor.
  *
  * A client sends one SPAWN, then any number of CONTROLs. It gets REPORTs, the last of which is
- * EXITED or FAILED, and NOTICEs at any time, until the supervisor closes the channel. `job` is the
+ * EXITED or FAILED, and REMARKs at any time, until the supervisor closes the channel. `job` is the
  * supervisor's number for it; clients leave it 0. */
 #pragma once
 
@@ -16,7 +16,7 @@ enum {
     MSG_PROCESS_SPAWN = MSG_FAMILY_PROCESS,
     MSG_PROCESS_CONTROL,
     MSG_PROCESS_REPORT,
-    MSG_PROCESS_NOTICE,
+    MSG_PROCESS_REMARK,
 };
 
 /* Exit codes for a command that never ran; the last two are the shell's. */
@@ -88,8 +88,8 @@ struct msg_report msg_report_failed(uint8_t code, const char *text);
 bool msg_report_is_final(const struct msg_report *report);
 
 /* One line for the client's stderr. */
-struct msg_notice {
+struct msg_remark {
     const char *text;
 };
 
-void msg_notice_layout(struct wire *w, void *message);
+void msg_remark_layout(struct wire *w, void *message);

@@ -1,0 +1,33 @@
+#include "base/signals.h"
+
+#include "base/file.h"
+
+#include <unistd.h>
+
+int signals_open(const sigset_t *set)
+{
+    pthread_sigmask(SIG_BLOCK, set, NULL);
+    return signalfd(-1, set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+bool signals_watch(struct loop *loop, struct watch *watch, const sigset_t *set, struct err *err)
+{
+    int fd = signals_open(set);
+    if (fd >= 0 && loop_watch(loop, watch, fd, EPOLLIN))
+        return true;
+    fd_close(&fd);
+    return fail_errno(err, "cannot watch for signals");
+}
+
+bool signals_next(int fd, struct signalfd_siginfo *info)
+{
+    return read(fd, info, sizeof *info) == sizeof *info;
+}
+
+sigset_t signals_only(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
