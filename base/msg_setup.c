@@ -1,0 +1,41 @@
+#include "base/msg_setup.h"
+
+static void rule_layout(struct wire *w, void *item)
+{
+    struct setup_rule *rule = item;
+    wire_cstr(w, &rule->path);
+    rule->grant = wire_enum(w, rule->grant, LANDLOCK_OVERWRITE + 1);
+}
+
+void msg_setup_layout(struct wire *w, void *message)
+{
+    struct msg_setup *m = message;
+    m->rules = wire_array(w, m->rules, &m->rule_count, sizeof *m->rules, rule_layout);
+    wire_cstr_list(w, &m->sockets);
+}
+
+void msg_setup_failed_layout(struct wire *w, void *message)
+{
+    struct msg_setup_failed *m = message;
+    wire_cstr(w, &m->reason);
+}
+
+void msg_resolve_layout(struct wire *w, void *message)
+{
+    struct msg_resolve *m = message;
+    wire_cstr_list(w, &m->paths);
+}
+
+static void resolved_path_layout(struct wire *w, void *item)
+{
+    struct resolved_path *path = item;
+    wire_cstr(w, &path->target);
+    wire_cstr(w, &path->writable_link);
+    wire_cstr(w, &path->interpreter);
+}
+
+void msg_resolved_layout(struct wire *w, void *message)
+{
+    struct msg_resolved *m = message;
+    m->paths = wire_array(w, m->paths, &m->count, sizeof *m->paths, resolved_path_layout);
+}

@@ -1,0 +1,47 @@
+/* The messages that prepare a fence, and that ask how paths resolve inside it. */
+#pragma once
+
+#include "base/channel.h"
+#include "base/landlock.h"
+
+enum {
+    MSG_SETUP = MSG_FAMILY_SETUP, /* to the warden, first and once: struct msg_setup */
+    MSG_SETUP_READY,              /* its answer, with no fields; or */
+    MSG_SETUP_FAILED,             /* struct msg_setup_failed */
+    MSG_SETUP_RESOLVE,            /* to the warden, at any time: struct msg_resolve */
+    MSG_SETUP_RESOLVED,           /* its answer, in the order asked: struct msg_resolved */
+};
+
+struct setup_rule {
+    const char *path; /* inside the fence, and free of links */
+    enum landlock_grant grant;
+};
+
+struct msg_setup {
+    struct setup_rule *rules;
+    size_t rule_count;
+    /* Unix sockets of the host that the policy lists by exact path. Ends with NULL. */
+    const char *const *sockets;
+};
+
+struct msg_setup_failed {
+    const char *reason;
+};
+
+struct msg_resolve {
+    const char *const *paths; /* ends with NULL */
+};
+
+/* What a path leads to. A field that does not apply is "". */
+struct resolved_path {
+    const char *target;        /* the real path of the file; "" if there is none */
+    const char *writable_link; /* the first link on the way that the workload could replace */
+    const char *interpreter;   /* if it is a script, the program that runs it */
+};
+
+struct msg_resolved {
+    struct resolved_path *paths;
+    size_t count;
+};
+
+wire_layout msg_setup_layout, msg_setup_failed_layout, msg_resolve_layout, msg_resolved_layout;

@@ -1,0 +1,114 @@
+#include "base/pathwalk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 40 }; /* as in the kernel */
+
+static void drop_last_part(char *real)
+{
+    char *slash = strrchr(real, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+static bool add_part(char *real, const char *part, size_t length)
+{
+    size_t used = strlen(real);
+    int added = snprintf(real + used, PATH_MAX - used, "/%.*s", (int)length, part);
+    return (size_t)added < PATH_MAX - used;
+}
+
+/* Replaces the link that ends walk->real: `todo` becomes its target, then `rest`. */
+static int enter_link(struct pathwalk *walk, char todo[PATH_MAX], const char *rest)
+{
+    char target[PATH_MAX];
+    ssize_t got = readlink(walk->real, target, sizeof target);
+    if (got < 0)
+        return errno;
+    size_t length = (size_t)got, rest_size = strlen(rest) + 1;
+    if (length + rest_size > PATH_MAX)
+        return ENAMETOOLONG;
+    target[length] = '\0';
+    if (walk->on_link)
+        walk->on_link(walk->context, walk->real, target);
+
+    memmove(todo + length, rest, rest_size);
+    memcpy(todo, target, length);
+    drop_last_part(walk->real);
+    if (target[0] == '/')
+        walk->real[0] = '\0';
+    return 0;
+}
+
+static int walk_parts(struct pathwalk *walk, char todo[PATH_MAX])
+{
+    int missing = 0, links = 0;
+    for (const char *rest = todo; *(rest += strspn(rest, "/"));) {
+        const char *part = rest;
+        size_t length = strcspn(part, "/");
+        rest += length;
+        if (length <= 2 && strspn(part, ".") == length) {
+            if (length == 2)
+                drop_last_part(walk->real);
+            continue;
+        }
+        if (!add_part(walk->real, part, length))
+            return ENAMETOOLONG;
+
+        struct stat st;
+        if (missing)
+            continue;
+        if (lstat(walk->real, &st) < 0) {
+            missing = errno;
+        } else if (S_ISLNK(st.st_mode)) {
+            int error = ++links > MAX_LINKS ? ELOOP : enter_link(walk, todo, rest);
+            if (error)
+                return error;
+            rest = todo;
+        } else if (*rest && !S_ISDIR(st.st_mode)) {
+            return ENOTDIR;
+        } else {
+            walk->mode = st.st_mode;
+        }
+    }
+    return missing;
+}
+
+bool pathwalk(struct pathwalk *walk, const char *path)
+{
+    char todo[PATH_MAX];
+    walk->real[0] = '\0';
+    walk->mode = S_IFDIR;
+    bool fits = (size_t)snprintf(todo, sizeof todo, "%s", path) < sizeof todo;
+    walk->error = fits ? walk_parts(walk, todo) : ENAMETOOLONG;
+    if (!walk->real[0])
+        memcpy(walk->real, "/", 2);
+    return walk->error == 0;
+}
+
+static int sort_weight(char c)
+{
+    if (c == '\0')
+        return 0;
+    return c == '/' ? 1 : (unsigned char)c + 1;
+}
+
+int path_compare(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return sort_weight(*a) - sort_weight(*b);
+}
+
+int path_open_literal(int folder, const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}

@@ -1,0 +1,45 @@
+/* A driver builds the outer fence that a spec describes, starts the warden in it and supplies
+ * the channel to that warden. Shared code never tests a driver's name. */
+#pragma once
+
+#include "base/err.h"
+#include "drivers/spec.h"
+
+#include <sys/types.h>
+
+/* A fence that has been started. */
+struct sandbox {
+    /* A Unix stream socket to the warden, for the caller to use and close. It ends when the
+     * fence does, or if the fence cannot be built; `stop` then says why. */
+    int channel;
+    /* Readable when `collect` has something to do. The driver closes it in `stop`. */
+    int reports;
+    /* Set by the caller before `start`: receives what the user should be told, such as a file
+     * that was set aside, as one line. It can hold any bytes that a path can. */
+    void (*on_notice)(void *context, const char *text);
+    void *context;
+
+    /* The driver's own. */
+    pid_t process;
+    bool failed;
+    struct err cause;
+};
+
+struct driver {
+    const char *name;
+    /* Has this host what the driver needs? If not, err says what to install or enable. */
+    bool (*probe)(struct err *err);
+    /* Begins to build the fence and returns without waiting for it. The warden runs only once
+     * all of spec is enforced. Afterwards the caller may free spec and give up every privilege:
+     * the other calls only use the descriptors and wait for a child. The fence ends when the
+     * caller does, however that happens. */
+    bool (*start)(const struct spec *spec, struct sandbox *box, struct err *err);
+    /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
+     * stop watching `reports` then. */
+    bool (*collect)(struct sandbox *box);
+    /* Ends every process, hands over the last notices and leaves nothing behind. False if the
+     * fence had failed, with cause and remedy in err. Safe to repeat. */
+    bool (*stop)(struct sandbox *box, struct err *err);
+};
+
+extern const struct driver driver_bwrap;

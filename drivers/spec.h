@@ -1,0 +1,74 @@
+/* What a fence holds, as data that means the same to every driver, and the planning that derives
+ * it from a policy and this host (docs/files.md). */
+#pragma once
+
+#include "base/mem.h"
+#include "base/msg_setup.h"
+
+struct policy;
+
+/* The place for generated files: read-only to the workload, and readable under any policy. */
+#define SPEC_MATERIAL "/run/openshell-supervisor-ca/material"
+/* A driver's own, and never reachable. */
+#define SPEC_RESERVED "/.openshell"
+
+/* If several name one path, the first of these wins. */
+enum spec_kind {
+    SPEC_FILE,      /* `content`, read-only; in a shared folder, only over a file that exists */
+    SPEC_HIDDEN,    /* in a shared folder: whatever is there appears empty */
+    SPEC_PROTECTED, /* in a writable shared folder: read-only, or set aside if it is new */
+    SPEC_PRIVATE,   /* an empty folder of the fence's own; the driver fills /dev and /proc */
+    SPEC_SHARED,    /* the host's file or folder `source`, live */
+    SPEC_LINK,      /* a symbolic link to `source` */
+};
+
+struct spec_entry {
+    enum spec_kind kind;
+    const char *path;   /* inside the fence; no part before the last is a link */
+    const char *source; /* for SPEC_SHARED, a host path that is free of links */
+    struct str content;
+    bool writable;
+    const struct spec_entry *parent; /* the nearest entry that holds this one, or NULL */
+};
+
+struct spec_warning {
+    const char *text; /* one line; escape it where it is shown */
+    bool missing;     /* a listed path was skipped as absent: a finding, but usual */
+};
+
+struct spec {
+    /* All that exists in the fence, each folder before what it holds. */
+    struct spec_entry *entries;
+    size_t entry_count;
+    uint32_t uid, gid;
+    const char *user;
+    const char *home;       /* private and writable */
+    const char *workdir;    /* where jobs start: `home` if the policy shares no work directory */
+    struct msg_setup setup; /* for the warden */
+    struct spec_warning *warnings;
+    size_t warning_count;
+};
+
+struct spec_file {
+    const char *path;
+    struct str content;
+};
+
+struct spec_request {
+    const struct policy *policy;
+    const char *workdir; /* an absolute host path, shared under its real name; or NULL */
+    /* Host files that the workload must not change, such as the policy file; a relative name
+     * starts from `workdir`. Ends with NULL, or is NULL. */
+    const char *const *protect;
+    const struct spec_file *files; /* under SPEC_MATERIAL */
+    size_t file_count;
+    struct str java_trust_store; /* if not empty, goes over each JDK's cacerts */
+};
+
+/* Looks at the host, never walking a tree, and changes nothing. Refuses, with the reason, what is
+ * unsafe to share. *out lives in the arena and borrows the contents of the request's files. */
+MUST_USE bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
+                        struct err *err);
+
+/* The shared entry whose host folder `entry` lies in; NULL if it lies in the fence's own. */
+const struct spec_entry *spec_share_of(const struct spec_entry *entry);
