@@ -3,8 +3,8 @@
  * text, and anything past the limits below, which count aliases as expanded. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/err.h"
+#include "base/mem.h"
 #include "base/str.h"
 
 #include <stdint.h>
@@ -27,7 +27,6 @@ enum doc_kind { DOC_NULL, DOC_SCALAR, DOC_LIST, DOC_MAP };
 struct doc_node {
     enum doc_kind kind;
     struct position at;
-    bool quoted;                  /* a scalar that can only be text, like "1" */
     struct str text;              /* a scalar's */
     const struct doc_node *items; /* a list's items or a map's values, in order */
     size_t count;
@@ -46,6 +45,7 @@ const struct doc_node *doc_get(const struct doc_node *map, const char *key);
 /* A deep copy in another arena. */
 struct doc_node doc_copy(struct arena *arena, const struct doc_node *node);
 
-/* Like fail(), with "FILE:LINE:COLUMN: " in front. */
-bool doc_fail(struct err *err, const char *file, struct position at, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+/* Like err_set() and fail(), with "FILE:LINE:COLUMN: " in front. */
+PRINTF(4, 5)
+void doc_error(struct err *err, const char *file, struct position at, const char *format, ...);
+#define doc_fail(...) (doc_error(__VA_ARGS__), err_false())

@@ -90,20 +90,16 @@ struct reach_verdict {
     struct address address;
 };
 
-/* What the machine adds to the policy. Zeroed is valid. */
-struct gate_site {
-    ARRAY_OF(struct address) own; /* the host's own addresses, which count as private */
-};
-
 /* The part of the check that needs no address: ask before resolving the name. */
 struct reach_verdict gate_destination(const struct gate_call *call,
                                       const struct connect_verdict *allowed);
 
 /* The whole check. Ask for every resolved address, or for the literal or the door's
- * loopback, and refuse the connection if any fails. */
+ * loopback, and refuse the connection if any fails. `own` says that the address is
+ * one of the host's, which makes it private. */
 struct reach_verdict gate_address(const struct gate_call *call,
                                   const struct connect_verdict *allowed,
-                                  const struct address *address, const struct gate_site *site);
+                                  const struct address *address, bool own);
 
 /* ---- Gate two ---- */
 

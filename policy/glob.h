@@ -2,13 +2,16 @@
  * allocates nothing and never backtracks. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/err.h"
+#include "base/mem.h"
 #include "base/str.h"
 
 #include <stdint.h>
 
-enum { GLOB_LENGTH_MAX = 4096 };
+enum {
+    GLOB_LENGTH_MAX = 4096,
+    GLOB_STEPS_MAX = 1023, /* from the first wildcard to the last */
+};
 
 enum glob_dialect {
     GLOB_DOTTED,   /* '.' separates: query values, tool and operation names */

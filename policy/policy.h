@@ -217,7 +217,7 @@ static inline void policy_cleanup(const struct policy **policy)
 {
     policy_release(*policy);
 }
-#define AUTO_POLICY __attribute__((cleanup(policy_cleanup)))
+#define AUTO_POLICY CLEANUP(policy_cleanup)
 
 /* Fails, naming the feature and its place, if the policy asks for something that
  * a sandbox cannot enforce. Call it before running under a policy. */

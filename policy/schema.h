@@ -8,6 +8,7 @@
 
 #include <stddef.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ARRAY_OF(type) \
     struct { \
         const type *items; \
@@ -18,6 +19,7 @@
 #define FOR_EACH(item, array) \
     for (__auto_type item = (array).items; (array).count && item < (array).items + (array).count; \
          item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct texts {
     const struct str *items;
@@ -55,13 +57,19 @@ struct schema_field {
     unsigned flags;
 };
 
+/* A field whose key is the member's name. */
+#define FIELD(owner, member, type, flags) \
+    { \
+#member, &(type), offsetof(struct owner, member), flags \
+    }
+
 struct schema_type {
     enum schema_kind kind;
     uint32_t min, max;
     const char *const *words; /* ends with NULL */
 
     const struct schema_field *fields; /* ends with a NULL key */
-    size_t size;                       /* of an object */
+    size_t size;                       /* of the value; may be left out unless it is an object */
     const void *defaults;              /* an object before it is read; NULL means zeroed */
     const struct schema_field *bare;   /* if set, a scalar is short for this field alone */
 
@@ -74,6 +82,17 @@ struct schema_type {
     bool (*after)(struct schema_reader *reader, const struct doc_node *node, void *value);
 };
 
+#define OBJECT_OF(owner, table) \
+    .kind = SCHEMA_OBJECT, .size = sizeof(struct owner), .fields = (table)
+#define LIST_OF(type) .kind = SCHEMA_LIST, .item = &(type)
+#define MAP_OF(owner, type) \
+    .kind = SCHEMA_MAP, .item = &(type), .key_offset = offsetof(struct owner, key)
+#define CHOICE_OF(...) \
+    .kind = SCHEMA_CHOICE, .words = (const char *const[]) \
+    { \
+        __VA_ARGS__, NULL \
+    }
+
 extern const struct schema_type schema_text, schema_texts, schema_prose, schema_flag, schema_number,
     schema_tree;
 
@@ -85,8 +104,8 @@ MUST_USE bool schema_read(struct schema_reader *reader, const struct schema_type
 /* Fills the reader's err and returns false. */
 #define schema_fail(reader, at, ...) doc_fail((reader)->err, (reader)->file, at, __VA_ARGS__)
 
-void schema_warn(struct schema_reader *reader, struct position at, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+PRINTF(3, 4)
+void schema_warn(struct schema_reader *reader, struct position at, const char *format, ...);
 
 /* Where `key` is written in `map`, or else where the map is. */
 struct position schema_where(const struct doc_node *map, const char *key);

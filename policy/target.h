@@ -15,7 +15,7 @@ struct target_space {
     char forward[3 * TARGET_PATH_MAX];
     char path[3 * TARGET_PATH_MAX];
     char decoded[3 * TARGET_PATH_MAX];
-    char query[TARGET_QUERY_MAX];
+    char query[2 * TARGET_QUERY_MAX];
 };
 
 /* Borrows from the parsed text and from the space. */
@@ -29,13 +29,13 @@ struct target {
 
     /* `forward` in canonical spelling: what rules match and logs show. */
     struct str path;
-    /* `path` as read by a server that takes %2F for '/' and %3B for ';'. Empty
-     * if the path has neither. */
+    /* `path` as read by a server that takes %2F and %5C for '/', and %3B for ';'. Empty
+     * if the path has none of them. */
     struct str decoded;
-    bool has_encoded_semicolon;
+    bool only_slashes_encoded; /* of those, it has just %2F */
 
     struct str parameters; /* for target_next_parameter() */
-    bool query_is_text;    /* it decodes to UTF-8 without NUL */
+    bool query_is_text;    /* its escapes are sound and give UTF-8 without NUL */
 };
 
 /* Takes the origin form or the absolute form. On failure answer 400
