@@ -10,14 +10,14 @@
 
 /* Formats into a copy, since the arguments may point into err. */
 PRINTF(3, 0)
-static void compose(struct err *err, const char *tail, const char *format, va_list args)
+static void compose(struct err *err, struct str tail, const char *format, va_list args)
 {
     int saved = errno;
     struct err next;
     (void)vsnprintf(next.text, sizeof next.text, format, args);
     size_t len = strlen(next.text);
-    if (tail)
-        (void)snprintf(next.text + len, sizeof next.text - len, ": %s", tail);
+    if (tail.len)
+        (void)snprintf(next.text + len, sizeof next.text - len, ": %.*s", STR_ARG(tail));
     *err = next;
     errno = saved;
 }
@@ -26,7 +26,7 @@ void err_set(struct err *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, STR(""), format, args);
     va_end(args);
 }
 
@@ -34,7 +34,7 @@ void err_set_errno(struct err *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, strerror(errno), format, args);
+    compose(err, str_from(strerror(errno)), format, args);
     va_end(args);
 }
 
@@ -42,7 +42,7 @@ void err_prefix(struct err *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, err->text, format, args);
+    compose(err, (struct str){err->text, strlen(err->text)}, format, args);
     va_end(args);
 }
 

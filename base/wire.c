@@ -104,6 +104,8 @@ void wire_cstr(struct wire *w, const char **value)
 void *wire_array(struct wire *w, const void *items, size_t *count, size_t size, wire_layout *item)
 {
     size_t wanted = wire_count(w, w->out ? *count : 0);
+    if (w->out && !items)
+        return NULL;
     char *array = w->out ? (char *)items : NULL;
     size_t done = 0;
     /* Growing as items arrive keeps a lying count from costing memory. */
