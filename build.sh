@@ -19,8 +19,8 @@ END
 }
 
 run_make() {
-    need_packages build
     need_libraries
+    need_packages build
     make -s -f dist/Makefile -j "$JOBS" --output-sync "$@"
 }
 

@@ -63,7 +63,7 @@ need_libraries() {
         [[ -e ${PREFIXES[$name]}/version ]] || missing=yes
     done
     if [[ $missing ]]; then
-        need_packages libraries
+        need_packages build libraries
         build_missing_libraries
     fi
 
