@@ -65,6 +65,8 @@ run_e2e_tests() {
 }
 
 run_tests() {
+    # A build that breaks on the way still ends with the totals.
+    trap 'FAILED=$((FAILED + 1)); finish_tests' EXIT
     case ${1:-} in
     unit) run_unit_tests "${@:2}" ;;
     e2e) run_e2e_tests "${@:2}" ;;
@@ -77,6 +79,7 @@ run_tests() {
         run_e2e_tests "$@"
         ;;
     esac
+    trap - EXIT
     ((PASSED + FAILED + SKIPPED)) || die "no test matches '$*'"
     finish_tests
 }
