@@ -50,7 +50,7 @@ run_unit_tests() {
 
 # Words select tests by name; if any argument is an option or a path, all go to pytest as given.
 run_e2e_tests() {
-    local status=0 options=() words='^[[:alnum:]_]+( [[:alnum:]_]+)*$' filter
+    local status=0 options=() words='^[[:alnum:]_.]+( [[:alnum:]_.]+)*$' filter
     [[ ${1:-} == --quick ]] && options=("$1") && shift
     if [[ $* =~ $words ]]; then
         filter=$*
