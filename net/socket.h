@@ -13,3 +13,7 @@ struct stream *socket_stream(struct loop *loop, int fd, struct err *err);
  * at once. Most callers want net/dial.h. */
 struct stream *socket_connect(struct loop *loop, const struct address *address, uint16_t port,
                               struct err *err);
+
+/* If both are socket streams with nothing queued between them, moves some waiting input of `from`
+ * to `to` inside the kernel. When it returns false, carry on with stream_read. */
+bool socket_splice(struct stream *from, struct stream *to);

@@ -1,0 +1,62 @@
+#include "net/queue.h"
+
+#include "base/mem.h"
+
+enum { BLOCK_SIZE = QUEUE_BATCH + 32 * 1024, MAX_SPARE_BLOCKS = 16 };
+
+/* A stack, so that the block most likely to be in the processor's cache is used next. */
+static char *spare_blocks[MAX_SPARE_BLOCKS];
+static size_t spare_count;
+
+static void move_to_new_block(struct queue *queue, size_t capacity)
+{
+    bool pooled = capacity == BLOCK_SIZE && spare_count > 0;
+    char *block = pooled ? spare_blocks[--spare_count] : mem_resize(NULL, capacity, 1);
+    struct str held = queue_str(queue);
+    memcpy(block, held.ptr, held.len);
+    queue_free(queue);
+    *queue = (struct queue){.block = block, .end = held.len, .capacity = capacity};
+}
+
+char *queue_reserve(struct queue *queue, size_t count)
+{
+    size_t len = queue_len(queue);
+    if (len == 0)
+        queue->start = queue->end = 0;
+    if (queue->block && count <= queue->capacity - queue->end)
+        return queue->block + queue->end;
+
+    /* Sliding a long queue for a small gain would take quadratic time. */
+    bool worth_sliding = queue->capacity == BLOCK_SIZE || queue->start >= len;
+    if (queue->block && worth_sliding && len + count <= queue->capacity) {
+        memmove(queue->block, queue->block + queue->start, len);
+        queue->start = 0;
+        queue->end = len;
+    } else {
+        move_to_new_block(queue, len + count <= BLOCK_SIZE ? BLOCK_SIZE : 2 * len + count);
+    }
+    return queue->block + queue->end;
+}
+
+void queue_add(struct queue *queue, struct str bytes)
+{
+    if (bytes.len == 0)
+        return;
+    memcpy(queue_reserve(queue, bytes.len), bytes.ptr, bytes.len);
+    queue->end += bytes.len;
+}
+
+void queue_trim(struct queue *queue)
+{
+    if (queue->block && queue_len(queue) == 0)
+        queue_free(queue);
+}
+
+void queue_free(struct queue *queue)
+{
+    if (queue->capacity == BLOCK_SIZE && spare_count < MAX_SPARE_BLOCKS)
+        spare_blocks[spare_count++] = queue->block;
+    else
+        free(queue->block);
+    *queue = (struct queue){0};
+}

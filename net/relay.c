@@ -1,0 +1,106 @@
+#include "net/relay.h"
+
+#include "base/mem.h"
+#include "net/socket.h"
+#include "net/stream_kind.h"
+
+struct direction {
+    struct stream *from, *to;
+    enum stream_status status; /* STREAM_AGAIN until it is over */
+};
+
+struct relay {
+    struct direction forth, back;
+    struct task start;
+    relay_done *done;
+    void *owner;
+};
+
+static enum stream_status carry(struct stream *from, struct stream *to)
+{
+    while (!stream_congested(to)) {
+        if (socket_splice(from, to))
+            continue;
+        struct str data;
+        enum stream_status status = stream_read(from, &data);
+        if (status == STREAM_END)
+            stream_shutdown(to);
+        if (status == STREAM_CUT)
+            stream_cut(to);
+        if (status != STREAM_OK)
+            return status;
+        stream_write(to, data);
+        stream_consume(from, data.len);
+    }
+    return stream_error(to) ? STREAM_FAILED : STREAM_AGAIN;
+}
+
+static bool ended_in_order(const struct direction *direction)
+{
+    return direction->status == STREAM_END || direction->status == STREAM_CUT;
+}
+
+/* A stream that failed may still hold input, which is carried before the relay ends. */
+static bool is_spent(const struct direction *direction)
+{
+    return direction->status != STREAM_AGAIN && stream_error(direction->from);
+}
+
+static void release(struct direction *direction)
+{
+    if (ended_in_order(direction))
+        stream_close(direction->to);
+    else
+        stream_abort(direction->to);
+}
+
+static void pump(void *owner)
+{
+    struct relay *relay = owner;
+    struct direction *forth = &relay->forth, *back = &relay->back;
+    if (forth->status == STREAM_AGAIN)
+        forth->status = carry(forth->from, forth->to);
+    if (back->status == STREAM_AGAIN)
+        back->status = carry(back->from, back->to);
+
+    bool in_order = ended_in_order(forth) && ended_in_order(back);
+    if (!in_order && !is_spent(forth) && !is_spent(back))
+        return;
+    const char *error = stream_error(is_spent(forth) ? forth->from : back->from);
+    task_cancel(forth->from->loop, &relay->start);
+    release(forth);
+    release(back);
+    relay->done(relay->owner, in_order ? NULL : error);
+    free(relay);
+}
+
+static void start(struct task *task)
+{
+    pump(CONTAINER_OF(task, struct relay, start));
+}
+
+struct relay *relay_start(struct stream *a, struct stream *b, relay_done *done, void *owner)
+{
+    struct relay *relay = NEW(struct relay);
+    *relay = (struct relay){
+        .forth = {a, b, STREAM_AGAIN},
+        .back = {b, a, STREAM_AGAIN},
+        .start.run = start,
+        .done = done,
+        .owner = owner,
+    };
+    stream_on_ready(a, pump, relay);
+    stream_on_ready(b, pump, relay);
+    task_defer(a->loop, &relay->start);
+    return relay;
+}
+
+void relay_abort(struct relay *relay)
+{
+    if (!relay)
+        return;
+    task_cancel(relay->forth.from->loop, &relay->start);
+    stream_abort(relay->forth.from);
+    stream_abort(relay->back.from);
+    free(relay);
+}

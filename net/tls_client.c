@@ -1,0 +1,173 @@
+#include "net/tls_engine.h"
+
+#include "base/address.h"
+#include "base/mem.h"
+#include "net/stream_kind.h"
+#include "net/trust_roots.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+enum { MAX_SESSIONS = 64 };
+
+struct session {
+    char *peer; /* host, port and protocols */
+    SSL_SESSION *state;
+};
+
+struct tls_client {
+    struct trust_roots *roots;
+    SSL_CTX *context;
+    struct session sessions[MAX_SESSIONS];
+    size_t oldest_session;
+};
+
+struct tls_client *tls_client_new(const struct trust *trust)
+{
+    struct tls_client *client = NEW(struct tls_client);
+    client->roots = trust_roots_new(trust);
+    return client;
+}
+
+static void forget(struct session *session)
+{
+    free(session->peer);
+    SSL_SESSION_free(session->state);
+    *session = (struct session){0};
+}
+
+void tls_client_free(struct tls_client *client)
+{
+    if (!client)
+        return;
+    for (size_t i = 0; i < MAX_SESSIONS; i++)
+        forget(&client->sessions[i]);
+    SSL_CTX_free(client->context);
+    trust_roots_free(client->roots);
+    free(client);
+}
+
+static struct tls_client *client_of(const SSL *ssl)
+{
+    return SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
+}
+
+static struct session *find_session(struct tls_client *client, const char *peer)
+{
+    for (size_t i = 0; i < MAX_SESSIONS; i++)
+        if (client->sessions[i].peer && strcmp(client->sessions[i].peer, peer) == 0)
+            return &client->sessions[i];
+    return NULL;
+}
+
+static int keep_session(SSL *ssl, SSL_SESSION *state)
+{
+    struct tls_client *client = client_of(ssl);
+    const char *peer = tls_openssl_note(ssl);
+    struct session *session = find_session(client, peer);
+    if (!session)
+        session = &client->sessions[client->oldest_session++ % MAX_SESSIONS];
+    forget(session);
+    *session = (struct session){mem_cstr(str_from(peer)), state};
+    return 1;
+}
+
+static SSL_CTX *new_context(struct tls_client *client)
+{
+    SSL_CTX *context = tls_openssl_context(TLS_client_method());
+    if (!context || !SSL_CTX_set_app_data(context, client) ||
+        !trust_roots_attach(client->roots, context)) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    SSL_CTX_set_session_cache_mode(context,
+                                   SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
+    SSL_CTX_sess_set_new_cb(context, keep_session);
+    return context;
+}
+
+static bool is_untrusted(long result)
+{
+    return result == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT ||
+           result == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY ||
+           result == X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE ||
+           result == X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT ||
+           result == X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN;
+}
+
+static void explain(struct stream *stream, SSL *ssl)
+{
+    long result = SSL_get_verify_result(ssl);
+    const char *remedy = "the server's owner must replace it";
+    if (is_untrusted(result))
+        remedy = trust_roots_remedy(client_of(ssl)->roots);
+    else if (result == X509_V_ERR_CERT_HAS_EXPIRED || result == X509_V_ERR_CERT_NOT_YET_VALID)
+        remedy = "check this host's clock, and if it is right the server needs a new certificate";
+    else if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH)
+        remedy = "connect by a name that the certificate lists";
+
+    int reason = ERR_GET_REASON(ERR_peek_error());
+    if (result != X509_V_OK)
+        stream_fail(stream, "the server's certificate failed verification: %s; %s",
+                    X509_verify_cert_error_string(result), remedy);
+    else if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_PACKET_LENGTH_TOO_LONG)
+        stream_fail(stream, "the server did not answer in TLS; check the port and the scheme");
+}
+
+static bool expect_peer(SSL *ssl, struct str host)
+{
+    X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
+    struct address address;
+    if (address_parse(host, &address)) {
+        size_t len = address_is_v4(&address) ? 4 : sizeof address.bytes;
+        return X509_VERIFY_PARAM_set1_ip(expected, address.bytes + sizeof address.bytes - len, len);
+    }
+    char name[256];
+    if (str_ends(host, STR(".")))
+        host.len--;
+    /* To OpenSSL an empty name means any host, and a leading dot any below it. */
+    if (host.len == 0 || host.ptr[0] == '.' || !str_to_cstr(host, name, sizeof name)) {
+        ERR_raise(ERR_LIB_SSL, SSL_R_SSL3_EXT_INVALID_SERVERNAME);
+        return false;
+    }
+    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return X509_VERIFY_PARAM_set1_host(expected, name, 0) && SSL_set_tlsext_host_name(ssl, name);
+}
+
+static bool offer_protocols(SSL *ssl, struct str protocols)
+{
+    AUTO_BUF struct buf offer = {0};
+    for (struct str name; str_next(&protocols, ',', &name);) {
+        buf_add_char(&offer, (char)name.len);
+        buf_add(&offer, name);
+    }
+    return SSL_set_alpn_protos(ssl, (const uint8_t *)offer.ptr, (unsigned)offer.len) == 0;
+}
+
+/* OpenSSL spoils a session once it is used, and others may be connecting with it too. */
+static void offer_session(SSL *ssl, const struct session *session)
+{
+    SSL_SESSION *copy = session ? SSL_SESSION_dup(session->state) : NULL;
+    if (copy)
+        (void)SSL_set_session(ssl, copy);
+    SSL_SESSION_free(copy);
+}
+
+struct stream *tls_connect(struct tls_client *client, struct stream *transport, struct str host,
+                           uint16_t port, const char *protocols)
+{
+    if (!client->context)
+        client->context = new_context(client);
+    AUTO_BUF struct buf peer = {0};
+    buf_printf(&peer, "%.*s %u %s", STR_ARG(host), port, protocols ? protocols : "");
+
+    SSL *ssl = client->context ? SSL_new(client->context) : NULL;
+    if (ssl && expect_peer(ssl, host) && offer_protocols(ssl, str_from(protocols))) {
+        SSL_set_connect_state(ssl);
+        offer_session(ssl, find_session(client, buf_cstr(&peer)));
+    } else {
+        SSL_free(ssl);
+        ssl = NULL;
+    }
+    return tls_openssl_stream(ssl, transport, buf_str(&peer), explain);
+}

@@ -1,0 +1,95 @@
+#include "net/trust.h"
+
+#include "base/file.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { BUNDLE_MAX = 64 * 1024 * 1024 };
+
+static const char *const usual_files[] = {
+    "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch, Alpine, NixOS */
+    "/etc/pki/tls/certs/ca-bundle.crt",                  /* Fedora, RHEL */
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* their later releases */
+    "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    "/etc/ssl/cert.pem",
+    NULL,
+};
+
+static const char *const usual_directories[] = {"/etc/ssl/certs", "/etc/pki/tls/certs", NULL};
+
+static const char *find_place(const char *variable, const char *const *usual)
+{
+    const char *chosen = getenv(variable);
+    if (chosen && *chosen)
+        return chosen;
+    while (*usual && access(*usual, R_OK) != 0)
+        usual++;
+    return *usual;
+}
+
+struct trust trust_find(void)
+{
+    return (struct trust){find_place("SSL_CERT_FILE", usual_files),
+                          find_place("SSL_CERT_DIR", usual_directories)};
+}
+
+bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
+{
+    if (!trust->file)
+        return true;
+    struct err cause;
+    if (!file_read(trust->file, BUNDLE_MAX, pem, &cause))
+        return fail(err, "%s; set SSL_CERT_FILE to a bundle of PEM certificates, or unset it",
+                    cause.text);
+    if (pem->len > 0 && pem->ptr[pem->len - 1] != '\n')
+        buf_add_char(pem, '\n');
+    return true;
+}
+
+/* Finds the next block of any label. Its body ends at the next dash, which base64 lacks. */
+static bool next_block(struct str *pem, struct str *label, struct str *body)
+{
+    while ((*pem = str_skip(*pem, str_find(*pem, '-'))).len > 0) {
+        if (!str_consume(pem, STR("-----BEGIN "))) {
+            *pem = str_skip(*pem, 1);
+            continue;
+        }
+        *label = str_head(*pem, str_find(*pem, '-'));
+        *pem = str_skip(*pem, label->len + strlen("-----"));
+        *body = str_head(*pem, str_find(*pem, '-'));
+        *pem = str_skip(*pem, body->len);
+        if (str_consume(pem, STR("-----END ")))
+            return true;
+    }
+    return false;
+}
+
+static bool decode_base64(struct str text, struct buf *out)
+{
+    out->len = 0;
+    uint8_t *bytes = (uint8_t *)buf_reserve(out, text.len + 1);
+    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+    if (!decoder)
+        return false;
+    EVP_DecodeInit(decoder);
+    int len = 0, last = 0;
+    if (EVP_DecodeUpdate(decoder, bytes, &len, (const uint8_t *)text.ptr, (int)text.len) >= 0 &&
+        EVP_DecodeFinal(decoder, bytes + len, &last) == 1)
+        out->len = (size_t)len + (size_t)last;
+    EVP_ENCODE_CTX_free(decoder);
+    return out->len > 0;
+}
+
+bool trust_next_certificate(struct str *pem, struct buf *der)
+{
+    for (struct str label, body; next_block(pem, &label, &body);) {
+        bool is_certificate = str_eq(label, STR("CERTIFICATE")) ||
+                              str_eq(label, STR("TRUSTED CERTIFICATE")) ||
+                              str_eq(label, STR("X509 CERTIFICATE"));
+        if (is_certificate && decode_base64(body, der))
+            return true;
+    }
+    return false;
+}
