@@ -18,7 +18,10 @@
 #define ALLOW SECCOMP_RET_ALLOW
 #define NOTIFY SECCOMP_RET_USER_NOTIF
 #define FAIL(code) (SECCOMP_RET_ERRNO | (code))
-#define RULE(name, verdict, ...) {.call = SYS_##name, .action = (verdict), .tests = {__VA_ARGS__}}
+#define RULE(name, verdict, ...) \
+    { \
+        .call = SYS_##name, .action = (verdict), .tests = { __VA_ARGS__ } \
+    }
 #define FORBID(name) RULE(name, FAIL(EPERM))
 #define HIDE(name) RULE(name, FAIL(ENOSYS))
 #define ADD(filter, rules) filter_add(filter, rules, sizeof(rules) / sizeof((rules)[0]))

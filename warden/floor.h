@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "warden/filter.h"
+#include "base/filter.h"
 
 /* Compiles the floor into a zeroed `filter`. `warden` is the process to shield from signals, limits
  * and priorities. With `mediate_unix`, making a Unix datagram socket is also a notification. */

@@ -1,4 +1,4 @@
-#include "warden/filter.h"
+#include "base/filter.h"
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -68,6 +68,11 @@ static bool emit_rule(struct filter *filter, const struct filter_rule *rule)
     return count > 0;
 }
 
+static uint32_t otherwise(const struct filter *filter)
+{
+    return filter->allow_list ? SECCOMP_RET_ERRNO | ENOSYS : SECCOMP_RET_ALLOW;
+}
+
 static void emit_in_turn(struct filter *filter, const struct filter_rule *rules, size_t count)
 {
     for (size_t i = 0; i < count;) {
@@ -77,10 +82,10 @@ static void emit_in_turn(struct filter *filter, const struct filter_rule *rules,
         for (; i < count && rules[i].call == call; i++)
             falls_through = falls_through && emit_rule(filter, &rules[i]);
         if (falls_through)
-            emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+            emit(filter, BPF_RET | BPF_K, otherwise(filter));
         land_here(filter, jump, false);
     }
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    emit(filter, BPF_RET | BPF_K, otherwise(filter));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves a table of bounded size. */

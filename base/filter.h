@@ -18,10 +18,19 @@ struct filter_test {
     bool differs;
 };
 
-#define ARG_MASKED_IS(n, bits, wanted) {.argument = (n), .mask = (bits), .value = (wanted)}
+#define ARG_MASKED_IS(n, bits, wanted) \
+    { \
+        .argument = (n), .mask = (bits), .value = (wanted) \
+    }
 #define ARG_IS(n, wanted) ARG_MASKED_IS(n, UINT32_MAX, wanted)
-#define ARG_HAS_ANY(n, bits) {.argument = (n), .mask = (bits), .differs = true}
-#define ARG_IS_NOT(n, other) {.argument = (n), .mask = UINT32_MAX, .value = (other), .differs = true}
+#define ARG_HAS_ANY(n, bits) \
+    { \
+        .argument = (n), .mask = (bits), .differs = true \
+    }
+#define ARG_IS_NOT(n, other) \
+    { \
+        .argument = (n), .mask = UINT32_MAX, .value = (other), .differs = true \
+    }
 
 /* Of a call's rules, the first whose tests all hold gives the action; with none, it is allowed. */
 struct filter_rule {
@@ -32,6 +41,7 @@ struct filter_rule {
 
 /* Zeroed means empty. */
 struct filter {
+    bool allow_list; /* a call that no rule decides gives ENOSYS instead */
     struct filter_rule rules[FILTER_RULES_MAX]; /* by call, then in the order added */
     size_t rule_count;
     struct sock_filter code[FILTER_CODE_MAX];
