@@ -19,6 +19,9 @@ enum {
     MSG_PROCESS_REMARK,
 };
 
+/* Where a driver puts the warden's channel to the supervisor. */
+enum { WARDEN_CHANNEL_FD = 3 };
+
 /* Exit codes for a command that never ran; the last two are the shell's. */
 enum { JOB_CODE_FAILURE = 1, JOB_CODE_CANNOT_RUN = 126, JOB_CODE_NOT_FOUND = 127 };
 

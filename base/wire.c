@@ -126,9 +126,7 @@ static void cstr_layout(struct wire *w, void *item)
 
 void wire_cstr_list(struct wire *w, const char *const **list)
 {
-    size_t count = 0;
-    while (w->out && *list && (*list)[count])
-        count++;
+    size_t count = w->out ? cstr_list_count(*list) : 0;
     void *items = wire_array(w, w->out ? *list : NULL, &count, sizeof(char *), cstr_layout);
     if (!w->out)
         *list = arena_grow(&w->arena, items, count, sizeof(char *));

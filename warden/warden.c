@@ -1,0 +1,120 @@
+#include "warden/warden.h"
+
+#include "base/file.h"
+#include "base/msg_setup.h"
+#include "base/signals.h"
+#include "warden/spawner.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FAREWELL_MS = 1000 };
+
+struct warden {
+    struct loop loop;
+    struct channel *supervisor;
+    struct watch children;
+    struct spawner spawner;
+};
+
+static bool confine(struct warden *warden, const struct msg_setup *message, struct err *err)
+{
+    struct confinement *confinement = &warden->spawner.confinement;
+    confinement->setup = setup_open(message, err);
+    if (confinement->setup)
+        confinement->capture = capture_start(&warden->loop, warden->supervisor, message->sockets,
+                                             cstr_list_count(message->sockets), err);
+    return confinement->capture;
+}
+
+static bool on_setup(struct warden *warden, struct wire *w)
+{
+    struct msg_setup message = {0};
+    if (!wire_decode(w, msg_setup_layout, &message))
+        return false;
+    struct err err;
+    if (confine(warden, &message, &err)) {
+        channel_send(warden->supervisor, MSG_SETUP_READY, NULL, NULL);
+        return true;
+    }
+    channel_send(warden->supervisor, MSG_SETUP_FAILED, msg_setup_failed_layout,
+                 &(struct msg_setup_failed){err.text});
+    channel_flush(warden->supervisor, FAREWELL_MS);
+    return false;
+}
+
+static bool on_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct warden *warden = owner;
+    struct capture *capture = warden->spawner.confinement.capture;
+    if (!capture)
+        return type == MSG_SETUP && on_setup(warden, w);
+    switch (type & MSG_FAMILY_MASK) {
+    case MSG_FAMILY_PROCESS:
+        return spawner_handle(&warden->spawner, type, w);
+    case MSG_FAMILY_NETWORK:
+        return capture_message(capture, type, w);
+    default:
+        return type == MSG_SETUP_RESOLVE && setup_resolve(warden->supervisor, w);
+    }
+}
+
+static void on_lost(void *owner)
+{
+    struct warden *warden = owner;
+    loop_stop(&warden->loop);
+}
+
+static void on_child(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct signalfd_siginfo info;
+    signals_next(watch->fd, &info);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+}
+
+/* The workload has our user id, so only being undumpable keeps it out of our /proc entry. */
+static bool prepare_process(struct err *err)
+{
+    if (getpid() != 1)
+        return fail(err, "'warden' is the first process of a sandbox; use 'ultari run'");
+    if (prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) < 0)
+        return fail_errno(err, "cannot protect the warden");
+    fd_close_others(WARDEN_CHANNEL_FD + 1, NULL, 0);
+    /* If the caller ignored SIGCHLD, exit codes would be thrown away. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return true;
+}
+
+static bool start(struct warden *warden, struct err *err)
+{
+    static const struct channel_handler handler = {on_message, on_lost};
+    sigset_t child = signals_only(SIGCHLD);
+    if (!prepare_process(err) || !loop_init(&warden->loop, err))
+        return false;
+    pthread_sigmask(SIG_SETMASK, &child, NULL);
+    warden->supervisor = channel_open(&warden->loop, WARDEN_CHANNEL_FD, &handler, warden, err);
+    warden->spawner = (struct spawner){.loop = &warden->loop, .supervisor = warden->supervisor};
+    return warden->supervisor && signals_watch(&warden->loop, &warden->children, &child, err);
+}
+
+int warden_main(int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    static struct warden warden = {.children.ready = on_child};
+    struct err err;
+    if (!start(&warden, &err)) {
+        report("%s", err.text);
+        return EXIT_FAILURE;
+    }
+    loop_run(&warden.loop);
+    return EXIT_SUCCESS;
+}
