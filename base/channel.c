@@ -1,6 +1,7 @@
 #include "base/channel.h"
 
 #include "base/file.h"
+#include "base/passed_fds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,11 +21,6 @@ struct frame_head {
 struct fd_group {
     int fds[WIRE_MAX_FDS];
     size_t count;
-};
-
-union fd_control {
-    char bytes[CMSG_SPACE(sizeof(int) * WIRE_MAX_FDS)];
-    struct cmsghdr head;
 };
 
 struct outgoing {
@@ -77,19 +73,7 @@ static void stop_sending(struct channel *channel)
 /* Returns how much went out. */
 static size_t send_some(struct channel *channel, struct str bytes, const int *fds, size_t fd_count)
 {
-    union fd_control control = {{0}};
-    struct iovec data = {(void *)bytes.ptr, bytes.len};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    if (fd_count) {
-        socklen_t size = (socklen_t)(fd_count * sizeof *fds);
-        control.head.cmsg_level = SOL_SOCKET;
-        control.head.cmsg_type = SCM_RIGHTS;
-        control.head.cmsg_len = (socklen_t)CMSG_LEN(size);
-        memcpy(control.bytes + CMSG_LEN(0), fds, size);
-        message.msg_control = &control;
-        message.msg_controllen = (socklen_t)CMSG_SPACE(size);
-    }
-    ssize_t sent = sendmsg(channel->watch.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = passed_fds_send(channel->watch.fd, bytes, fds, fd_count);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         channel->send_failed = true;
     return sent > 0 ? (size_t)sent : 0;
@@ -176,31 +160,23 @@ void channel_flush(struct channel *channel, int timeout_ms)
 /* False at the end of the stream, or if the peer broke the rules. */
 static bool receive(struct channel *channel)
 {
-    union fd_control control = {{0}};
-    struct iovec data = {.iov_base = buf_reserve(&channel->in, READ_SIZE)};
-    data.iov_len = channel->in.capacity - channel->in.len;
-    struct msghdr message = {.msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    ssize_t got = recvmsg(channel->watch.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    struct passed_fds passed;
+    char *room = buf_reserve(&channel->in, READ_SIZE);
+    ssize_t got = passed_fds_receive(channel->watch.fd, room,
+                                     channel->in.capacity - channel->in.len, &passed);
     if (got <= 0)
         return got < 0 && (errno == EAGAIN || errno == EINTR);
     channel->in.len += (size_t)got;
 
-    struct fd_group group = {0};
-    if (message.msg_controllen >= CMSG_LEN(0) && control.head.cmsg_level == SOL_SOCKET &&
-        control.head.cmsg_type == SCM_RIGHTS) {
-        group.count = (control.head.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(group.fds, control.bytes + CMSG_LEN(0), group.count * sizeof(int));
-    } else if (!(message.msg_flags & MSG_CTRUNC)) {
+    if (!passed.count && !passed.lost)
         return true;
-    }
-    if (channel->group_count == ARRAY_LEN(channel->groups)) {
-        close_fds(group.fds, group.count);
+    if (passed.count > WIRE_MAX_FDS || channel->group_count == ARRAY_LEN(channel->groups)) {
+        passed_fds_close(&passed);
         return false;
     }
-    channel->groups[channel->group_count++] = group;
+    struct fd_group *group = &channel->groups[channel->group_count++];
+    group->count = passed.count;
+    memcpy(group->fds, passed.fds, passed.count * sizeof *passed.fds);
     return true;
 }
 
