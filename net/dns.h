@@ -11,6 +11,7 @@ enum {
     DNS_NAME_MAX = 253,  /* in text, without the final dot */
     DNS_REPLY_MAX = 288, /* header, longest question and one record */
     DNS_TYPE_A = 1,
+    DNS_PORT = 53,
 };
 
 enum dns_code {

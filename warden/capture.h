@@ -1,5 +1,6 @@
 /* The warden's side of the network path and the seccomp floor (docs/fence.md): it answers DNS,
- * names the caller of each connect() and hands connections to the supervisor. It decides nothing. */
+ * names the caller of each connect() and hands connections to the supervisor. It decides nothing.
+ */
 #pragma once
 
 #include "base/channel.h"

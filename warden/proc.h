@@ -1,0 +1,10 @@
+/* Reads the fence's /proc. These return -1 with errno set; descriptors close on exec. */
+#pragma once
+
+#include <sys/types.h>
+
+/* Opens /proc/PID/entry; an empty entry gives the folder. */
+int proc_open(pid_t pid, const char *entry, int flags);
+
+/* The number after "\nKey:" near the start of a file like status or fdinfo/N, below `folder`. */
+long proc_number(int folder, const char *file, const char *key, int base);

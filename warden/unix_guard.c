@@ -1,0 +1,122 @@
+#include "warden/unix_guard.h"
+
+#include "base/file.h"
+#include "base/landlock.h"
+#include "warden/proc.h"
+#include "warden/unix_census.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+#define LANDLOCK_ACCESS_FS_RESOLVE_UNIX (1ULL << 16)
+#endif
+enum { RESOLVE_UNIX_ABI = 9 };
+
+static bool allow(int ruleset, int fd, uint64_t access)
+{
+    struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = fd};
+    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+static bool restrict_warden(const struct unix_guard *guard)
+{
+    /* Any layer forbids renames across folders unless it allows them. */
+    struct landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_RESOLVE_UNIX |
+                                                                 LANDLOCK_ACCESS_FS_REFER};
+    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    bool ok = ruleset >= 0 && allow(ruleset, root, LANDLOCK_ACCESS_FS_REFER);
+    for (size_t i = 0; ok && i < guard->granted_count; i++)
+        ok = allow(ruleset, guard->granted[i], LANDLOCK_ACCESS_FS_RESOLVE_UNIX);
+    return ok && landlock_enforce(ruleset);
+}
+
+bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t count,
+                      struct err *err)
+{
+    guard->granted = mem_alloc(count, sizeof *guard->granted);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int fd = open(paths[i], O_PATH | O_CLOEXEC);
+        struct stat file;
+        if (fd >= 0 && fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode))
+            guard->granted[guard->granted_count++] = fd_take(&fd);
+    }
+    guard->by_landlock = landlock_abi() >= RESOLVE_UNIX_ABI;
+    if (guard->by_landlock && !restrict_warden(guard))
+        return fail_errno(err, "cannot close the host's Unix sockets with Landlock");
+    return true;
+}
+
+static bool is_granted(const struct unix_guard *guard, const struct stat *file)
+{
+    struct stat granted;
+    for (size_t i = 0; i < guard->granted_count; i++)
+        if (fstat(guard->granted[i], &granted) == 0 && granted.st_dev == file->st_dev &&
+            granted.st_ino == file->st_ino)
+            return true;
+    return false;
+}
+
+/* The workload cannot change its root or mounts, so only its folder and its "self" differ. */
+static int open_as_caller(const struct call *call, const char *path)
+{
+    struct str rest = str_from(path);
+    const char *start = "cwd";
+    if (str_consume(&rest, STR("/proc/self/")) || str_consume(&rest, STR("/proc/thread-self/")))
+        start = "";
+    else if (str_consume(&rest, STR("/dev/fd/")))
+        start = "fd";
+    AUTO_CLOSE int folder = proc_open(call->thread, start, O_PATH);
+    return folder < 0 ? -1 : openat(folder, rest.ptr, O_PATH | O_CLOEXEC);
+}
+
+/* Servers tell a stale socket file from a live one by ECONNREFUSED, so the difference must show.
+ * Connecting a datagram socket finds it out without a word to whoever listens. */
+static bool is_stale(const struct socket_name *name)
+{
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return connect(probe, &name->any, name->length) < 0 && errno == ECONNREFUSED;
+}
+
+int unix_guard_pin(struct unix_guard *guard, struct errand *errand)
+{
+    struct socket_name *name = &errand->name;
+    const size_t path_offset = offsetof(struct sockaddr_un, sun_path);
+    if (name->length <= path_offset || name->length > sizeof name->un ||
+        name->any.sa_family != AF_UNIX)
+        return -EINVAL;
+    if (name->un.sun_path[0] == '\0')
+        return 0;
+    char path[sizeof name->un.sun_path + 1] = {0};
+    memcpy(path, name->un.sun_path, name->length - path_offset);
+
+    struct stat file;
+    errand->pinned = open_as_caller(&errand->call, path);
+    if (errand->pinned < 0 || fstat(errand->pinned, &file) < 0)
+        return -errno;
+    if (!S_ISSOCK(file.st_mode))
+        return -ECONNREFUSED;
+    int length =
+        snprintf(name->un.sun_path, sizeof name->un.sun_path, "%s", fd_name(errand->pinned).text);
+    name->length = (socklen_t)(path_offset + (size_t)length);
+    if (is_granted(guard, &file))
+        return 0;
+
+    int inside = unix_census_has(errand->pinned, &file);
+    if (inside != 0)
+        return inside > 0 ? 0 : inside;
+    if (is_stale(name))
+        return -ECONNREFUSED;
+    /* A census of many sockets comes in parts, and can miss one while others close. */
+    if (unix_census_has(errand->pinned, &file) > 0)
+        return 0;
+    notice_send(guard->notices, NOTICE_UNIX_SOCKET, &errand->call,
+                (struct msg_target){.host = str_from(path)});
+    return -EACCES;
+}
