@@ -21,3 +21,13 @@ def policy(**rules):
 def allow(*target, **fields):
     """A policy of one rule, named "test"; takes what rule() takes."""
     return policy(test=rule(*target, **fields))
+
+
+def files(read_only=(), read_write=(), **sections):
+    """The system folders, the work directory and these paths. Other keywords are sections."""
+    lists = {
+        "include_workdir": True,
+        "read_only": ["/bin", "/usr", "/lib", "/etc", *map(str, read_only)],
+        "read_write": [*map(str, read_write)],
+    }
+    return {"version": 1, "filesystem_policy": lists, **sections}

@@ -1,0 +1,168 @@
+/* `ultari doctor check` builds a real fence and runs a command in it, so it fails exactly where
+ * `run` would, and with the same words. */
+#include "cli/commands.h"
+
+#include "base/file.h"
+#include "base/msg_process.h"
+#include "base/paths.h"
+#include "drivers/driver.h"
+#include "policy/policy.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 30000 };
+
+struct trial {
+    struct loop loop;
+    struct timer patience;
+    struct channel *warden;
+    const struct spec *spec;
+    bool passed;
+    struct err *err; /* the first failure */
+};
+
+static void passed(const char *what, const char *detail)
+{
+    printf("%-12s ok  %s\n", what, detail);
+    (void)fflush(stdout);
+}
+
+static void end_trial(struct trial *trial, const char *failure)
+{
+    if (!trial->passed && !trial->err->text[0])
+        err_set(trial->err, "%s", failure);
+    loop_stop(&trial->loop);
+}
+
+static void run_command(struct trial *trial)
+{
+    struct msg_spawn spawn = {
+        .job = 1,
+        .argv = (const char *const[]){"/bin/sh", "-c", ": >/tmp/trial", NULL},
+        .directory = trial->spec->workdir,
+    };
+    for (size_t i = 0; i < STDIO_COUNT; i++) {
+        spawn.stdio[i].kind = STDIO_NULL;
+        spawn.stdio[i].fd = -1;
+    }
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++)
+        getrlimit((__typeof__(RLIMIT_CPU))i, &spawn.limits[i]);
+    channel_send(trial->warden, MSG_PROCESS_SPAWN, msg_spawn_layout, &spawn);
+}
+
+static bool on_report(struct trial *trial, struct wire *w)
+{
+    struct msg_report report = {0};
+    if (!wire_decode(w, msg_report_layout, &report))
+        return false;
+    fd_close(&report.pty);
+    trial->passed = report.state == JOB_EXITED && report.code == 0;
+    if (msg_report_is_final(&report))
+        end_trial(trial, report.state == JOB_FAILED
+                             ? report.text
+                             : "/bin/sh fails in the sandbox; see why with 'ultari run -- sh'");
+    return true;
+}
+
+static bool on_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct trial *trial = owner;
+    struct msg_setup_failed failed = {0};
+    if (type == MSG_PROCESS_REPORT)
+        return on_report(trial, w);
+    if (type == MSG_SETUP_READY) {
+        passed("Sandbox", "namespaces, mounts and the warden");
+        run_command(trial);
+    } else if (type == MSG_SETUP_FAILED && wire_decode(w, msg_setup_failed_layout, &failed)) {
+        end_trial(trial, failed.reason);
+    }
+    return true;
+}
+
+static void on_lost(void *owner)
+{
+    end_trial(owner, "the sandbox ended without a reason; look in the kernel's log");
+}
+
+static void on_timeout(struct timer *timer)
+{
+    end_trial(CONTAINER_OF(timer, struct trial, patience),
+              "the sandbox does not answer; look for a hung network file system");
+}
+
+static bool try_fence(const struct driver *driver, const struct spec *spec, struct err *err)
+{
+    static const struct channel_handler handler = {on_message, on_lost};
+    struct trial trial = {.patience = {.fire = on_timeout}, .spec = spec, .err = err};
+    struct sandbox box = {0};
+    if (!loop_init(&trial.loop, err))
+        return false;
+    if (driver->start(spec, &box, err))
+        trial.warden = channel_open(&trial.loop, box.channel, &handler, &trial, err);
+    if (trial.warden) {
+        channel_send(trial.warden, MSG_SETUP, msg_setup_layout, &spec->setup);
+        timer_start(&trial.loop, &trial.patience, PATIENCE_MS);
+        loop_run(&trial.loop);
+    }
+    bool stopped = driver->stop(&box, err);
+    channel_free(trial.warden);
+    loop_free(&trial.loop);
+    return stopped && trial.passed;
+}
+
+/* With the current folder if it can be shared, since its file system matters when root runs. */
+static bool plan_trial(struct arena *arena, struct spec *spec, struct err *err)
+{
+    AUTO_POLICY const struct policy *policy = policy_default();
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    struct spec_request request = {.policy = policy, .workdir = here};
+    struct err unshareable;
+    if (spec_plan(&request, arena, spec, &unshareable))
+        return true;
+    request.workdir = NULL;
+    return spec_plan(&request, arena, spec, err);
+}
+
+static bool check_state(struct arena *arena, struct err *err)
+{
+    const char *state;
+    if (!paths_state(arena, &state, err) || !dir_create(state, 0700, err))
+        return false;
+    if (access(state, W_OK | X_OK) < 0)
+        return fail(err, "cannot write to %s; set ULTARI_HOME to a folder of your own", state);
+    passed("State", "its folder is writable");
+    return true;
+}
+
+static bool check_all(struct arena *arena, struct err *err)
+{
+    const struct driver *driver = &driver_bwrap;
+    if (!check_state(arena, err) || !landlock_check(err))
+        return false;
+    passed("Landlock", arena_printf(arena, "ABI %d", landlock_abi()));
+    if (!driver->probe(err))
+        return false;
+    passed("Driver", driver->name);
+
+    struct spec spec;
+    if (!plan_trial(arena, &spec, err) || !try_fence(driver, &spec, err))
+        return false;
+    passed("Command", "ran under Landlock and seccomp");
+    return true;
+}
+
+static int run(struct args *args, struct err *err)
+{
+    if (!check_all(&args->arena, err))
+        return EXIT_FAILURE;
+    puts("All checks passed.");
+    return EXIT_SUCCESS;
+}
+
+const struct command command_doctor_check = {
+    .name = "check",
+    .summary = "Build a sandbox to see whether this host can",
+    .example = "doctor check",
+    .run = run,
+};

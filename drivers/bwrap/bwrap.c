@@ -1,0 +1,108 @@
+/* The default driver: namespaces on this host, finished by bubblewrap. This is the supervisor's
+ * side of it; the rest runs in the keeper. */
+#include "drivers/driver.h"
+
+#include "base/file.h"
+#include "drivers/bwrap/keeper.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Never PATH, which often has folders that a workload can write, such as node_modules/.bin. */
+static const char *find_bwrap(struct err *err)
+{
+    static const char *const places[] = {"/usr/local/bin/bwrap", "/usr/bin/bwrap", "/bin/bwrap",
+                                         "/run/current-system/sw/bin/bwrap"};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++)
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    err_set(err, "there is no bwrap in /usr/bin or /usr/local/bin; install the bubblewrap "
+                 "package, as with 'apt install bubblewrap'");
+    return NULL;
+}
+
+static bool bwrap_probe(struct err *err)
+{
+    return landlock_check(err) && find_bwrap(err);
+}
+
+static bool make_pair(int type, int *ours, int *theirs)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err *err)
+{
+    *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context};
+    const char *bwrap = landlock_check(err) ? find_bwrap(err) : NULL;
+    if (!bwrap)
+        return false;
+
+    AUTO_CLOSE int channel = -1, warden_end = -1;
+    AUTO_CLOSE int reports = -1, keeper_end = -1;
+    pid_t keeper = -1;
+    if (!make_pair(SOCK_STREAM, &channel, &warden_end) ||
+        !make_pair(SOCK_SEQPACKET, &reports, &keeper_end) || (keeper = fork()) < 0)
+        return fail_errno(err, "cannot start the sandbox");
+    if (keeper == 0)
+        keeper_run(spec, bwrap, warden_end, keeper_end);
+    box->process = keeper;
+    box->channel = fd_take(&channel);
+    box->reports = fd_take(&reports);
+    return true;
+}
+
+/* False at the end of the reports. */
+static bool receive_reports(struct sandbox *box, int flags)
+{
+    for (;;) {
+        char packet[KEEPER_MAX_REPORT + 1];
+        ssize_t length = recv(box->reports, packet, KEEPER_MAX_REPORT, flags);
+        if (length < 0 && errno == EINTR)
+            continue;
+        if (length <= 0)
+            return length < 0 && errno == EAGAIN;
+        packet[length] = '\0';
+        if (packet[0] == KEEPER_FAILURE) {
+            box->failed = true;
+            err_set(&box->cause, "%s", packet + 1);
+        } else if (box->on_notice) {
+            box->on_notice(box->context, packet + 1);
+        }
+    }
+}
+
+static bool bwrap_collect(struct sandbox *box)
+{
+    return box->process > 0 && receive_reports(box, MSG_DONTWAIT);
+}
+
+static bool bwrap_stop(struct sandbox *box, struct err *err)
+{
+    if (box->process > 0) {
+        shutdown(box->reports, SHUT_WR);
+        receive_reports(box, 0);
+        fd_close(&box->reports);
+        while (waitpid(box->process, NULL, 0) < 0 && errno == EINTR)
+            continue;
+        box->process = 0;
+    }
+    if (box->failed)
+        *err = box->cause;
+    return !box->failed;
+}
+
+const struct driver driver_bwrap = {
+    .name = "bwrap",
+    .probe = bwrap_probe,
+    .start = bwrap_start,
+    .collect = bwrap_collect,
+    .stop = bwrap_stop,
+};

@@ -1,0 +1,251 @@
+#include "drivers/bwrap/guard.h"
+
+#include "base/loop.h"
+#include "base/pathwalk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Time for an editor to put back the file that it moved away, or for `git init` to finish. */
+enum { SETTLE_MS = 250 };
+enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
+
+/* A folder on the way from a share to a guarded name. */
+struct guard_folder {
+    const struct spec_entry *share;
+    const char *path;
+    int fd; /* being watched; -1 while there is no such folder */
+    bool pinned;
+};
+
+struct guarded {
+    const struct spec_entry *entry, *share;
+    bool held;       /* what is under this name is the host's */
+    bool new_folder; /* at the start, the folder that it is in did not exist either */
+    uint64_t due;    /* when to stop waiting for things to settle; 0 if not waiting */
+};
+
+/* From the share's own mount, since the workload may have moved the folders above that. */
+static int open_below(const struct guard *guard, const struct spec_entry *share, const char *path,
+                      int flags)
+{
+    const char *rest = path + strlen(share->path);
+    return path_open_literal(tree_share(guard->tree, share), *rest ? rest + 1 : ".", flags);
+}
+
+static bool is_absence(int error)
+{
+    return error == ENOENT || error == EACCES;
+}
+
+static bool is_obstacle(int error)
+{
+    return error == ENOTDIR || error == ELOOP;
+}
+
+static bool same_file(int a, int b)
+{
+    struct stat x, y;
+    return fstat(a, &x) == 0 && fstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static bool watch_folder(struct guard *guard, struct guard_folder *folder, struct err *err)
+{
+    AUTO_CLOSE int fd = open_below(guard, folder->share, folder->path, O_RDONLY | O_DIRECTORY);
+    if (fd < 0 && !is_absence(errno) && !is_obstacle(errno))
+        return fail_errno(err, "cannot watch %s", folder->path);
+    if (fd >= 0 && folder->fd >= 0 && same_file(fd, folder->fd))
+        return true;
+    if (fd >= 0 && fcntl(fd, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MULTISHOT) < 0)
+        return fail(err,
+                    "cannot watch %s (%s); use a kernel with CONFIG_DNOTIFY, and set "
+                    "fs.dir-notify-enable to 1",
+                    folder->path, strerror(errno));
+    fd_close(&folder->fd);
+    folder->fd = fd_take(&fd);
+    folder->pinned = false;
+    return true;
+}
+
+static bool watch_folders(struct guard *guard, struct err *err)
+{
+    for (size_t i = 0; i < guard->folder_count; i++)
+        if (!watch_folder(guard, &guard->folders[i], err))
+            return false;
+    return true;
+}
+
+static bool leads_to(const struct guard_folder *folder, const struct guarded *name)
+{
+    return folder->share == name->share && path_in(name->entry->path, folder->path) &&
+           strcmp(name->entry->path, folder->path) != 0;
+}
+
+/* Otherwise the workload could move a parent away, and make the name anew. */
+static bool pin_folders(struct guard *guard, const struct guarded *name)
+{
+    for (size_t i = 0; name->share->writable && i < guard->folder_count; i++) {
+        struct guard_folder *folder = &guard->folders[i];
+        if (folder->pinned || folder->fd < 0 || !leads_to(folder, name) ||
+            strcmp(folder->path, name->share->path) == 0)
+            continue;
+        if (!tree_pin(guard->tree, folder->fd))
+            return false;
+        folder->pinned = true;
+    }
+    return true;
+}
+
+/* Renames the first thing on the way to the name that should not be there: the name itself, or a
+ * file or link in the place of one of its folders. */
+static bool set_aside(struct guard *guard, const struct guarded *name, struct err *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char *path = arena_cstr(&arena, str_from(name->entry->path));
+    char *part = path + strlen(name->share->path) + 1;
+    AUTO_CLOSE int folder = open_below(guard, name->share, name->share->path, O_PATH);
+    for (char *slash; (slash = strchr(part, '/')); part = slash + 1) {
+        *slash = '\0';
+        int next = path_open_literal(folder, part, O_PATH | O_DIRECTORY);
+        if (next < 0)
+            break;
+        fd_close(&folder);
+        folder = next;
+        *slash = '/';
+    }
+
+    uint32_t tag = 0; /* random, so that the workload cannot take the name first */
+    if (getrandom(&tag, sizeof tag, 0) < 0)
+        return fail_errno(err, "cannot set %s aside", path);
+    const char *aside = arena_printf(&arena, "%.200s.set-aside-%08x", part, tag);
+    if (syscall(SYS_renameat2, folder, part, folder, aside, RENAME_IF_FREE) < 0)
+        return errno == ENOENT || fail(err,
+                                       "cannot set aside %s, which is protected and new (%s); "
+                                       "inspect it before you use that folder",
+                                       path, strerror(errno));
+    guard->notify(guard->context,
+                  arena_printf(&arena,
+                               "%s is protected and appeared while the sandbox ran, so it was set "
+                               "aside as %s; if you trust it, rename it back afterwards",
+                               path, aside));
+    return true;
+}
+
+static bool has_settled(struct guarded *name)
+{
+    uint64_t now = clock_monotonic_ms();
+    if (!name->due)
+        name->due = now + SETTLE_MS;
+    if (now < name->due)
+        return false;
+    name->due = 0;
+    return true;
+}
+
+static bool hold(struct guard *guard, struct guarded *name, int target, struct err *err)
+{
+    name->due = 0;
+    bool held = (tree_is_covered(guard->tree, name->entry, target) ||
+                 tree_cover(guard->tree, name->entry, target)) &&
+                pin_folders(guard, name);
+    /* If it was replaced again meanwhile, another signal is on its way. */
+    return held || errno == ENOENT ||
+           fail(err, "cannot keep %s protected (%s); start the sandbox again", name->entry->path,
+                strerror(errno));
+}
+
+static bool review_name(struct guard *guard, struct guarded *name, struct err *err)
+{
+    const struct spec_entry *entry = name->entry;
+    AUTO_CLOSE int target = open_below(guard, name->share, entry->path, O_PATH | O_NOFOLLOW);
+    bool protected = entry->kind == SPEC_PROTECTED;
+    if (target >= 0 && (name->held || !protected))
+        return hold(guard, name, target, err);
+
+    if (target < 0 && (is_absence(errno) || (is_obstacle(errno) && !protected))) {
+        if (!name->held || has_settled(name))
+            *name = (struct guarded){entry, name->share, .new_folder = name->new_folder};
+        return true;
+    }
+    if (target < 0 && (name->held || !is_obstacle(errno)))
+        return fail(err, "a folder above the protected %s was replaced; start the sandbox again",
+                    entry->path);
+    return (name->new_folder && !has_settled(name)) || set_aside(guard, name, err);
+}
+
+bool guard_review(struct guard *guard, struct err *err)
+{
+    if (!watch_folders(guard, err))
+        return false;
+    for (size_t i = 0; i < guard->name_count; i++)
+        if (!review_name(guard, &guard->names[i], err))
+            return false;
+    return true;
+}
+
+int guard_timeout(const struct guard *guard)
+{
+    uint64_t due = UINT64_MAX, now = clock_monotonic_ms();
+    for (size_t i = 0; i < guard->name_count; i++)
+        if (guard->names[i].due && guard->names[i].due < due)
+            due = guard->names[i].due;
+    if (due == UINT64_MAX)
+        return -1;
+    return due > now ? (int)(due - now) : 0;
+}
+
+bool guard_finish(struct guard *guard, struct err *err)
+{
+    bool ok = true;
+    for (size_t i = 0; i < guard->name_count; i++) {
+        struct guarded *name = &guard->names[i];
+        name->new_folder = false;
+        if (name->entry->kind == SPEC_PROTECTED && !name->held)
+            ok = review_name(guard, name, err) && ok;
+    }
+    return ok;
+}
+
+/* Returns the last of them. */
+static const char *add_folders(struct guard *guard, const struct guarded *name)
+{
+    struct arena *arena = &guard->tree->arena;
+    const char *path = name->entry->path, *folder = NULL;
+    for (const char *end = path + strlen(name->share->path); end; end = strchr(end + 1, '/')) {
+        folder = arena_cstr(arena, (struct str){path, (size_t)(end - path)});
+        size_t i = 0;
+        while (i < guard->folder_count && (guard->folders[i].share != name->share ||
+                                           strcmp(guard->folders[i].path, folder) != 0))
+            i++;
+        if (i == guard->folder_count)
+            *ARENA_PUSH(arena, guard->folders, guard->folder_count) =
+                (struct guard_folder){name->share, folder, .fd = -1};
+    }
+    return folder;
+}
+
+static bool exists(const struct guard *guard, const struct spec_entry *share, const char *path)
+{
+    AUTO_CLOSE int fd = open_below(guard, share, path, O_PATH | O_NOFOLLOW);
+    return fd >= 0;
+}
+
+bool guard_start(struct guard *guard, struct err *err)
+{
+    const struct spec *spec = guard->tree->spec;
+    for (size_t i = 0; i < spec->entry_count; i++) {
+        struct guarded name = {.entry = &spec->entries[i]};
+        name.share = spec_share_of(name.entry);
+        if (!name.share || name.entry->kind == SPEC_SHARED)
+            continue;
+        name.new_folder = !exists(guard, name.share, add_folders(guard, &name));
+        name.held = exists(guard, name.share, name.entry->path);
+        *ARENA_PUSH(&guard->tree->arena, guard->names, guard->name_count) = name;
+    }
+    return guard_review(guard, err);
+}

@@ -1,0 +1,29 @@
+/* Who the fence is on the host, and the namespaces that it gets before bwrap runs. */
+#pragma once
+
+#include "base/err.h"
+
+#include <sys/types.h>
+
+struct identity {
+    /* Started by root: the fence runs as a stand-in user, to whom writable folders are lent. */
+    bool stands_in;
+    int lender; /* the user namespace last made for that, or -1 */
+    uid_t lender_uid;
+    gid_t lender_gid;
+};
+
+/* Afterwards the host's mounts can be cloned. The process must have one thread. */
+MUST_USE bool identity_begin(struct identity *identity, struct err *err);
+
+/* Makes the fence the owner of what belongs to the owner of this detached mount's root. For an
+ * ordinary user that is so already. */
+MUST_USE bool identity_lend(struct identity *identity, int mount, const char *path,
+                            struct err *err);
+
+/* Afterwards the process has no privilege on the host, and user, mount and network namespaces of
+ * its own, with loopback up. */
+MUST_USE bool identity_finish(struct identity *identity, struct err *err);
+
+/* Says why this host refused a namespace, given what was seen, and what to do. Yields false. */
+bool identity_explain_refusal(const char *symptom, struct err *err);

@@ -1,0 +1,186 @@
+#include "drivers/bwrap/keeper.h"
+
+#include "base/file.h"
+#include "base/msg_process.h"
+#include "drivers/bwrap/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct keeper {
+    int reports, signals;
+    int complaints; /* the stderr of bwrap and the warden */
+    pid_t bwrap;
+    struct tree tree;
+    struct guard guard;
+};
+
+/* A report is dropped rather than waited for: the guard must never stall. */
+static void send_report(const struct keeper *keeper, char kind, const char *text)
+{
+    AUTO_BUF struct buf packet = {0};
+    buf_add_char(&packet, kind);
+    buf_add(&packet, str_head(str_from(text), KEEPER_MAX_REPORT - 1));
+    send(keeper->reports, packet.ptr, packet.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void send_notice(void *keeper, const char *text)
+{
+    send_report(keeper, KEEPER_NOTICE, text);
+}
+
+/* Lets go of the supervisor's descriptors, terminal and signal handling. */
+static bool detach(struct keeper *keeper, int channel, struct err *err)
+{
+    sigset_t all, wanted;
+    sigfillset(&all);
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGIO);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGTERM);
+    struct sigaction on_exit_only = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
+
+    fd_close_others(STDERR_FILENO + 1, (const int[]){channel, keeper->reports}, 2);
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    bool ok = null >= 0;
+    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
+        ok = dup2(null, fd) == fd;
+    ok = ok && setsid() >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+         sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
+         sigaction(SIGCHLD, &on_exit_only, NULL) == 0 &&
+         (keeper->signals = signalfd(-1, &wanted, SFD_CLOEXEC)) >= 0;
+    return ok || fail_errno(err, "cannot start the sandbox's keeper");
+}
+
+static int spawn(pid_t *pid, const char *const *argv, int channel, int complaints)
+{
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_t attr;
+    posix_spawnattr_init(&attr);
+    posix_spawnattr_setsigdefault(&attr, &all);
+    posix_spawnattr_setsigmask(&attr, &none);
+    posix_spawnattr_setflags(&attr,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int error = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+    if (!error)
+        error = posix_spawn_file_actions_adddup2(&actions, channel, WARDEN_CHANNEL_FD);
+    if (!error)
+        error = posix_spawn(pid, argv[0], &actions, &attr, (char *const *)argv, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attr);
+    return error;
+}
+
+static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
+{
+    struct arena *arena = &keeper->tree.arena;
+    const char *uid = arena_printf(arena, "%u", keeper->tree.spec->uid);
+    const char *gid = arena_printf(arena, "%u", keeper->tree.spec->gid);
+    const char *root = TREE_ROOT;
+    /* The network to share is the keeper's, which has only loopback. The tree's mounts already
+     * say where devices may be opened. */
+    // clang-format off
+    const char *const argv[] = {
+        bwrap, "--unshare-all", "--share-net", "--unshare-user", "--disable-userns",
+        "--uid", uid, "--gid", gid, "--as-pid-1", "--die-with-parent",
+        "--dev-bind", root, "/", "--proc", "/proc", "--chdir", "/",
+        TREE_WARDEN, "warden", NULL,
+    };
+    // clang-format on
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "cannot run %s", bwrap);
+    keeper->complaints = ends[0];
+    errno = spawn(&keeper->bwrap, argv, channel, ends[1]);
+    fd_close(&ends[1]);
+    return errno == 0 || fail(err, "cannot run %s (%s); install the bubblewrap package again",
+                              bwrap, strerror(errno));
+}
+
+/* Returns when bwrap has exited, the supervisor has let go, or the guard has failed. */
+static bool keep(struct keeper *keeper, struct err *err)
+{
+    for (;;) {
+        struct pollfd fds[] = {{keeper->reports, POLLIN, 0}, {keeper->signals, POLLIN, 0}};
+        struct signalfd_siginfo info = {.ssi_signo = SIGIO};
+        if ((poll(fds, ARRAY_LEN(fds), guard_timeout(&keeper->guard)) < 0 && errno != EINTR) ||
+            (fds[1].revents && read(keeper->signals, &info, sizeof info) < 0))
+            return fail_errno(err, "cannot watch over the sandbox");
+        if (fds[0].revents || info.ssi_signo != SIGIO)
+            return true;
+        if (!guard_review(&keeper->guard, err))
+            return false;
+    }
+}
+
+/* The warden is in bwrap's process group, and falls to the keeper. By the time it can be reaped,
+ * all else in its PID namespace is dead. */
+static void end_processes(pid_t bwrap)
+{
+    kill(-bwrap, SIGKILL);
+    while (wait(NULL) > 0 || errno == EINTR)
+        continue;
+}
+
+static bool check_complaints(int complaints, struct err *err)
+{
+    char bytes[512];
+    ssize_t length = read(complaints, bytes, sizeof bytes);
+    struct str said = str_trim((struct str){bytes, length < 0 ? 0 : (size_t)length});
+    if (!said.len)
+        return true;
+    AUTO_FREE char *line = mem_cstr(str_head(said, str_find(said, '\n')));
+    if (!str_starts(said, STR("bwrap:")))
+        return fail(err, "the sandbox failed: %s", line);
+    if (strstr(line, "Unknown option"))
+        return fail(err, "bubblewrap is too old (%s); install version 0.8.0 or later", line);
+    if (strstr(line, "mount proc"))
+        return fail(err,
+                    "the sandbox cannot have its own /proc (%s), as happens when a container "
+                    "masks parts of it; start the container with --security-opt "
+                    "systempaths=unconfined, or run Ultari outside it",
+                    line);
+    if (strstr(line, "namespace") || strstr(line, "id map"))
+        return identity_explain_refusal(line, err);
+    if (strstr(line, "execvp"))
+        return fail(err,
+                    "the sandbox cannot run Ultari's executable (%s); install it where it "
+                    "may be executed, such as /usr/local/bin",
+                    line);
+    return fail(err, "cannot build the sandbox (%s); run 'ultari doctor check'", line);
+}
+
+void keeper_run(const struct spec *spec, const char *bwrap, int channel, int reports)
+{
+    struct keeper keeper = {.reports = reports};
+    keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
+    struct err err;
+    if (!detach(&keeper, channel, &err) || !tree_build(&keeper.tree, spec, &err) ||
+        !guard_start(&keeper.guard, &err) || !start_bwrap(&keeper, bwrap, channel, &err)) {
+        send_report(&keeper, KEEPER_FAILURE, err.text);
+        _exit(EXIT_FAILURE);
+    }
+    fd_close(&channel);
+
+    bool kept = keep(&keeper, &err);
+    end_processes(keeper.bwrap);
+    if (!kept || !check_complaints(keeper.complaints, &err))
+        send_report(&keeper, KEEPER_FAILURE, err.text);
+    if (!guard_finish(&keeper.guard, &err))
+        send_notice(&keeper, err.text);
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,281 @@
+#include "drivers/bwrap/tree.h"
+
+#include "base/pathwalk.h"
+#include "drivers/bwrap/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* Names in the store, which is the current directory. */
+#define EMPTY_FILE "empty-file"
+#define EMPTY_FOLDER "empty"
+#define PINS "pins"
+#define TOP "top" /* what is mounted at "root" */
+
+static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                      "/dev/random", "/dev/urandom", "/dev/tty"};
+static const struct {
+    const char *path, *target;
+} device_links[] = {
+    {"/dev/ptmx", "pts/ptmx"},          {"/dev/fd", "/proc/self/fd"},
+    {"/dev/stdin", "/proc/self/fd/0"},  {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},
+};
+
+/* What the driver takes from the host besides the spec's shares. */
+struct extras {
+    int devices[ARRAY_LEN(devices)];
+    int warden;
+};
+
+static size_t index_of(const struct tree *tree, const struct spec_entry *entry)
+{
+    return (size_t)(entry - tree->spec->entries);
+}
+
+int tree_share(const struct tree *tree, const struct spec_entry *share)
+{
+    return tree->shares[index_of(tree, share)];
+}
+
+static int open_node(const char *path)
+{
+    return path_open_literal(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+}
+
+static bool is_folder(int fd)
+{
+    struct stat st;
+    return fstat(fd, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+static int borrow(const char *path, enum mount_access access, struct err *err)
+{
+    /* The path was free of links when it was judged; another sandbox may have added one since. */
+    AUTO_CLOSE int source = path_open_literal(AT_FDCWD, path, O_PATH);
+    int mount = source < 0 ? -1 : mount_clone(source, access);
+    if (mount < 0 && errno == EPERM && geteuid() == 0)
+        err_set(err, "root may not mount here, as in most containers; start Ultari as an ordinary "
+                     "user, or give the container CAP_SYS_ADMIN");
+    else if (mount < 0)
+        err_set_errno(err, "cannot share %s", path);
+    return mount;
+}
+
+static bool borrow_warden(struct identity *identity, struct extras *extras, struct err *err)
+{
+    char path[PATH_MAX] = "";
+    struct stat st;
+    if (readlink("/proc/self/exe", path, sizeof path - 1) < 0 || stat(path, &st) < 0)
+        return fail_errno(err, "cannot find Ultari's own executable");
+    extras->warden = borrow(path, MOUNT_READ_ONLY, err);
+    bool open_to_all = (st.st_mode & S_IROTH) && (st.st_mode & S_IXOTH);
+    return extras->warden >= 0 &&
+           (open_to_all || identity_lend(identity, extras->warden, path, err));
+}
+
+static bool borrow_all(struct tree *tree, struct identity *identity, struct extras *extras,
+                       struct err *err)
+{
+    for (size_t i = 0; i < tree->spec->entry_count; i++) {
+        const struct spec_entry *entry = &tree->spec->entries[i];
+        if (entry->kind != SPEC_SHARED)
+            continue;
+        tree->shares[i] =
+            borrow(entry->source, entry->writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY, err);
+        if (tree->shares[i] < 0 ||
+            (entry->writable && !identity_lend(identity, tree->shares[i], entry->source, err)))
+            return false;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        if ((extras->devices[i] = borrow(devices[i], MOUNT_DEVICE, err)) < 0)
+            return false;
+    return borrow_warden(identity, extras, err);
+}
+
+static bool make_file(const char *name, struct str content)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd >= 0 && fd_write_all(fd, content);
+}
+
+static bool bind_stored(const char *name, int target, enum mount_access access)
+{
+    AUTO_CLOSE int source = open_node(name);
+    return source >= 0 && target >= 0 && mount_bind(source, target, access);
+}
+
+static bool bind_entry(const struct tree *tree, const struct spec_entry *entry, int target)
+{
+    char name[24];
+    (void)snprintf(name, sizeof name, "%zu", index_of(tree, entry));
+    return bind_stored(name, target, entry->writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
+}
+
+/* Where a path beneath one of the fence's own folders is in the store, which is writable even if
+ * that folder's mount is not. Makes the folders that lead there. */
+static const char *make_way(struct tree *tree, const struct spec_entry *parent, const char *path)
+{
+    char *name = parent ? arena_printf(&tree->arena, "%zu%s", index_of(tree, parent),
+                                       path + strlen(parent->path))
+                        : arena_printf(&tree->arena, TOP "%s", path);
+    for (char *slash = strchr(name, '/'); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(name, 0755); /* if this fails, so does what follows */
+        *slash = '/';
+    }
+    return name;
+}
+
+static int open_in_tree(struct tree *tree, const char *path)
+{
+    return open_node(arena_printf(&tree->arena, "root%s", path));
+}
+
+static int make_mount_point(struct tree *tree, const struct spec_entry *parent, const char *path,
+                            bool folder)
+{
+    const char *name = make_way(tree, parent, path);
+    bool made = folder ? mkdir(name, 0755) == 0 : make_file(name, STR(""));
+    return made ? open_in_tree(tree, path) : -1;
+}
+
+static bool attach_new(struct tree *tree, const struct spec_entry *parent, const char *path,
+                       int mount)
+{
+    AUTO_CLOSE int target = make_mount_point(tree, parent, path, is_folder(mount));
+    return target >= 0 && mount_attach(mount, target);
+}
+
+static bool fill_dev(struct tree *tree, const struct spec_entry *dev, const struct extras *extras)
+{
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        if (!attach_new(tree, dev, devices[i], extras->devices[i]))
+            return false;
+    for (size_t i = 0; i < ARRAY_LEN(device_links); i++)
+        if (symlink(device_links[i].target, make_way(tree, dev, device_links[i].path)) < 0)
+            return false;
+    return mkdir(make_way(tree, dev, "/dev/pts"), 0755) == 0 &&
+           mount("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                 "ptmxmode=0666,mode=0620") == 0;
+}
+
+bool tree_is_covered(const struct tree *tree, const struct spec_entry *entry, int target)
+{
+    struct stat st;
+    struct statvfs mount;
+    if (entry->kind == SPEC_PROTECTED)
+        return fstatvfs(target, &mount) == 0 && (mount.f_flag & ST_RDONLY);
+    return fstat(target, &st) == 0 && st.st_dev == tree->store;
+}
+
+bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target)
+{
+    if (entry->kind == SPEC_PROTECTED)
+        return mount_bind(target, target, MOUNT_READ_ONLY);
+    if (entry->kind == SPEC_HIDDEN && !is_folder(target))
+        return bind_stored(EMPTY_FILE, target, MOUNT_READ_ONLY);
+    return bind_entry(tree, entry, target);
+}
+
+/* The kernel will not move a folder that is a mount point anywhere in the namespace. Making it one
+ * in a second, buried view leaves the first a single mount, across which files can be renamed. */
+bool tree_pin(struct tree *tree, int folder)
+{
+    char stored[32], placed[48];
+    (void)snprintf(stored, sizeof stored, PINS "/%u", tree->pins);
+    (void)snprintf(placed, sizeof placed, "root" SPEC_RESERVED "/%u", tree->pins++);
+    AUTO_CLOSE int view = mount_clone(folder, MOUNT_READ_ONLY);
+    AUTO_CLOSE int target = view >= 0 && mkdir(stored, 0) == 0 ? open_node(placed) : -1;
+    return target >= 0 && mount_attach(view, target) &&
+           bind_stored(EMPTY_FOLDER, view, MOUNT_READ_ONLY);
+}
+
+static bool store_entry(struct tree *tree, const struct spec_entry *entry)
+{
+    const char *name = arena_printf(&tree->arena, "%zu", index_of(tree, entry));
+    bool common = strcmp(entry->path, "/tmp") == 0 || strcmp(entry->path, "/dev/shm") == 0;
+    if (entry->kind == SPEC_FILE)
+        return make_file(name, entry->content);
+    if (entry->kind == SPEC_PRIVATE || entry->kind == SPEC_HIDDEN)
+        return mkdir(name, common ? 01777 : 0755) == 0;
+    return true;
+}
+
+static bool place(struct tree *tree, const struct spec_entry *entry)
+{
+    if (entry->kind == SPEC_LINK)
+        return symlink(entry->source, make_way(tree, entry->parent, entry->path)) == 0;
+    if (!store_entry(tree, entry))
+        return false;
+
+    bool shared = entry->kind == SPEC_SHARED;
+    if (!spec_share_of(entry)) {
+        if (shared)
+            return attach_new(tree, entry->parent, entry->path, tree_share(tree, entry));
+        AUTO_CLOSE int point =
+            make_mount_point(tree, entry->parent, entry->path, entry->kind != SPEC_FILE);
+        return bind_entry(tree, entry, point);
+    }
+    AUTO_CLOSE int target = open_in_tree(tree, entry->path);
+    if (target < 0) /* the guard deals with a name that appears later */
+        return !shared && (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
+    return shared ? mount_attach(tree_share(tree, entry), target) : tree_cover(tree, entry, target);
+}
+
+static bool place_extras(struct tree *tree, const struct spec_entry *entry,
+                         const struct extras *extras)
+{
+    if (strcmp(entry->path, "/dev") == 0)
+        return fill_dev(tree, entry, extras);
+    return strcmp(entry->path, "/run") != 0 || attach_new(tree, entry, TREE_WARDEN, extras->warden);
+}
+
+static bool make_root(struct tree *tree)
+{
+    struct stat store;
+    if (mount("tmpfs", TREE_STORE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
+        chdir(TREE_STORE) < 0 || stat(".", &store) < 0 || mkdir(EMPTY_FOLDER, 0) < 0 ||
+        !make_file(EMPTY_FILE, STR("")) || mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 ||
+        mkdir("root", 0755) < 0)
+        return false;
+    tree->store = store.st_dev;
+    AUTO_CLOSE int root = open_node("root");
+    return bind_stored(TOP, root, MOUNT_READ_ONLY);
+}
+
+static bool place_all(struct tree *tree, const struct extras *extras, struct err *err)
+{
+    if (!make_root(tree))
+        return fail_errno(err, "cannot mount the sandbox's root at " TREE_STORE);
+    for (size_t i = 0; i < tree->spec->entry_count; i++) {
+        const struct spec_entry *entry = &tree->spec->entries[i];
+        if (!place(tree, entry) || !place_extras(tree, entry, extras))
+            return fail_errno(err, "cannot set up %s in the sandbox", entry->path);
+    }
+    AUTO_CLOSE int reserved = make_mount_point(tree, NULL, SPEC_RESERVED, true);
+    if (!bind_stored(PINS, reserved, MOUNT_READ_ONLY) ||
+        mount(NULL, "root", NULL, MS_REC | MS_SHARED, NULL) < 0)
+        return fail_errno(err, "cannot finish the sandbox's root");
+    return true;
+}
+
+bool tree_build(struct tree *tree, const struct spec *spec, struct err *err)
+{
+    *tree = (struct tree){.spec = spec};
+    tree->shares = arena_alloc(&tree->arena, spec->entry_count, sizeof *tree->shares);
+    struct identity identity;
+    struct extras extras;
+    if (!identity_begin(&identity, err) || !borrow_all(tree, &identity, &extras, err) ||
+        !identity_finish(&identity, err))
+        return false;
+    mode_t mask = umask(0);
+    bool placed = place_all(tree, &extras, err);
+    umask(mask);
+    return placed;
+}

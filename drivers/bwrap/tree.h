@@ -1,0 +1,35 @@
+/* The fence's file tree, assembled in the keeper's mount namespace and handed to bwrap as one
+ * mount. bwrap would reread the mount table for each part, and would find sources by name.
+ *
+ * All that is the fence's own lives in one tmpfs, the store, in a file or folder for each entry.
+ * What the keeper mounts in the tree later propagates into the running fence. */
+#pragma once
+
+#include "drivers/bwrap/identity.h"
+#include "drivers/spec.h"
+
+#define TREE_STORE "/tmp"
+#define TREE_ROOT TREE_STORE "/root"
+#define TREE_WARDEN "/run/ultari" /* this executable, as the fence sees it */
+
+struct tree {
+    const struct spec *spec;
+    struct arena arena;
+    int *shares; /* by entry: the mount of a SPEC_SHARED */
+    dev_t store;
+    unsigned pins;
+};
+
+/* Enters the namespaces and builds the tree. It lasts as long as the process. */
+MUST_USE bool tree_build(struct tree *tree, const struct spec *spec, struct err *err);
+
+/* The mount of a SPEC_SHARED entry. */
+int tree_share(const struct tree *tree, const struct spec_entry *share);
+
+/* For a SPEC_FILE, SPEC_HIDDEN or SPEC_PROTECTED in a shared folder, given a descriptor of what is
+ * at its path now: is the entry in force, and put it in force. The latter sets errno. */
+bool tree_is_covered(const struct tree *tree, const struct spec_entry *entry, int target);
+MUST_USE bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target);
+
+/* Stops the fence from renaming or removing a folder. Sets errno. */
+MUST_USE bool tree_pin(struct tree *tree, int folder);

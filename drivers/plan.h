@@ -1,0 +1,62 @@
+/* What the steps of spec_plan() share. Each step adds entries in any order; spec.c then sorts them
+ * and settles those that overlap. */
+#pragma once
+
+#include "base/pathwalk.h"
+#include "drivers/spec.h"
+
+struct place_link {
+    const char *path, *target;
+};
+
+/* A host path, with the links it passes through and where they lead. */
+struct place {
+    const char *named;
+    const char *real; /* as in struct pathwalk */
+    int error;
+    mode_t mode;
+    struct place_link *links;
+    size_t link_count;
+};
+
+enum secret_kind { SECRET_STATE, SECRET_FOLDER, SECRET_FILE };
+
+struct secret {
+    enum secret_kind kind;
+    struct place place;
+};
+
+struct plan {
+    const struct spec_request *request;
+    struct arena *arena;
+    struct spec *spec;
+    const char *homes[2]; /* the real paths of $HOME and of the account's; either may be NULL */
+    struct secret *secrets;
+    size_t secret_count;
+};
+
+struct place plan_locate(struct plan *plan, const char *path);
+/* The entry is valid until the next is added. */
+struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path);
+/* Keeps the workload from changing the links on the way to a place. */
+void plan_protect_links(struct plan *plan, const struct place *place);
+/* Does an entry of this kind name the path, or a folder above it? */
+bool plan_covers(const struct plan *plan, enum spec_kind kind, const char *path);
+
+/* plan_secrets.c: what must stay out. */
+MUST_USE bool plan_find_secrets(struct plan *plan, struct err *err);
+const struct secret *plan_secret_around(const struct plan *plan, const char *real);
+MUST_USE bool plan_check_writable(const struct plan *plan, const char *real, struct err *err);
+MUST_USE bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err);
+void plan_hide_secrets(struct plan *plan);
+
+/* plan_private.c: the fence's own folders and files. */
+enum private_listing { NOT_PRIVATE, PRIVATE_GRANTED, PRIVATE_ABSENT };
+/* Takes a listed path if it means something of the fence's own. */
+enum private_listing plan_list_private(struct plan *plan, const char *path, bool writable);
+/* Is it a folder that the fence always has one of its own of? */
+bool plan_is_private(const char *path);
+void plan_add_private(struct plan *plan);
+
+/* plan_shares.c: the work directory and the policy's host paths. */
+MUST_USE bool plan_add_shares(struct plan *plan, struct err *err);

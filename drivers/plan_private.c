@@ -1,0 +1,143 @@
+/* The folders and files that are the fence's own, whatever the host has under those names. */
+#include "drivers/plan.h"
+
+#include <glob.h>
+#include <sys/utsname.h>
+
+#define HOME "/home/sandbox"
+#define SPARE_HOME "/run/home" /* for when /home is the host's */
+
+static const struct private_folder {
+    const char *path;
+    bool writable; /* unless the policy says otherwise */
+    bool fixed;    /* the policy has no say */
+} private_folders[] = {
+    {"/tmp", true, false},      {"/run", false, false},
+    {"/var/log", false, false}, {"/sandbox", false, false},
+    {"/proc", false, true},     {"/dev", false, true},
+    {"/dev/shm", true, true},   {"/run/openshell-supervisor-ca", false, true},
+};
+
+static const char *const devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+    "/dev/ptmx", "/dev/pts",  "/dev/fd",   "/dev/stdin",  "/dev/stdout",  "/dev/stderr",
+};
+
+static const char *const java_trust_stores[] = {
+    "/etc/ssl/certs/java/cacerts",
+    "/etc/pki/java/cacerts",
+    "/usr/lib/jvm/*/lib/security/cacerts",
+};
+
+static const struct private_folder *find_private(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
+        if (strcmp(path, private_folders[i].path) == 0)
+            return &private_folders[i];
+    return NULL;
+}
+
+bool plan_is_private(const char *path)
+{
+    return find_private(path) != NULL;
+}
+
+enum private_listing plan_list_private(struct plan *plan, const char *path, bool writable)
+{
+    const struct private_folder *folder = find_private(path);
+    if ((folder && folder->fixed) || path_in(path, "/proc") || path_in(path, SPEC_MATERIAL) ||
+        strcmp(path, HOME) == 0)
+        return PRIVATE_GRANTED;
+    if (folder || path_in(path, "/sandbox")) {
+        plan_add(plan, SPEC_PRIVATE, path)->writable = writable;
+        return PRIVATE_GRANTED;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        if (path_in(path, devices[i]))
+            return PRIVATE_GRANTED;
+    bool other_device = path_in(path, "/dev") && !path_in(path, "/dev/shm");
+    return other_device || path_in(path, SPEC_RESERVED) ? PRIVATE_ABSENT : NOT_PRIVATE;
+}
+
+static void add_folders(struct plan *plan)
+{
+    bool home_taken = plan_covers(plan, SPEC_SHARED, HOME) || plan_covers(plan, SPEC_LINK, HOME);
+    plan->spec->home = home_taken ? SPARE_HOME : HOME;
+
+    bool listed[ARRAY_LEN(private_folders)];
+    for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
+        listed[i] = plan_covers(plan, SPEC_PRIVATE, private_folders[i].path);
+    for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
+        if (private_folders[i].fixed || !listed[i])
+            plan_add(plan, SPEC_PRIVATE, private_folders[i].path)->writable =
+                private_folders[i].writable;
+    plan_add(plan, SPEC_PRIVATE, plan->spec->home)->writable = true;
+}
+
+static void add_text(struct plan *plan, const char *path, const char *text)
+{
+    plan_add(plan, SPEC_FILE, path)->content = str_from(text);
+}
+
+/* The host's name, if it can stand as one word of /etc/hosts. */
+static const char *host_name(struct arena *arena)
+{
+    struct utsname host;
+    if (uname(&host) < 0)
+        return "";
+    for (const char *c = host.nodename; *c; c++)
+        if (!ascii_is_alnum(*c) && !strchr("-_.", *c))
+            return "";
+    return arena_cstr(arena, str_from(host.nodename));
+}
+
+static void add_etc(struct plan *plan)
+{
+    const struct spec *spec = plan->spec;
+    add_text(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
+    add_text(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    add_text(plan, "/etc/hosts",
+             arena_printf(plan->arena, "127.0.0.1 localhost %s\n::1 localhost\n",
+                          host_name(plan->arena)));
+    add_text(plan, "/etc/passwd",
+             arena_printf(plan->arena,
+                          "root:x:0:0::/root:/usr/sbin/nologin\n%s:x:%u:%u::%s:/bin/sh\n"
+                          "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+                          spec->user, spec->uid, spec->gid, spec->home));
+    add_text(plan, "/etc/group",
+             arena_printf(plan->arena, "root:x:0:\n%s:x:%u:\nnogroup:x:65534:\n", spec->user,
+                          spec->gid));
+}
+
+static void cover_java_trust_store(struct plan *plan, const char *path)
+{
+    struct place store = plan_locate(plan, path);
+    if (!store.error && plan_covers(plan, SPEC_SHARED, store.real))
+        plan_add(plan, SPEC_FILE, store.real)->content = plan->request->java_trust_store;
+}
+
+static void cover_java_trust_stores(struct plan *plan)
+{
+    const char *java_home = getenv("JAVA_HOME");
+    if (java_home && java_home[0] == '/')
+        cover_java_trust_store(plan,
+                               arena_printf(plan->arena, "%s/lib/security/cacerts", java_home));
+    for (size_t i = 0; i < ARRAY_LEN(java_trust_stores); i++) {
+        glob_t found = {0};
+        if (glob(java_trust_stores[i], GLOB_NOSORT, NULL, &found) == 0)
+            for (size_t k = 0; k < found.gl_pathc; k++)
+                cover_java_trust_store(plan, found.gl_pathv[k]);
+        globfree(&found);
+    }
+}
+
+void plan_add_private(struct plan *plan)
+{
+    const struct spec_request *request = plan->request;
+    add_folders(plan);
+    add_etc(plan);
+    for (size_t i = 0; i < request->file_count; i++)
+        plan_add(plan, SPEC_FILE, request->files[i].path)->content = request->files[i].content;
+    if (request->java_trust_store.len)
+        cover_java_trust_stores(plan);
+}

@@ -1,0 +1,294 @@
+/* The work directory and the host paths that a policy lists. */
+#include "drivers/plan.h"
+
+#include "policy/policy.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+/* In each writable folder: these decide what the host's git runs. */
+static const char *const git_controls[] = {".git/hooks", ".git/config", ".git/commondir"};
+/* The dynamic loader may be in any of these, though policies list only /lib. */
+static const char *const library_folders[] = {"/lib32", "/lib64", "/libx32"};
+/* With a merged /usr these are links into it. */
+static const char *const merged_folders[] = {"/bin", "/sbin", "/lib", "/lib32", "/lib64"};
+
+struct listing {
+    struct place place;
+    bool writable, implied;
+    const char *loose_link; /* one on the way that a sandbox could have written */
+};
+
+struct shares {
+    struct plan *plan;
+    struct listing *listings;
+    size_t count;
+    const char **protected_paths;
+    size_t protected_count;
+    const char **sockets;
+    size_t socket_count;
+};
+
+static void warn(struct plan *plan, bool missing, const char *text)
+{
+    *ARENA_PUSH(plan->arena, plan->spec->warnings, plan->spec->warning_count) =
+        (struct spec_warning){text, missing};
+}
+
+/* Leaves a listed path out, unless the policy insists on all of them. */
+static bool skip(struct plan *plan, const char *path, bool missing, const char *why,
+                 struct err *err)
+{
+    if (plan->request->policy->landlock.compatibility == LANDLOCK_HARD_REQUIREMENT)
+        return fail(err,
+                    "the policy lists %s, which %s; correct the entry, or set "
+                    "landlock.compatibility to best_effort",
+                    path, why);
+    warn(plan, missing, arena_printf(plan->arena, "skipped %s, which %s", path, why));
+    return true;
+}
+
+static void add_links(struct plan *plan, const struct place *place)
+{
+    for (size_t i = 0; i < place->link_count; i++)
+        plan_add(plan, SPEC_LINK, place->links[i].path)->source = place->links[i].target;
+}
+
+static bool list_path(struct shares *shares, const char *path, bool writable, bool implied,
+                      struct err *err)
+{
+    struct plan *plan = shares->plan;
+    enum private_listing private = plan_list_private(plan, path, writable);
+    if (private == PRIVATE_ABSENT && !implied)
+        return skip(plan, path, true, "no sandbox has", err);
+    if (private == NOT_PRIVATE) {
+        struct listing listing = {plan_locate(plan, path), writable, implied, NULL};
+        *ARENA_PUSH(plan->arena, shares->listings, shares->count) = listing;
+    }
+    return true;
+}
+
+/* The root is the fence's own, so listing it stands for listing all that is in the host's. */
+static bool list_root(struct shares *shares, struct err *err)
+{
+    DIR *root = opendir("/");
+    if (!root)
+        return fail_errno(err, "cannot read /");
+    bool ok = true;
+    for (const struct dirent *child; ok && (child = readdir(root));) {
+        const char *path = arena_printf(shares->plan->arena, "/%s", child->d_name);
+        if (child->d_name[0] != '.' && !plan_is_private(path))
+            ok = list_path(shares, path, false, true, err);
+    }
+    closedir(root);
+    return ok;
+}
+
+static bool list_policy(struct shares *shares, struct err *err)
+{
+    FOR_EACH(listed, shares->plan->request->policy->paths) {
+        bool ok = str_eq(listed->path, STR("/"))
+                      ? list_root(shares, err)
+                      : list_path(shares, listed->path.ptr, listed->writable, listed->implied, err);
+        if (str_eq(listed->path, STR("/lib")))
+            for (size_t i = 0; ok && i < ARRAY_LEN(library_folders); i++)
+                ok = list_path(shares, library_folders[i], false, true, err);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool add_workdir(struct shares *shares, struct err *err)
+{
+    struct plan *plan = shares->plan;
+    const char *workdir = plan->request->workdir;
+    struct place place = plan_locate(plan, workdir);
+    if (place.error || !S_ISDIR(place.mode))
+        return fail(err, "cannot use %s as the work directory: %s", workdir,
+                    strerror(place.error ? place.error : ENOTDIR));
+    plan->spec->workdir = place.real;
+    if (!plan->request->policy->filesystem.include_workdir)
+        return true;
+
+    struct err why;
+    if (!plan_check_workdir(plan, place.real, &why))
+        return fail(err,
+                    "will not share %s as the work directory: %s; start from a project's "
+                    "own folder",
+                    place.real, why.text);
+    struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place.real);
+    entry->source = entry->path;
+    entry->writable = true;
+    return true;
+}
+
+static bool lies_in_writable(const struct shares *shares, const char *path, bool linked_too)
+{
+    const struct plan *plan = shares->plan;
+    if (plan->spec->workdir && plan->request->policy->filesystem.include_workdir &&
+        path_in(path, plan->spec->workdir))
+        return true;
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct listing *other = &shares->listings[i];
+        if (other->writable && !other->loose_link && (linked_too || !other->place.link_count) &&
+            path_in(path, other->place.real))
+            return true;
+    }
+    return false;
+}
+
+/* A link in a writable folder may be an earlier sandbox's work. Folders reached without links are
+ * considered first, so that such a link has no say in which folders count as writable. */
+static void find_loose_links(struct shares *shares, bool linked_too)
+{
+    for (size_t i = 0; i < shares->count; i++) {
+        struct listing *listing = &shares->listings[i];
+        for (size_t k = 0; !listing->loose_link && k < listing->place.link_count; k++)
+            if (lies_in_writable(shares, listing->place.links[k].path, linked_too))
+                listing->loose_link = listing->place.links[k].path;
+    }
+}
+
+static void protect(struct shares *shares, const char *folder, const char *name)
+{
+    struct plan *plan = shares->plan;
+    const char *path = name[0] == '/' ? name : arena_printf(plan->arena, "%s/%s", folder, name);
+    struct place place = plan_locate(plan, path);
+    plan_protect_links(plan, &place);
+    plan_add(plan, SPEC_PROTECTED, place.real);
+    *ARENA_PUSH(plan->arena, shares->protected_paths, shares->protected_count) = place.real;
+}
+
+static void protect_git(struct shares *shares, const char *folder)
+{
+    for (size_t i = 0; i < ARRAY_LEN(git_controls); i++)
+        protect(shares, folder, git_controls[i]);
+}
+
+static void protect_all(struct shares *shares)
+{
+    const struct spec_request *request = shares->plan->request;
+    for (const char *const *path = request->protect; path && *path; path++)
+        protect(shares, request->workdir ? request->workdir : "", *path);
+    if (request->workdir)
+        protect_git(shares, request->workdir);
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct listing *listing = &shares->listings[i];
+        if (listing->writable && !listing->loose_link && !listing->place.error &&
+            S_ISDIR(listing->place.mode))
+            protect_git(shares, listing->place.real);
+    }
+}
+
+static bool is_protected(const struct shares *shares, const char *real)
+{
+    for (size_t i = 0; i < shares->protected_count; i++)
+        if (path_in(real, shares->protected_paths[i]))
+            return true;
+    return false;
+}
+
+/* Why a path that exists is not shared, to follow "which"; NULL if it is. */
+static const char *objection(const struct shares *shares, const struct listing *listing)
+{
+    struct plan *plan = shares->plan;
+    const struct place *place = &listing->place;
+    const struct secret *secret = plan_secret_around(plan, place->real);
+    if (secret && secret->kind == SECRET_STATE)
+        return "is Ultari's own state";
+    if (listing->loose_link)
+        return arena_printf(plan->arena,
+                            "passes through %s, a link that a sandbox can write (if you mean %s, "
+                            "list that)",
+                            listing->loose_link, place->real);
+    if (secret && place->link_count && !path_in(place->named, secret->place.named))
+        return arena_printf(plan->arena, "leads to credentials (if you mean %s, list that)",
+                            place->real);
+    return strcmp(place->real, "/") == 0 ? "leads to the whole file system" : NULL;
+}
+
+static bool share(struct shares *shares, const struct listing *listing, struct err *err)
+{
+    struct plan *plan = shares->plan;
+    const struct place *place = &listing->place;
+    struct err why;
+    if (listing->writable && !plan_check_writable(plan, place->real, &why))
+        return fail(err,
+                    "will not share %s as writable: %s; list only the folders that the "
+                    "workload needs",
+                    place->named, why.text);
+    add_links(plan, place);
+    if (plan_list_private(plan, place->real, listing->writable) != NOT_PRIVATE)
+        return true;
+
+    struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place->real);
+    entry->source = entry->path;
+    entry->writable = listing->writable && !is_protected(shares, place->real);
+    if (S_ISSOCK(place->mode))
+        *ARENA_PUSH(plan->arena, shares->sockets, shares->socket_count) = place->real;
+    return true;
+}
+
+static bool add_listing(struct shares *shares, const struct listing *listing, struct err *err)
+{
+    struct plan *plan = shares->plan;
+    const struct place *place = &listing->place;
+    if (!listing->writable) {
+        plan_protect_links(plan, place);
+        if (place->error == ENOENT || (listing->loose_link && !place->error))
+            plan_add(plan, SPEC_PROTECTED, place->real);
+    }
+    if (place->error) {
+        bool absent = place->error == ENOENT || place->error == ENOTDIR;
+        const char *why =
+            absent ? "does not exist"
+                   : arena_printf(plan->arena, "cannot be reached (%s)", strerror(place->error));
+        return listing->implied || skip(plan, place->named, absent, why, err);
+    }
+    if (listing->loose_link && lies_in_writable(shares, place->real, true))
+        return true; /* the target is there anyway */
+    const char *why = objection(shares, listing);
+    if (why)
+        return listing->implied || skip(plan, place->named, false, why, err);
+    return share(shares, listing, err);
+}
+
+static void add_merged_links(struct plan *plan)
+{
+    for (size_t i = 0; i < ARRAY_LEN(merged_folders); i++) {
+        if (plan_covers(plan, SPEC_LINK, merged_folders[i]))
+            continue;
+        struct place place = plan_locate(plan, merged_folders[i]);
+        if (!place.error && plan_covers(plan, SPEC_SHARED, place.real))
+            add_links(plan, &place);
+    }
+}
+
+bool plan_add_shares(struct plan *plan, struct err *err)
+{
+    struct shares shares = {.plan = plan};
+    if ((plan->request->workdir && !add_workdir(&shares, err)) || !list_policy(&shares, err))
+        return false;
+    find_loose_links(&shares, false);
+    find_loose_links(&shares, true);
+    protect_all(&shares);
+    for (size_t i = 0; i < shares.count; i++)
+        if (!add_listing(&shares, &shares.listings[i], err))
+            return false;
+    add_merged_links(plan);
+
+    struct spec *spec = plan->spec;
+    *ARENA_PUSH(plan->arena, shares.sockets, shares.socket_count) = NULL;
+    spec->setup.sockets = shares.sockets;
+    if (spec->workdir && !plan_covers(plan, SPEC_SHARED, spec->workdir)) {
+        warn(plan, false,
+             arena_printf(plan->arena,
+                          "the policy does not share %s, so commands start in the sandbox's own "
+                          "home; to share it, set filesystem_policy.include_workdir to true",
+                          spec->workdir));
+        spec->workdir = NULL;
+    }
+    return true;
+}

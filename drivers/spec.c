@@ -1,0 +1,167 @@
+#include "drivers/plan.h"
+
+#include "policy/policy.h"
+
+#include <sys/stat.h>
+
+enum { DEFAULT_ID = 1000 };
+
+struct locating {
+    struct arena *arena;
+    struct place place;
+};
+
+static void note_link(void *context, const char *link, const char *target)
+{
+    struct locating *l = context;
+    *ARENA_PUSH(l->arena, l->place.links, l->place.link_count) = (struct place_link){
+        arena_cstr(l->arena, str_from(link)),
+        arena_cstr(l->arena, str_from(target)),
+    };
+}
+
+struct place plan_locate(struct plan *plan, const char *path)
+{
+    struct locating l = {plan->arena, {.named = path}};
+    struct pathwalk walk = {.on_link = note_link, .context = &l};
+    pathwalk(&walk, path);
+    l.place.real = arena_cstr(plan->arena, str_from(walk.real));
+    l.place.error = walk.error;
+    l.place.mode = walk.mode;
+    return l.place;
+}
+
+struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path)
+{
+    struct spec_entry *entry =
+        ARENA_PUSH(plan->arena, plan->spec->entries, plan->spec->entry_count);
+    *entry = (struct spec_entry){.kind = kind, .path = arena_cstr(plan->arena, str_from(path))};
+    return entry;
+}
+
+void plan_protect_links(struct plan *plan, const struct place *place)
+{
+    for (size_t i = 0; i < place->link_count; i++)
+        plan_add(plan, SPEC_PROTECTED, place->links[i].path);
+}
+
+bool plan_covers(const struct plan *plan, enum spec_kind kind, const char *path)
+{
+    for (size_t i = 0; i < plan->spec->entry_count; i++) {
+        const struct spec_entry *entry = &plan->spec->entries[i];
+        if (entry->kind == kind && path_in(path, entry->path))
+            return true;
+    }
+    return false;
+}
+
+const struct spec_entry *spec_share_of(const struct spec_entry *entry)
+{
+    const struct spec_entry *above = entry->parent;
+    while (above && above->kind == SPEC_PROTECTED)
+        above = above->parent;
+    return above && above->kind == SPEC_SHARED ? above : NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct spec_entry *a = left, *b = right;
+    int order = path_compare(a->path, b->path);
+    if (order == 0)
+        order = (int)a->kind - (int)b->kind;
+    return order ? order : b->writable - a->writable;
+}
+
+/* Decides what an entry means beneath its parent. False if it adds nothing there. */
+static bool settle_entry(struct spec_entry *entry)
+{
+    const struct spec_entry *parent = entry->parent;
+    if (parent && (parent->kind == SPEC_LINK || parent->kind == SPEC_FILE))
+        return false;
+    bool on_host = spec_share_of(entry) != NULL;
+    bool in_writable = parent && on_host && parent->writable;
+    struct stat st;
+
+    switch (entry->kind) {
+    case SPEC_FILE:
+        return true;
+    case SPEC_HIDDEN:
+        return on_host;
+    case SPEC_PROTECTED:
+        return in_writable;
+    case SPEC_PRIVATE:
+        return !on_host || (lstat(entry->path, &st) == 0 && S_ISDIR(st.st_mode));
+    case SPEC_LINK:
+        return !on_host;
+    case SPEC_SHARED:
+        if (entry->writable)
+            return !in_writable;
+        if (in_writable)
+            entry->kind = SPEC_PROTECTED;
+        return in_writable || !on_host;
+    }
+    return false;
+}
+
+static void settle_entries(struct spec *spec)
+{
+    qsort(spec->entries, spec->entry_count, sizeof *spec->entries, compare_entries);
+    size_t kept = 0;
+    const char *decided = "";
+    for (size_t i = 0; i < spec->entry_count; i++) {
+        struct spec_entry entry = spec->entries[i];
+        if (strcmp(entry.path, decided) == 0)
+            continue;
+        entry.parent = kept ? &spec->entries[kept - 1] : NULL;
+        while (entry.parent && !path_in(entry.path, entry.parent->path))
+            entry.parent = entry.parent->parent;
+        bool keep = settle_entry(&entry);
+        /* A writable path stays so, even where its parent makes the entry needless. */
+        if (keep || entry.writable)
+            decided = entry.path;
+        if (keep)
+            spec->entries[kept++] = entry;
+    }
+    spec->entry_count = kept;
+}
+
+static void add_rule(struct plan *plan, const char *path, enum landlock_grant grant)
+{
+    struct msg_setup *setup = &plan->spec->setup;
+    *ARENA_PUSH(plan->arena, setup->rules, setup->rule_count) = (struct setup_rule){path, grant};
+}
+
+static void add_rules(struct plan *plan)
+{
+    /* Nothing unlisted exists, so the folders that lead to what is listed give nothing away. */
+    add_rule(plan, "/", LANDLOCK_LIST);
+    for (size_t i = 0; i < plan->spec->entry_count; i++) {
+        const struct spec_entry *entry = &plan->spec->entries[i];
+        bool own_file = entry->kind == SPEC_FILE && !spec_share_of(entry);
+        /* Nothing can be created in /dev, but its devices take writes. */
+        bool writable = entry->writable || strcmp(entry->path, "/dev") == 0;
+        if (own_file || entry->kind == SPEC_SHARED || entry->kind == SPEC_PRIVATE)
+            add_rule(plan, entry->path, writable ? LANDLOCK_WRITE : LANDLOCK_READ);
+    }
+}
+
+bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
+               struct err *err)
+{
+    const struct policy_process *process = &request->policy->process;
+    *out = (struct spec){
+        .uid = process->run_as_user.id ? process->run_as_user.id : DEFAULT_ID,
+        .gid = process->run_as_group.id ? process->run_as_group.id : DEFAULT_ID,
+        .user = "sandbox",
+    };
+    struct plan plan = {.request = request, .arena = arena, .spec = out};
+    if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err))
+        return false;
+    plan_hide_secrets(&plan);
+    plan_add_private(&plan);
+    settle_entries(out);
+    add_rules(&plan);
+    if (!out->workdir)
+        out->workdir = out->home;
+    return true;
+}
