@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/ioctl.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -111,14 +112,31 @@ bool call_is_waiting(const struct call *call)
     return control_uninterrupted(call->notifier, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
-int call_read(const struct call *call, uint64_t address, void *bytes, size_t size)
+/* Stops at the first page that cannot be read. */
+static ssize_t read_some(const struct call *call, uint64_t address, void *bytes, size_t size)
 {
     struct iovec here = {bytes, size};
     struct iovec there = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
     ssize_t got = process_vm_readv(call->thread, &here, 1, &there, 1, 0);
+    return got < 0 ? -errno : got;
+}
+
+int call_read(const struct call *call, uint64_t address, void *bytes, size_t size)
+{
+    ssize_t got = read_some(call, address, bytes, size);
     if (got < 0)
-        return -errno;
+        return (int)got;
     return (size_t)got == size ? 0 : -EFAULT;
+}
+
+int call_read_path(const struct call *call, uint64_t address, char path[PATH_MAX])
+{
+    ssize_t got = read_some(call, address, path, PATH_MAX);
+    if (got < 0)
+        return (int)got;
+    if (memchr(path, '\0', (size_t)got))
+        return 0;
+    return got == PATH_MAX ? -ENAMETOOLONG : -EFAULT;
 }
 
 int call_write(const struct call *call, uint64_t address, const void *bytes, size_t size)
@@ -130,6 +148,29 @@ int call_write(const struct call *call, uint64_t address, const void *bytes, siz
     if (!call_is_waiting(call))
         return -ESRCH;
     return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size ? 0 : -EFAULT;
+}
+
+/* The workload cannot change its root or mounts, so only its folder and its "self" differ. */
+int call_open(const struct call *call, int folder, const char *path, int flags)
+{
+    char own_folder[32];
+    (void)snprintf(own_folder, sizeof own_folder, "fd/%d", folder);
+    struct str rest = str_from(path);
+    const char *start = folder == AT_FDCWD ? "cwd" : own_folder;
+    if (str_consume(&rest, STR("/proc/self/")) || str_consume(&rest, STR("/proc/thread-self/")))
+        start = "";
+    else if (str_consume(&rest, STR("/dev/fd/")))
+        start = "fd";
+    else if (path[0] == '/')
+        start = "";
+
+    AUTO_CLOSE int base = proc_open(call->thread, start, O_PATH);
+    if (base < 0)
+        return errno == ENOENT ? -EBADF : -errno;
+    if (!call_is_waiting(call))
+        return -ESRCH;
+    int fd = rest.len == 0 ? fd_take(&base) : openat(base, rest.ptr, O_PATH | O_CLOEXEC | flags);
+    return fd < 0 ? -errno : fd;
 }
 
 static int open_pidfd(pid_t thread)

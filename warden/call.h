@@ -5,6 +5,7 @@
 
 #include "base/loop.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 /* One job's notification descriptor. It outlives the job while a call refers to it. */
@@ -35,6 +36,11 @@ bool call_is_waiting(const struct call *call);
 MUST_USE int call_read(const struct call *call, uint64_t address, void *bytes, size_t size);
 MUST_USE int call_write(const struct call *call, uint64_t address, const void *bytes, size_t size);
 
+MUST_USE int call_read_path(const struct call *call, uint64_t address, char path[PATH_MAX]);
+
+/* An O_PATH descriptor for what the caller means by `path`, relative to its own descriptor `folder`
+ * or AT_FDCWD. An empty path gives that itself. `flags` may hold O_NOFOLLOW. */
+MUST_USE int call_open(const struct call *call, int folder, const char *path, int flags);
 /* Our own descriptor for the file that the first argument names. */
 MUST_USE int call_take_fd(const struct call *call);
 /* Gives the caller a copy of fd and returns its number there, which is `place` unless that is -1.

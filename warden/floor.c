@@ -27,9 +27,6 @@
 #define ADD(filter, rules) filter_add(filter, rules, sizeof(rules) / sizeof((rules)[0]))
 
 /* Newer than the C library's headers; these numbers are the same on every architecture. */
-#ifndef SYS_fchmodat2
-#define SYS_fchmodat2 452
-#endif
 #ifndef SYS_memfd_secret
 #define SYS_memfd_secret 447
 #endif
@@ -116,15 +113,15 @@ static const struct filter_rule kernel_rules[] = {
 };
 
 /* A set-id file left in a shared folder would lend its owner, who may be root, to the host's other
- * users. mkdir() ignores these bits. */
+ * users. mkdir() ignores these bits, and the warden lets chmod() set them on folders. */
 static const struct filter_rule mode_rules[] = {
-    RULE(fchmod, FAIL(EPERM), SET_ID(1)),
-    RULE(fchmodat, FAIL(EPERM), SET_ID(2)),
-    RULE(fchmodat2, FAIL(EPERM), SET_ID(2)),
+    RULE(fchmod, NOTIFY, SET_ID(1)),
+    RULE(fchmodat, NOTIFY, SET_ID(2)),
+    RULE(fchmodat2, NOTIFY, SET_ID(2)),
     RULE(mknodat, FAIL(EPERM), SET_ID(2)),
     RULE(openat, FAIL(EPERM), CREATES(2), SET_ID(3)),
 #ifdef __x86_64__
-    RULE(chmod, FAIL(EPERM), SET_ID(1)),
+    RULE(chmod, NOTIFY, SET_ID(1)),
     RULE(mknod, FAIL(EPERM), SET_ID(1)),
     RULE(creat, FAIL(EPERM), SET_ID(1)),
     RULE(open, FAIL(EPERM), CREATES(1), SET_ID(2)),

@@ -1,9 +1,14 @@
 /* The system calls that no policy opens, and those that the warden mediates (docs/fence.md). */
 #pragma once
 
+#include <sys/syscall.h>
 #include <sys/types.h>
 
 #include "base/filter.h"
+
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
 
 /* Compiles the floor into a zeroed `filter`. `warden` is the process to shield from signals, limits
  * and priorities. With `mediate_unix`, making a Unix datagram socket is also a notification. */

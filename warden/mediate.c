@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "net/dns.h"
+#include "warden/folder_mode.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -207,8 +208,12 @@ void mediate(void *owner, const struct call *call)
     case SYS_socketpair:
         unix_datagram_socketpair(call);
         break;
-    default: /* unshare() or clone(), for a namespace */
+    case SYS_unshare:
+    case SYS_clone:
         notice_send(&mediator->notices, NOTICE_NAMESPACE, call, (struct msg_target){0});
         call_answer(call, -EPERM);
+        break;
+    default:
+        call_answer(call, folder_mode_set(call));
     }
 }

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/landlock.h"
-#include "warden/proc.h"
 #include "warden/unix_census.h"
 
 #include <errno.h>
@@ -63,19 +62,6 @@ static bool is_granted(const struct unix_guard *guard, const struct stat *file)
     return false;
 }
 
-/* The workload cannot change its root or mounts, so only its folder and its "self" differ. */
-static int open_as_caller(const struct call *call, const char *path)
-{
-    struct str rest = str_from(path);
-    const char *start = "cwd";
-    if (str_consume(&rest, STR("/proc/self/")) || str_consume(&rest, STR("/proc/thread-self/")))
-        start = "";
-    else if (str_consume(&rest, STR("/dev/fd/")))
-        start = "fd";
-    AUTO_CLOSE int folder = proc_open(call->thread, start, O_PATH);
-    return folder < 0 ? -1 : openat(folder, rest.ptr, O_PATH | O_CLOEXEC);
-}
-
 /* Servers tell a stale socket file from a live one by ECONNREFUSED, so the difference must show.
  * Connecting a datagram socket finds it out without a word to whoever listens. */
 static bool is_stale(const struct socket_name *name)
@@ -97,8 +83,10 @@ int unix_guard_pin(struct unix_guard *guard, struct errand *errand)
     memcpy(path, name->un.sun_path, name->length - path_offset);
 
     struct stat file;
-    errand->pinned = open_as_caller(&errand->call, path);
-    if (errand->pinned < 0 || fstat(errand->pinned, &file) < 0)
+    errand->pinned = call_open(&errand->call, AT_FDCWD, path, 0);
+    if (errand->pinned < 0)
+        return errand->pinned;
+    if (fstat(errand->pinned, &file) < 0)
         return -errno;
     if (!S_ISSOCK(file.st_mode))
         return -ECONNREFUSED;

@@ -1,4 +1,4 @@
-#include "warden/filter.h"
+#include "base/filter.h"
 
 #include "tests/unit/check.h"
 #include "warden/floor.h"
