@@ -1,29 +1,59 @@
 #include "net/p256.h"
 
 #include <openssl/ec.h>
+#include <openssl/err.h>
 #include <openssl/obj_mac.h>
 #include <stdlib.h>
 #include <sys/random.h>
+
+static const EC_GROUP *group(void)
+{
+    static EC_GROUP *p256;
+    if (!p256 && !(p256 = EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1)))
+        abort(); /* out of memory */
+    return p256;
+}
+
+/* Multiplies `base`, or the generator if that is NULL, in constant time. */
+static bool multiply(uint8_t out[P256_PUBLIC_SIZE], const EC_POINT *base, const uint8_t *scalar,
+                     size_t len)
+{
+    EC_POINT *product = EC_POINT_new(group());
+    BIGNUM *secret = BN_bin2bn(scalar, (int)len, NULL);
+    if (secret)
+        BN_set_flags(secret, BN_FLG_CONSTTIME);
+    bool ok =
+        product && secret &&
+        EC_POINT_mul(group(), product, base ? NULL : secret, base, base ? secret : NULL, NULL) &&
+        EC_POINT_point2oct(group(), product, POINT_CONVERSION_UNCOMPRESSED, out, P256_PUBLIC_SIZE,
+                           NULL) == P256_PUBLIC_SIZE;
+    BN_clear_free(secret);
+    EC_POINT_clear_free(product);
+    return ok;
+}
 
 static size_t multiply_generator(unsigned char *out, const unsigned char *scalar, size_t len,
                                  int curve)
 {
     (void)curve;
-    static EC_GROUP *group;
-    if (!group)
-        group = EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1);
-    EC_POINT *point = group ? EC_POINT_new(group) : NULL;
-    BIGNUM *secret = BN_bin2bn(scalar, (int)len, NULL);
-    if (!point || !secret)
-        abort(); /* out of memory */
-    BN_set_flags(secret, BN_FLG_CONSTTIME);
-    if (!EC_POINT_mul(group, point, secret, NULL, NULL, NULL) ||
-        EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, out, P256_PUBLIC_SIZE,
-                           NULL) != P256_PUBLIC_SIZE)
-        abort();
-    BN_clear_free(secret);
-    EC_POINT_clear_free(point);
+    if (!multiply(out, NULL, scalar, len))
+        abort(); /* out of memory, which BearSSL has no way to hear */
     return P256_PUBLIC_SIZE;
+}
+
+/* The point is the peer's; decoding refuses one that is not on the curve. */
+static uint32_t multiply_point(unsigned char *point, size_t point_len, const unsigned char *scalar,
+                               size_t len, int curve)
+{
+    (void)curve;
+    EC_POINT *base = EC_POINT_new(group());
+    bool ok = base && point_len == P256_PUBLIC_SIZE && point[0] == POINT_CONVERSION_UNCOMPRESSED &&
+              EC_POINT_oct2point(group(), base, point, point_len, NULL) &&
+              multiply(point, base, scalar, len);
+    EC_POINT_free(base);
+    if (!ok)
+        ERR_clear_error();
+    return ok;
 }
 
 const br_ec_impl *p256_curve(void)
@@ -31,6 +61,7 @@ const br_ec_impl *p256_curve(void)
     static br_ec_impl curve;
     if (!curve.mulgen) {
         curve = br_ec_p256_m31;
+        curve.mul = multiply_point;
         curve.mulgen = multiply_generator;
     }
     return &curve;

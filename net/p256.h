@@ -15,7 +15,7 @@ struct p256_key {
     uint8_t public[P256_PUBLIC_SIZE]; /* uncompressed */
 };
 
-/* The curve, for BearSSL's signing functions. */
+/* The curve, for BearSSL's signatures and key exchange. */
 const br_ec_impl *p256_curve(void);
 
 MUST_USE bool p256_generate(struct p256_key *key, struct err *err);

@@ -56,7 +56,7 @@ void stream_consume(struct stream *stream, size_t count);
 void stream_write(struct stream *stream, struct str data);
 
 /* True when enough output is waiting that the writer should pause until the callback. A failed
- * stream stays congested. */
+ * stream stays congested, so a writer that stops here checks stream_error too. */
 bool stream_congested(struct stream *stream);
 
 /* Half-close: sends what is queued, then close_notify and the end of the stream. */

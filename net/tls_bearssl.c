@@ -208,7 +208,7 @@ static void choose_algorithms(br_ssl_engine_context *engine)
     br_ssl_engine_set_versions(engine, BR_TLS12, BR_TLS12);
     br_ssl_engine_set_all_flags(engine,
                                 BR_OPT_ENFORCE_SERVER_PREFERENCES | BR_OPT_NO_RENEGOTIATION);
-    br_ssl_engine_set_default_ec(engine);
+    br_ssl_engine_set_ec(engine, p256_curve());
     br_ssl_engine_set_hash(engine, br_sha256_ID, &br_sha256_vtable);
     br_ssl_engine_set_hash(engine, br_sha384_ID, &br_sha384_vtable);
     br_ssl_engine_set_prf_sha256(engine, br_tls12_sha256_prf);

@@ -74,8 +74,12 @@ static int keep_session(SSL *ssl, SSL_SESSION *state)
 
 static SSL_CTX *new_context(struct tls_client *client)
 {
+    /* The order of browsers: AES-128 is cheaper than AES-256. */
+    static const char tls13_suites[] =
+        "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
     SSL_CTX *context = tls_openssl_context(TLS_client_method());
     if (!context || !SSL_CTX_set_app_data(context, client) ||
+        !SSL_CTX_set_ciphersuites(context, tls13_suites) ||
         !trust_roots_attach(client->roots, context)) {
         SSL_CTX_free(context);
         return NULL;

@@ -6,6 +6,7 @@ enum {
     CLIENT_HELLO = 1,
     VERSION_TLS12 = 0x0303,
     VERSION_TLS13 = 0x0304,
+    GROUP_P256 = 23,
     EXTENSION_SERVER_NAME = 0,
     EXTENSION_GROUPS = 10,
     EXTENSION_ALPN = 16,
@@ -85,15 +86,13 @@ static void read_protocols(struct reader list, struct tls_hello *hello)
 
 static void read_extension(size_t type, struct reader body, struct tls_hello *hello)
 {
-    /* P-256, P-384, P-521 and X25519. */
-    static const uint16_t tls12_groups[] = {23, 24, 25, 29, 0};
     if (type == EXTENSION_SERVER_NAME) {
         if (!read_server_name(body, hello))
             *body.ok = false;
     } else if (type == EXTENSION_ALPN) {
         read_protocols(take_vector(&body, 2), hello);
     } else if (type == EXTENSION_GROUPS) {
-        hello->offers_tls12 &= offers(take_vector(&body, 2), tls12_groups);
+        hello->offers_tls12 &= offers(take_vector(&body, 2), (const uint16_t[]){GROUP_P256, 0});
     } else if (type == EXTENSION_VERSIONS) {
         struct reader versions = take_vector(&body, 1);
         hello->offers_tls12 &= offers(versions, (const uint16_t[]){VERSION_TLS12, 0});

@@ -20,7 +20,7 @@ struct tls_hello {
     char server_name[256];    /* as sent, printable ASCII without spaces; "" if there is none */
     unsigned protocols;       /* which of TLS_ALPN_* the client offers */
     char other_protocol[256]; /* the first it offers that is not HTTP; "" if there is none */
-    bool offers_tls12;        /* with an ECDHE-ECDSA AEAD suite */
+    bool offers_tls12;        /* with P-256 and an ECDHE-ECDSA AEAD suite */
     bool offers_tls13;
 };
 
