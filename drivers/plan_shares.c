@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* In each writable folder: these decide what the host's git runs. */
 static const char *const git_controls[] = {".git/hooks", ".git/config", ".git/commondir"};
@@ -28,6 +29,7 @@ struct shares {
     size_t protected_count;
     const char **sockets;
     size_t socket_count;
+    bool by_root; /* outside writable folders, the workload then has only the rights of "others" */
 };
 
 static void warn(struct plan *plan, bool missing, const char *text)
@@ -206,6 +208,8 @@ static const char *objection(const struct shares *shares, const struct listing *
     if (secret && place->link_count && !path_in(place->named, secret->place.named))
         return arena_printf(plan->arena, "leads to credentials (if you mean %s, list that)",
                             place->real);
+    if (shares->by_root && !(place->mode & S_IROTH) && !lies_in_writable(shares, place->real, true))
+        return "is closed to the unprivileged user that root's sandboxes run as (chmod o+rX it)";
     return strcmp(place->real, "/") == 0 ? "leads to the whole file system" : NULL;
 }
 
@@ -255,6 +259,20 @@ static bool add_listing(struct shares *shares, const struct listing *listing, st
     return share(shares, listing, err);
 }
 
+/* A folder that the workload cannot enter must not bar the way to a share beneath it. */
+static void clear_way(struct shares *shares, const char *path)
+{
+    struct plan *plan = shares->plan;
+    AUTO_FREE char *folder = mem_cstr(str_from(path));
+    for (char *slash; (slash = strrchr(folder, '/')) != folder;) {
+        *slash = '\0';
+        struct stat st;
+        if (plan_covers(plan, SPEC_SHARED, folder) && !lies_in_writable(shares, folder, true) &&
+            stat(folder, &st) == 0 && !(st.st_mode & S_IXOTH))
+            plan_add(plan, SPEC_HIDDEN, folder);
+    }
+}
+
 static void add_merged_links(struct plan *plan)
 {
     for (size_t i = 0; i < ARRAY_LEN(merged_folders); i++) {
@@ -266,9 +284,26 @@ static void add_merged_links(struct plan *plan)
     }
 }
 
+static void check_start_folder(struct plan *plan)
+{
+    struct spec *spec = plan->spec;
+    if (spec->workdir && !plan_covers(plan, SPEC_SHARED, spec->workdir)) {
+        warn(plan, false,
+             arena_printf(plan->arena,
+                          "the policy does not share %s, so commands start in the sandbox's own "
+                          "home; to share it, set filesystem_policy.include_workdir to true",
+                          spec->workdir));
+        spec->workdir = NULL;
+    }
+}
+
 bool plan_add_shares(struct plan *plan, struct err *err)
 {
-    struct shares shares = {.plan = plan};
+    struct stat etc;
+    struct shares shares = {
+        .plan = plan,
+        .by_root = geteuid() == 0 && stat("/etc", &etc) == 0 && etc.st_uid == 0,
+    };
     if ((plan->request->workdir && !add_workdir(&shares, err)) || !list_policy(&shares, err))
         return false;
     find_loose_links(&shares, false);
@@ -280,15 +315,11 @@ bool plan_add_shares(struct plan *plan, struct err *err)
     add_merged_links(plan);
 
     struct spec *spec = plan->spec;
+    for (size_t i = 0; shares.by_root && i < spec->entry_count; i++)
+        if (spec->entries[i].kind == SPEC_SHARED)
+            clear_way(&shares, spec->entries[i].path);
     *ARENA_PUSH(plan->arena, shares.sockets, shares.socket_count) = NULL;
     spec->setup.sockets = shares.sockets;
-    if (spec->workdir && !plan_covers(plan, SPEC_SHARED, spec->workdir)) {
-        warn(plan, false,
-             arena_printf(plan->arena,
-                          "the policy does not share %s, so commands start in the sandbox's own "
-                          "home; to share it, set filesystem_policy.include_workdir to true",
-                          spec->workdir));
-        spec->workdir = NULL;
-    }
+    check_start_folder(plan);
     return true;
 }

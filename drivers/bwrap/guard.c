@@ -38,9 +38,13 @@ static int open_below(const struct guard *guard, const struct spec_entry *share,
     return path_open_literal(tree_share(guard->tree, share), *rest ? rest + 1 : ".", flags);
 }
 
-static bool is_absence(int error)
+/* The keeper overrides modes, except in a folder of another user or group. One that the workload
+ * has closed may open again with no event, so it is looked at from time to time. */
+static bool note_closed(struct guard *guard, const struct spec_entry *share, int fd)
 {
-    return error == ENOENT || error == EACCES;
+    bool closed = fd < 0 && errno == EACCES;
+    guard->blind |= closed && share->writable;
+    return closed;
 }
 
 static bool is_obstacle(int error)
@@ -57,7 +61,9 @@ static bool same_file(int a, int b)
 static bool watch_folder(struct guard *guard, struct guard_folder *folder, struct err *err)
 {
     AUTO_CLOSE int fd = open_below(guard, folder->share, folder->path, O_RDONLY | O_DIRECTORY);
-    if (fd < 0 && !is_absence(errno) && !is_obstacle(errno))
+    if (note_closed(guard, folder->share, fd))
+        return true;
+    if (fd < 0 && errno != ENOENT && !is_obstacle(errno))
         return fail_errno(err, "cannot watch %s", folder->path);
     if (fd >= 0 && folder->fd >= 0 && same_file(fd, folder->fd))
         return true;
@@ -101,6 +107,15 @@ static bool pin_folders(struct guard *guard, const struct guarded *name)
     return true;
 }
 
+/* The workload may have taken the owner's right to write from the folder. */
+static bool rename_in(int folder, const char *from, const char *to)
+{
+    struct stat st;
+    if (fstat(folder, &st) == 0 && !(st.st_mode & S_IWUSR))
+        (void)chmod(fd_name(folder).text, (st.st_mode & 07777) | S_IWUSR);
+    return syscall(SYS_renameat2, folder, from, folder, to, RENAME_IF_FREE) == 0;
+}
+
 /* Renames the first thing on the way to the name that should not be there: the name itself, or a
  * file or link in the place of one of its folders. */
 static bool set_aside(struct guard *guard, const struct guarded *name, struct err *err)
@@ -123,7 +138,7 @@ static bool set_aside(struct guard *guard, const struct guarded *name, struct er
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return fail_errno(err, "cannot set %s aside", path);
     const char *aside = arena_printf(&arena, "%.200s.set-aside-%08x", part, tag);
-    if (syscall(SYS_renameat2, folder, part, folder, aside, RENAME_IF_FREE) < 0)
+    if (!rename_in(folder, part, aside))
         return errno == ENOENT || fail(err,
                                        "cannot set aside %s, which is protected and new (%s); "
                                        "inspect it before you use that folder",
@@ -164,10 +179,14 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
     const struct spec_entry *entry = name->entry;
     AUTO_CLOSE int target = open_below(guard, name->share, entry->path, O_PATH | O_NOFOLLOW);
     bool protected = entry->kind == SPEC_PROTECTED;
+    if (note_closed(guard, name->share, target)) {
+        name->due = 0;
+        return true;
+    }
     if (target >= 0 && (name->held || !protected))
         return hold(guard, name, target, err);
 
-    if (target < 0 && (is_absence(errno) || (is_obstacle(errno) && !protected))) {
+    if (target < 0 && (errno == ENOENT || (is_obstacle(errno) && !protected))) {
         if (!name->held || has_settled(name))
             *name = (struct guarded){entry, name->share, .new_folder = name->new_folder};
         return true;
@@ -180,6 +199,7 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
 
 bool guard_review(struct guard *guard, struct err *err)
 {
+    guard->blind = false;
     if (!watch_folders(guard, err))
         return false;
     for (size_t i = 0; i < guard->name_count; i++)
@@ -190,7 +210,7 @@ bool guard_review(struct guard *guard, struct err *err)
 
 int guard_timeout(const struct guard *guard)
 {
-    uint64_t due = UINT64_MAX, now = clock_monotonic_ms();
+    uint64_t now = clock_monotonic_ms(), due = guard->blind ? now + SETTLE_MS : UINT64_MAX;
     for (size_t i = 0; i < guard->name_count; i++)
         if (guard->names[i].due && guard->names[i].due < due)
             due = guard->names[i].due;

@@ -153,17 +153,15 @@ def test_state_is_never_visible(ultari, access):
 
 
 def test_a_readable_root_still_hides_secrets(ultari):
-    ultari.folder.chmod(0o755)
     (ultari.home / ".ssh").mkdir()
     for name in (".ssh/key", ".ssh/known_hosts", ".netrc", "notes"):
         (ultari.home / name).write_text(f"{name}\n")
     policy = files(["/", ultari.home, ultari.home / ".ssh/known_hosts"])
     ultari.environment["ULTARI_HOME"] = str(ultari.home / "state")
-    script = "touch ~/own made; ls -A /var/log; cd /; test -d sys && cat $1/notes"
-    if os.geteuid() == 0:
-        for folder in ultari.folder.parents[:2]:
-            folder.chmod(0o755)
-    script += " $1/.netrc $1/.ssh/* && ls $1/state"
+    script = """
+        set -e; touch ~/own made; test -d /sys; ls -A /var/log
+        cd $1; cat notes .netrc .ssh/*; ls state
+    """
     assert ultari.sh(script, ultari.home, policy=policy).ok() == "notes\n.ssh/known_hosts\n"
 
 

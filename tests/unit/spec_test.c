@@ -18,7 +18,7 @@ static void make_folders(const char *const *names)
 {
     CHECK(setenv("HOME", at("home"), 1) == 0 && setenv("ULTARI_HOME", at("state"), 1) == 0);
     for (; *names; names++)
-        CHECK(dir_create(at(*names), 0700, &err));
+        CHECK(dir_create(at(*names), 0755, &err));
 }
 #define FOLDERS(...) make_folders((const char *const[]){"home", "state", __VA_ARGS__, NULL})
 
