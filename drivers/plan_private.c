@@ -2,6 +2,7 @@
 #include "drivers/plan.h"
 
 #include <glob.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #define HOME "/home/sandbox"
@@ -109,24 +110,25 @@ static void add_etc(struct plan *plan)
                           spec->gid));
 }
 
-static void cover_java_trust_store(struct plan *plan, const char *path)
+static void cover_host_file(struct plan *plan, const char *path, struct str content)
 {
-    struct place store = plan_locate(plan, path);
-    if (!store.error && plan_covers(plan, SPEC_SHARED, store.real))
-        plan_add(plan, SPEC_FILE, store.real)->content = plan->request->java_trust_store;
+    struct place file = plan_locate(plan, path);
+    if (!file.error && S_ISREG(file.mode) && plan_covers(plan, SPEC_SHARED, file.real))
+        plan_add(plan, SPEC_FILE, file.real)->content = content;
 }
 
 static void cover_java_trust_stores(struct plan *plan)
 {
+    struct str store = plan->request->java_trust_store;
     const char *java_home = getenv("JAVA_HOME");
     if (java_home && java_home[0] == '/')
-        cover_java_trust_store(plan,
-                               arena_printf(plan->arena, "%s/lib/security/cacerts", java_home));
+        cover_host_file(plan, arena_printf(plan->arena, "%s/lib/security/cacerts", java_home),
+                        store);
     for (size_t i = 0; i < ARRAY_LEN(java_trust_stores); i++) {
         glob_t found = {0};
         if (glob(java_trust_stores[i], GLOB_NOSORT, NULL, &found) == 0)
             for (size_t k = 0; k < found.gl_pathc; k++)
-                cover_java_trust_store(plan, found.gl_pathv[k]);
+                cover_host_file(plan, found.gl_pathv[k], store);
         globfree(&found);
     }
 }
@@ -136,8 +138,13 @@ void plan_add_private(struct plan *plan)
     const struct spec_request *request = plan->request;
     add_folders(plan);
     add_etc(plan);
-    for (size_t i = 0; i < request->file_count; i++)
-        plan_add(plan, SPEC_FILE, request->files[i].path)->content = request->files[i].content;
+    for (size_t i = 0; i < request->file_count; i++) {
+        const struct spec_file *file = &request->files[i];
+        if (path_in(file->path, SPEC_MATERIAL))
+            plan_add(plan, SPEC_FILE, file->path)->content = file->content;
+        else
+            cover_host_file(plan, file->path, file->content);
+    }
     if (request->java_trust_store.len)
         cover_java_trust_stores(plan);
 }

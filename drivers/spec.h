@@ -60,7 +60,8 @@ struct spec_request {
     /* Host files that the workload must not change, such as the policy file; a relative name
      * starts from `workdir`. Ends with NULL, or is NULL. */
     const char *const *protect;
-    const struct spec_file *files; /* under SPEC_MATERIAL */
+    /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it. */
+    const struct spec_file *files;
     size_t file_count;
     struct str java_trust_store; /* if not empty, goes over each JDK's cacerts */
 };
