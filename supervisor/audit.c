@@ -88,7 +88,7 @@ void audit_summary(const struct audit *audit, const char *sandbox, struct buf *o
 {
     if (!audit->denials)
         return;
-    buf_printf(out, "ultari: denied %" PRIu64 " attempt%s; see 'ultari logs %s'\n", audit->denials,
+    buf_printf(out, "denied %" PRIu64 " attempt%s; see 'ultari logs %s'\n", audit->denials,
                audit->denials == 1 ? "" : "s", sandbox);
     uint64_t unlisted = audit->denials;
     for (size_t i = 0; i < AUDIT_SUMMARY_ROWS && audit->rows[i].count; i++) {

@@ -1,0 +1,76 @@
+#include "supervisor/environment.h"
+
+#include "warden/capture.h"
+
+#include <unistd.h>
+
+#define INSIDE "localhost,127.0.0.1,::1"
+
+static const char *const inherited_prefixes[] = {
+    "PATH=", "TERM=",     "COLORTERM=", "NO_COLOR=", "FORCE_COLOR=",
+    "LANG=", "LANGUAGE=", "TZ=",        "SHELL=",
+};
+
+/* LC_ is a prefix that people also use to carry their own values through ssh. */
+static const char *const locale_categories[] = {
+    "ALL=",      "ADDRESS=", "COLLATE=", "CTYPE=", "IDENTIFICATION=", "MEASUREMENT=", "MESSAGES=",
+    "MONETARY=", "NAME=",    "NUMERIC=", "PAPER=", "TELEPHONE=",      "TIME=",
+};
+
+static const char *const fixed[] = {
+    "OPENSHELL_SANDBOX=1",
+    "HTTPS_PROXY=" CAPTURE_PROXY_URL,
+    "https_proxy=" CAPTURE_PROXY_URL,
+    "HTTP_PROXY=" CAPTURE_PROXY_URL,
+    "http_proxy=" CAPTURE_PROXY_URL,
+    "NO_PROXY=" INSIDE,
+    "no_proxy=" INSIDE,
+    "SSL_CERT_FILE=" CA_BUNDLE_FILE,
+    "CURL_CA_BUNDLE=" CA_BUNDLE_FILE,
+    "REQUESTS_CA_BUNDLE=" CA_BUNDLE_FILE,
+    "GIT_SSL_CAINFO=" CA_BUNDLE_FILE,
+    "AWS_CA_BUNDLE=" CA_BUNDLE_FILE,
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=" CA_BUNDLE_FILE,
+    "NODE_EXTRA_CA_CERTS=" CA_FILE,
+    "DENO_CERT=" CA_FILE,
+};
+
+static bool starts_with_any(struct str text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (str_starts(text, str_from(prefixes[i])))
+            return true;
+    return false;
+}
+
+static bool is_inherited(struct str variable)
+{
+    if (str_consume(&variable, STR("LC_")))
+        return starts_with_any(variable, locale_categories, ARRAY_LEN(locale_categories));
+    return starts_with_any(variable, inherited_prefixes, ARRAY_LEN(inherited_prefixes));
+}
+
+const char *const *environment_for(const struct spec *spec, struct arena *arena)
+{
+    const char **list = NULL;
+    size_t count = 0;
+    for (char **each = environ; *each; each++)
+        if (is_inherited(str_from(*each)))
+            *ARENA_PUSH(arena, list, count) = arena_cstr(arena, str_from(*each));
+    if (!getenv("PATH"))
+        *ARENA_PUSH(arena, list, count) = "PATH=/usr/local/bin:/usr/bin:/bin";
+    for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
+        *ARENA_PUSH(arena, list, count) = fixed[i];
+    *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);
+    *ARENA_PUSH(arena, list, count) = arena_printf(arena, "USER=%s", spec->user);
+    *ARENA_PUSH(arena, list, count) = arena_printf(arena, "LOGNAME=%s", spec->user);
+    *ARENA_PUSH(arena, list, count) = NULL;
+    return list;
+}
+
+void environment_wipe(void)
+{
+    for (char **each = environ; *each; each++)
+        explicit_bzero(*each, strlen(*each));
+    clearenv();
+}

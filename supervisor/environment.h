@@ -1,0 +1,13 @@
+/* The variables that every command in a sandbox starts with (docs/run.md). */
+#pragma once
+
+#include "drivers/spec.h"
+
+#define CA_FILE SPEC_MATERIAL "/ca.crt"
+#define CA_BUNDLE_FILE SPEC_MATERIAL "/ca-bundle.crt"
+
+/* A few harmless ones of this process, and those that describe the fence. Ends with NULL. */
+const char *const *environment_for(const struct spec *spec, struct arena *arena);
+
+/* Erases this process's own variables, which can hold keys that are not this sandbox's. */
+void environment_wipe(void);
