@@ -5,6 +5,10 @@
 #include "base/caller.h"
 #include "base/channel.h"
 
+/* Where HTTPS_PROXY and its kin point. */
+#define CAPTURE_PROXY_PORT 3128
+#define CAPTURE_PROXY_URL "http://127.0.0.1:3128"
+
 enum {
     MSG_NETWORK_ASK = MSG_FAMILY_NETWORK, /* to the supervisor */
     MSG_NETWORK_VERDICT,                  /* to the warden */

@@ -1,6 +1,6 @@
 #include "supervisor/environment.h"
 
-#include "warden/capture.h"
+#include "base/msg_network.h"
 
 #include <unistd.h>
 

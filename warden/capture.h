@@ -7,10 +7,6 @@
 #include "base/err.h"
 #include "base/loop.h"
 
-/* Where HTTPS_PROXY and its kin point. */
-#define CAPTURE_PROXY_PORT 3128
-#define CAPTURE_PROXY_URL "http://127.0.0.1:3128"
-
 struct capture;
 
 /* Opens the listeners and prepares the filter. Call it once, in the single-threaded warden, before

@@ -1,0 +1,107 @@
+"""The command line itself, the environment, the log and the supervisor's own confinement."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rig import layout
+from rig.policies import allow
+from rig.product import wait_until
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["rnu"], "did you mean 'run'?"),
+        (["run", "--polcy=secret"], "unknown option '--polcy'; did you mean '--policy'?"),
+        (["run", "--policy", "--", "true"], "--policy needs a value"),
+        (["run", "--name", "a", "--name", "b"], "given twice"),
+        (["run", "--env", "secret"], "NAME=VALUE"),
+        (["run", "--env", "OPENSHELL_SANDBOX=secret"], "reserved"),
+        (["policy", "validate"], "--policy FILE is required"),
+        (["\x1b[2J"], "\\u{1b}[2J"),
+    ],
+)
+def test_a_usage_error_says_what_to_type(ultari, arguments, message):
+    result = ultari.call(*arguments)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert "secret" not in result.stderr
+
+
+def test_options_end_where_the_command_starts(ultari):
+    assert ultari.call("run", "echo", "--name", "-h").ok() == "--name -h\n"
+
+
+def test_a_name_is_never_a_path(ultari):
+    result = ultari.run("true", name="../outside")
+    assert result.returncode != 0
+    assert "lower-case letters" in result.stderr
+
+
+def test_a_name_is_refused_only_while_its_sandbox_runs(ultari):
+    first = ultari.start("sh", "-c", "echo up; read x", name="one", stdin=subprocess.PIPE)
+    assert first.stdout.readline() == "up\n"
+    second = ultari.run("true", name="one")
+    assert second.returncode == 1
+    assert "'one'" in second.stderr
+    first.communicate("\n")
+    ultari.run("true", name="one").ok()
+
+
+def test_only_harmless_variables_go_in(ultari):
+    ultari.environment |= {"API_KEY": "hush", "LC_TOKEN": "hush", "LC_TIME": "C", "TZ": "UTC"}
+    ultari.environment |= {"HTTPS_PROXY": "http://user:hush@proxy.test"}
+    lines = ultari.run("env", env={"GIVEN": "a=b c", "TZ": "EST5"}).ok().splitlines()
+    assert {"GIVEN=a=b c", "TZ=EST5", "LC_TIME=C", "OPENSHELL_SANDBOX=1"} <= set(lines)
+    assert not [line for line in lines if "hush" in line or line == "TZ=UTC"]
+
+
+def test_a_denial_is_summarised_with_the_generated_name(ultari):
+    result = ultari.sh("for i in 1 2; do curl -s https://example.com; done", name=False)
+    name = re.search(r"denied 2 attempts; see 'ultari logs (\S+)'", result.stderr)[1]
+    assert "2x /usr/bin/curl -> example.com:443" in result.stderr
+    assert len(ultari.logs("DENIED", name=name)) == 2
+
+
+def test_what_is_written_just_before_exit_arrives(ultari, origin):
+    request = r"GET /last HTTP/1.1\r\nHost: api.github.com\r\n\r\n"
+    policy = allow("api.github.com", port=80, binaries=["/usr/bin/bash"])
+    script = f"echo -ne '{request}' >/dev/tcp/api.github.com/80"
+    ultari.run("bash", "-c", script, policy=policy).ok()
+    assert wait_until(lambda: origin.seen) == ["GET api.github.com/last"]
+
+
+def test_the_supervisor_is_confined(ultari):
+    ultari.environment["API_KEY"] = "hush"
+    run = ultari.start("sh", "-c", "echo up; read x", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "up\n"
+    [supervisor] = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    status = Path(f"/proc/{supervisor}/status").read_text()
+    assert re.search(r"^CapPrm:\s+0+$", status, re.M)
+    assert re.search(r"^Seccomp:\s+2$", status, re.M)
+    try:
+        assert b"hush" not in Path(f"/proc/{supervisor}/environ").read_bytes()
+    except PermissionError:
+        pass  # not dumpable, so closed to all but root
+
+
+def test_the_readme_demo(ultari):
+    readme = (layout.CHECKOUT / "README.md").read_text()
+    demo = readme.split("## Try it offline")[1].split("\n## ")[0]
+    first, *rest = re.findall(r"```sh\n(.*?)```", demo, re.S)
+    wait = "curl -so /dev/null --retry 9 --retry-connrefused --retry-delay 1 127.0.0.1:8000\n"
+    for name in ("README.md", "examples"):
+        ultari.host("cp", "-r", layout.CHECKOUT / name, ".").ok()
+    ultari.host("chmod", "-R", "u+w", ".").ok()
+    (ultari.work / "build").mkdir()
+    (ultari.work / "build/ultari").symlink_to(ultari.path)
+    output = ultari.host("bash", "-c", first + wait + "".join(rest)).ok()
+    assert output.count("# Ultari\n") == 1
+    assert re.findall(r"(\w+:\w+) \[\w+\] (ALLOWED GET|DENIED)", output) == [
+        ("NET:OPEN", "DENIED"),
+        ("HTTP:GET", "ALLOWED GET"),
+        ("HTTP:POST", "DENIED"),
+    ]
