@@ -68,7 +68,7 @@ def test_a_denial_is_summarised_with_the_generated_name(ultari):
 
 def test_what_is_written_just_before_exit_arrives(ultari, origin):
     request = r"GET /last HTTP/1.1\r\nHost: api.github.com\r\n\r\n"
-    policy = allow("api.github.com", port=80, binaries=["/usr/bin/bash"])
+    policy = allow("api.github.com", port=80, binary="/usr/bin/bash")
     script = f"echo -ne '{request}' >/dev/tcp/api.github.com/80"
     ultari.run("bash", "-c", script, policy=policy).ok()
     assert wait_until(lambda: origin.seen) == ["GET api.github.com/last"]
