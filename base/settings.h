@@ -1,0 +1,41 @@
+/* The settings that exist, and one sandbox's values for them. To add one, extend the enumeration,
+ * the table in settings.c and docs/settings.md. */
+#pragma once
+
+#include "base/err.h"
+#include "base/wire.h"
+
+enum setting {
+    SETTING_GATEWAY_IDLE_SECONDS,
+    SETTING_OCSF_JSON_ENABLED,
+    SETTING_POLICY_LOAD_FAILURE_MODE,
+    SETTING_COUNT,
+};
+
+struct setting_kind {
+    const char *key;
+    enum { SETTING_IS_SWITCH, SETTING_IS_CHOICE, SETTING_IS_NUMBER } type;
+    const char *fallback; /* the default */
+    const char *choices;  /* of a choice: "one|other" */
+    uint64_t min, max;    /* of a number */
+    bool global_only;
+};
+
+extern const struct setting_kind setting_kinds[SETTING_COUNT];
+
+MUST_USE bool setting_find(const char *key, enum setting *out, struct err *err);
+/* Checks a value as a person typed it, and gives its one canonical spelling. */
+MUST_USE bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
+                            const char **out, struct err *err);
+
+/* Canonical values, borrowed; NULL stands for the default, so zeroed means all defaults. */
+struct settings {
+    const char *values[SETTING_COUNT];
+};
+
+const char *settings_text(const struct settings *settings, enum setting setting);
+bool settings_on(const struct settings *settings, enum setting setting);
+uint64_t settings_number(const struct settings *settings, enum setting setting);
+
+/* Values travel by key and unknown ones are skipped, as a sandbox may outlive an upgrade. */
+void settings_layout(struct wire *w, void *settings);

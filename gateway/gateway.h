@@ -1,0 +1,41 @@
+/* The serving process of the gateway, and what its features share. */
+#pragma once
+
+#include "base/loop.h"
+#include "gateway/db.h"
+#include "gateway/request.h"
+
+struct gateway {
+    struct loop loop;
+    struct db *db;
+    const char *state; /* the state folder's path */
+};
+
+/* One part of the API, defined in its own file and listed in gateway/features.c. All is optional. */
+struct feature {
+    const struct route *routes;
+    /* Before the first request. A failure is the answer to every request. */
+    bool (*start)(struct gateway *gateway, struct err *err);
+    /* After the last, in reverse order, if start succeeded. */
+    void (*stop)(struct gateway *gateway);
+    /* See gateway_reconfigure. */
+    void (*reconfigure)(struct gateway *gateway, const char *sandbox_id);
+};
+
+/* Ends with NULL. */
+extern const struct feature *const gateway_features[];
+/* The store's schema, in gateway/schema.c. Ends with NULL. */
+extern const char *const gateway_migrations[];
+
+/* Tells every feature that a sandbox's policy or settings have changed; with NULL, those of every
+ * sandbox. Call it after the commit. */
+void gateway_reconfigure(struct gateway *gateway, const char *sandbox_id);
+
+/* The gateway exits once nothing has held it for the idle time. Each connection holds it. */
+void gateway_hold(struct gateway *gateway);
+void gateway_release(struct gateway *gateway);
+/* Stops after this round of the loop, whatever holds it. */
+void gateway_stop(struct gateway *gateway);
+
+/* Serves until it stops, and returns the exit code. For the keeper, which has the descriptors. */
+int gateway_serve(const char *state, int folder, int listener);
