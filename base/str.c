@@ -85,6 +85,15 @@ bool str_next(struct str *rest, char separator, struct str *piece)
     return true;
 }
 
+int str_choice(const char *choices, struct str word)
+{
+    struct str rest = str_from(choices), choice;
+    for (int place = 0; str_next(&rest, '|', &choice); place++)
+        if (str_eq(choice, word))
+            return place;
+    return -1;
+}
+
 bool str_to_u64(struct str s, uint64_t max, uint64_t *out)
 {
     uint64_t value = 0;

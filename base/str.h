@@ -103,6 +103,8 @@ bool str_consume(struct str *s, struct str prefix);
 bool str_cut(struct str s, char separator, struct str *before, struct str *after);
 /* Takes the next piece off *rest; false once *rest is empty. "a,,b," gives a, "" and b. */
 bool str_next(struct str *rest, char separator, struct str *piece);
+/* The place of word in "one|other|third", from 0; -1 if it is not there. */
+int str_choice(const char *choices, struct str word);
 
 /* Decimal digits only, at least one, and a value of at most max. */
 MUST_USE bool str_to_u64(struct str s, uint64_t max, uint64_t *out);

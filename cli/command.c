@@ -48,6 +48,31 @@ const char *const *args_values(struct args *args, const char *name)
     return values;
 }
 
+bool args_either(const struct args *args, const char *yes, const char *no, bool fallback)
+{
+    for (size_t i = args->use_count; i--;) {
+        const char *name = args->uses[i].flag->name;
+        if (strcmp(name, yes) == 0 || strcmp(name, no) == 0)
+            return strcmp(name, yes) == 0;
+    }
+    return fallback;
+}
+
+bool args_number(const struct args *args, const char *name, uint64_t max, uint64_t *value,
+                 struct err *err)
+{
+    const char *text = args_value(args, name);
+    if (text && !str_to_u64(str_from(text), max, value))
+        return fail(err, "--%s cannot be '%s'; give a whole number from 0 to %ju", name, text,
+                    (uintmax_t)max);
+    return true;
+}
+
+const char *args_operand(const struct args *args, size_t index)
+{
+    return index < args->operand_count ? args->operands[index] : NULL;
+}
+
 /* *attached is the value in "--name=value" or "-nvalue", else NULL. */
 static const struct flag *find_flag(const struct command *command, const char *word,
                                     const char **attached, struct err *err)
@@ -64,7 +89,8 @@ static const struct flag *find_flag(const struct command *command, const char *w
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (is_long ? str_eq(name, str_from(flag->name)) : flag->letter == word[1])
             return flag;
-        suggest(&near, flag->name);
+        if (flag->help)
+            suggest(&near, flag->name);
     }
     /* A value may be a secret, so only the name is repeated. */
     int shown = is_long ? (int)name.len + 2 : 2;
@@ -89,10 +115,26 @@ static bool parse_flag(struct args *args, char ***words, struct err *err)
         if (!value || strcmp(value, "--") == 0)
             return fail(err, "--%s needs a value: %s", flag->name, flag->value);
     }
+    if (flag->choices && str_choice(flag->choices, str_from(value)) < 0)
+        return fail(err, "--%s cannot be '%s'; choose from %s", flag->name, value, flag->choices);
     if (flag->value && !flag->repeats && args_has(args, flag->name))
         return fail(err, "--%s is given twice; keep one", flag->name);
     *ARENA_PUSH(&args->arena, args->uses, args->use_count) =
         (struct flag_use){flag, value ? value : ""};
+    return true;
+}
+
+static bool check_exclusions(const struct args *args, struct err *err)
+{
+    for (const struct flag *flag = args->command->flags; flag && flag->name; flag++) {
+        if (!flag->excludes || !args_has(args, flag->name))
+            continue;
+        for (size_t i = 0; i < args->use_count; i++) {
+            const char *other = args->uses[i].flag->name;
+            if (str_choice(flag->excludes, str_from(other)) >= 0)
+                return fail(err, "--%s cannot go with --%s; keep one", flag->name, other);
+        }
+    }
     return true;
 }
 
@@ -104,7 +146,7 @@ static bool check_complete(const struct args *args, struct err *err)
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
         if (flag->required && !args_has(args, flag->name))
             return fail(err, "--%s %s is required", flag->name, flag->value);
-    return true;
+    return check_exclusions(args, err);
 }
 
 static bool parse(struct args *args, char **words, bool *wants_help, struct err *err)

@@ -8,10 +8,12 @@
 enum { EXIT_USAGE = 2 };
 
 struct flag {
-    const char *name;  /* without dashes; NULL ends a list */
-    char letter;       /* the short form, or 0 */
-    const char *value; /* its name in help, such as "FILE"; NULL for a switch */
-    const char *help;
+    const char *name;     /* without dashes; NULL ends a list */
+    char letter;          /* the short form, or 0 */
+    const char *value;    /* its name in help, such as "FILE"; NULL for a switch */
+    const char *help;     /* NULL hides the flag */
+    const char *choices;  /* the values allowed, as "one|other"; NULL for any */
+    const char *excludes; /* flags that cannot go with it, as "one|other" */
     bool required;
     bool repeats;
 };
@@ -51,6 +53,13 @@ const char *args_value(const struct args *args, const char *name);
 bool args_has(const struct args *args, const char *name);
 /* Each value of a flag that repeats, then NULL. */
 const char *const *args_values(struct args *args, const char *name);
+/* Of two opposite switches the last wins; with neither, the fallback. */
+bool args_either(const struct args *args, const char *yes, const char *no, bool fallback);
+/* A whole number of at most max. *value is left alone if the flag was not given. */
+MUST_USE bool args_number(const struct args *args, const char *name, uint64_t max, uint64_t *value,
+                          struct err *err);
+/* NULL if there are not that many. */
+const char *args_operand(const struct args *args, size_t index);
 
 /* Finds the command under root, parses its arguments and runs it. */
 int command_dispatch(const struct command *root, int argc, char **argv);

@@ -49,6 +49,8 @@ static void add_flags(struct buf *text, const struct flag *flag)
 {
     buf_add(text, STR("\nOptions:\n"));
     for (; flag->name; flag++) {
+        if (!flag->help)
+            continue;
         size_t start = text->len;
         if (flag->letter)
             buf_printf(text, "  -%c, --%s", flag->letter, flag->name);
