@@ -66,20 +66,22 @@ static bool next_block(struct str *pem, struct str *label, struct str *body)
     return false;
 }
 
-static bool decode_base64(struct str text, struct buf *out)
+/* Joining the lines first is faster than OpenSSL's streaming decoder, and a whole bundle
+ * is decoded at every start. The bytes go in front of the joined text. */
+static bool decode_base64(struct str lines, struct buf *out)
 {
     out->len = 0;
-    uint8_t *bytes = (uint8_t *)buf_reserve(out, text.len + 1);
-    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-    if (!decoder)
+    char *bytes = buf_reserve(out, 2 * lines.len + 1);
+    struct str text = {bytes + lines.len, 0};
+    for (struct str line, rest = lines; str_next(&rest, '\n', &line); text.len += line.len) {
+        line = str_trim(line);
+        memcpy(bytes + lines.len + text.len, line.ptr, line.len);
+    }
+    int len = EVP_DecodeBlock((uint8_t *)bytes, (const uint8_t *)text.ptr, (int)text.len);
+    if (len <= 0)
         return false;
-    EVP_DecodeInit(decoder);
-    int len = 0, last = 0;
-    if (EVP_DecodeUpdate(decoder, bytes, &len, (const uint8_t *)text.ptr, (int)text.len) >= 0 &&
-        EVP_DecodeFinal(decoder, bytes + len, &last) == 1)
-        out->len = (size_t)len + (size_t)last;
-    EVP_ENCODE_CTX_free(decoder);
-    return out->len > 0;
+    out->len = (size_t)len - str_ends(text, STR("=")) - str_ends(text, STR("=="));
+    return true;
 }
 
 bool trust_next_certificate(struct str *pem, struct buf *der)
