@@ -1,0 +1,99 @@
+#include "net/http.h"
+
+static const bool token_bytes[256] = {
+    ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['#' ... '\''] = true,
+    ['!'] = true,         ['*'] = true,         ['+'] = true,         ['-'] = true,
+    ['.'] = true,         ['^'] = true,         ['_'] = true,         ['`'] = true,
+    ['|'] = true,         ['~'] = true,
+};
+
+void http_head_reset(struct http_head *head)
+{
+    memset(head, 0, offsetof(struct http_head, fields.items));
+}
+
+const struct http_field *http_find(const struct http_fields *fields, struct str name)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct http_field *field = &fields->items[i];
+        if (field->name.len == name.len && str_eq_nocase(field->name, name))
+            return field;
+    }
+    return NULL;
+}
+
+bool http_add(struct http_fields *fields, struct str name, struct str value)
+{
+    if (fields->count == HTTP_MAX_FIELDS || name.len == 0 || http_token_length(name) != name.len ||
+        !http_is_text(value))
+        return false;
+    fields->items[fields->count++] = (struct http_field){name, value};
+    return true;
+}
+
+void http_remove(struct http_fields *fields, struct str name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        if (!str_eq_nocase(fields->items[i].name, name))
+            fields->items[kept++] = fields->items[i];
+    fields->count = kept;
+}
+
+bool http_list_has(struct str list, struct str item)
+{
+    for (struct str piece; str_next(&list, ',', &piece);)
+        if (str_eq_nocase(str_trim(piece), item))
+            return true;
+    return false;
+}
+
+size_t http_token_length(struct str text)
+{
+    size_t length = 0;
+    while (length < text.len && token_bytes[(uint8_t)text.ptr[length]])
+        length++;
+    return length;
+}
+
+bool http_is_text(struct str text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = (uint8_t)text.ptr[i];
+        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+            return false;
+    }
+    return true;
+}
+
+bool http_is_idempotent(struct str method)
+{
+    static const struct str methods[] = {
+        STR_INIT("GET"), STR_INIT("HEAD"),   STR_INIT("OPTIONS"),
+        STR_INIT("PUT"), STR_INIT("DELETE"), STR_INIT("TRACE"),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(methods); i++)
+        if (str_eq(method, methods[i]))
+            return true;
+    return false;
+}
+
+struct str http_reason(unsigned status)
+{
+    static const struct {
+        unsigned status;
+        const char *reason;
+    } reasons[] = {
+        {200, "OK"},
+        {400, "Bad Request"},
+        {403, "Forbidden"},
+        {408, "Request Timeout"},
+        {431, "Request Header Fields Too Large"},
+        {502, "Bad Gateway"},
+        {503, "Service Unavailable"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
+        if (reasons[i].status == status)
+            return str_from(reasons[i].reason);
+    return STR("");
+}
