@@ -95,6 +95,11 @@ struct relay *relay_start(struct stream *a, struct stream *b, relay_done *done, 
     return relay;
 }
 
+bool relay_is_carrying(const struct relay *relay)
+{
+    return relay->forth.status == STREAM_AGAIN;
+}
+
 void relay_abort(struct relay *relay)
 {
     if (!relay)

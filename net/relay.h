@@ -13,5 +13,8 @@ typedef void relay_done(void *owner, const char *error);
 /* Takes over both streams. `done` is called once, from the loop, never from inside this call. */
 struct relay *relay_start(struct stream *a, struct stream *b, relay_done *done, void *owner);
 
+/* May more still come from `a`? */
+bool relay_is_carrying(const struct relay *relay);
+
 /* Aborts both streams; `done` will not be called. NULL is ignored. */
 void relay_abort(struct relay *relay);

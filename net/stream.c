@@ -17,6 +17,8 @@ enum {
 static struct list chain;
 static bool following_chain;
 
+static size_t unsent_count; /* of streams with `unsent` set */
+
 static void schedule(struct stream *stream)
 {
     if (stream->due)
@@ -37,6 +39,18 @@ static void unschedule(struct stream *stream)
 
 /* Output */
 
+static void count_unsent(struct stream *stream)
+{
+    unsent_count -= stream->unsent;
+    stream->unsent = queue_len(&stream->out) > 0;
+    unsent_count += stream->unsent;
+}
+
+bool stream_any_unsent(void)
+{
+    return unsent_count > 0;
+}
+
 static void flush(struct stream *stream)
 {
     if (stream->established && !stream->error && queue_len(&stream->out) > 0)
@@ -44,6 +58,7 @@ static void flush(struct stream *stream)
     if (stream->error)
         queue_drop(&stream->out, SIZE_MAX);
     queue_trim(&stream->out);
+    count_unsent(stream);
 }
 
 static void finish_if_flushed(struct stream *stream)
@@ -63,6 +78,7 @@ void stream_queued(struct stream *stream)
         queue_free(&stream->out);
     if (queue_len(&stream->out) >= GATHER_LIMIT)
         flush(stream);
+    count_unsent(stream);
     schedule(stream);
 }
 
@@ -211,6 +227,7 @@ static void destroy(struct stream *stream, bool aborted)
     timer_stop(stream->loop, &stream->closing);
     queue_free(&stream->in);
     queue_free(&stream->out);
+    count_unsent(stream);
     free(stream->protocol);
     free(stream->error);
     stream->ops->destroy(stream, aborted);

@@ -59,6 +59,9 @@ void stream_write(struct stream *stream, struct str data);
  * stream stays congested, so a writer that stops here checks stream_error too. */
 bool stream_congested(struct stream *stream);
 
+/* Does any stream, also one that was closed, hold output that the kernel has not taken? */
+bool stream_any_unsent(void);
+
 /* Half-close: sends what is queued, then close_notify and the end of the stream. */
 void stream_shutdown(struct stream *stream);
 

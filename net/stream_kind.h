@@ -34,7 +34,7 @@ struct stream {
     bool established;
 
     /* The rest is net/stream.c's. */
-    bool established_told, error_told, wants_input, wants_room, woken, due;
+    bool established_told, error_told, wants_input, wants_room, woken, due, unsent;
     enum stream_status input; /* STREAM_OK until fill gives a final status */
     enum stream_output output;
     enum stream_life life;
