@@ -15,7 +15,7 @@
 #include "proxy/ca.h"
 
 enum {
-    /* A connection takes up to six descriptors, so raise RLIMIT_NOFILE to its hard limit. */
+    /* A connection takes two descriptors, so raise RLIMIT_NOFILE to its hard limit. */
     PROXY_MAX_CONNECTIONS = 8192,
     /* For a request head, a TLS handshake on either side, or a connect. Nothing else is timed. */
     PROXY_HANDSHAKE_MS = 60 * 1000,
@@ -49,6 +49,10 @@ bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct 
 void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const struct caller *caller,
                            struct str host, uint16_t port);
 void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+
+/* Once the workload has ended: is anything that it wrote still being judged, dialled or sent? Run
+ * the loop while this holds, for a bounded time, so that its last words arrive and are logged. */
+bool proxy_is_delivering(const struct proxy *proxy);
 
 /* Retains `gates` and puts them in force before it returns. Tunnels and requests under way are
  * judged again, and aborted only if they have lost permission. An idle HTTP connection stays open,

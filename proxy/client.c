@@ -1,0 +1,131 @@
+#include "proxy/client.h"
+
+#include "base/mem.h"
+
+static void timer_fired(struct timer *timer)
+{
+    struct client *client = CONTAINER_OF(timer, struct client, timer);
+    client->overdue = true;
+    client_wake(client);
+}
+
+struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+{
+    struct client *client = NEW(struct client);
+    client->proxy = proxy;
+    client->origin = origin_new(proxy->pins, caller);
+    client->stream = stream;
+    client->timer.fire = timer_fired;
+    route_init(&client->route, proxy, client->origin, (struct waker){client_wake, client});
+    stream_on_ready(stream, client_wake, client);
+    list_append(&proxy->clients, &client->link);
+    return client;
+}
+
+static void client_free(struct client *client)
+{
+    list_remove(&client->proxy->clients, &client->link);
+    route_free(&client->route);
+    origin_free(client->origin);
+    request_free(&client->request);
+    buf_free(&client->upstream_head);
+    free(client);
+}
+
+static bool step(struct client *client)
+{
+    switch (client->state) {
+    case CLIENT_ADMITTING:
+        return tunnel_admit(client);
+    case CLIENT_SNIFFING:
+        return tunnel_sniff(client);
+    case CLIENT_JOINING:
+        return tunnel_join(client);
+    case CLIENT_RELAYING:
+        return tunnel_watch_relay(client);
+    case CLIENT_REQUEST:
+        return exchange_read_request(client);
+    case CLIENT_CONNECTING:
+        return exchange_connect(client);
+    case CLIENT_FORWARDING:
+        return exchange_forward(client);
+    case CLIENT_GONE:
+        break;
+    }
+    return false;
+}
+
+void client_wake(void *owner)
+{
+    struct client *client = owner;
+    while (step(client))
+        continue;
+    if (client->state == CLIENT_GONE)
+        client_free(client);
+}
+
+void client_reconsider(struct client *client)
+{
+    route_reconsider(&client->route);
+    bool under_way = client->state == CLIENT_CONNECTING || client->state == CLIENT_FORWARDING;
+    if (under_way && !request_still_passes(&client->request, &client->route))
+        exchange_refuse(client, client->request.refusal);
+    client_wake(client);
+}
+
+bool client_is_delivering(const struct client *client)
+{
+    if (client->state == CLIENT_RELAYING)
+        return relay_is_carrying(client->relay);
+    return client->state != CLIENT_FORWARDING || !client->exchange.upload.done;
+}
+
+bool client_enter(struct client *client, enum client_state state)
+{
+    timer_stop(client->proxy->loop, &client->timer);
+    client->overdue = false;
+    client->seen = 0;
+    client->state = state;
+    return true;
+}
+
+void client_limit(struct client *client, unsigned delay_ms)
+{
+    client->overdue = false;
+    timer_start(client->proxy->loop, &client->timer, delay_ms);
+}
+
+bool client_close(struct client *client)
+{
+    stream_close(client->stream);
+    client->stream = NULL;
+    if (client->state != CLIENT_FORWARDING)
+        upstream_release(client->upstream);
+    else if (client->exchange.upload.done)
+        upstream_close(client->upstream);
+    else
+        upstream_abort(client->upstream);
+    client->upstream = NULL;
+    return client_enter(client, CLIENT_GONE);
+}
+
+bool client_abort(struct client *client)
+{
+    relay_abort(client->relay);
+    client->relay = NULL;
+    stream_abort(client->stream);
+    client->stream = NULL;
+    return client_close(client);
+}
+
+bool client_refuse(struct client *client, const struct refusal *refusal)
+{
+    struct proxy *proxy = client->proxy;
+    refusal_head(refusal, &proxy->head);
+    proxy->text.len = 0;
+    http1_write_response(&proxy->text, &proxy->head);
+    if (!client->exchange.to_head)
+        buf_add(&proxy->text, buf_str(&refusal->body));
+    stream_write(client->stream, buf_str(&proxy->text));
+    return client_close(client);
+}

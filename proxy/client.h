@@ -1,0 +1,100 @@
+/* One connection from the workload, as a state machine. Whatever happens to it or to its upstream
+ * runs client_wake, which takes steps until one has to wait. Private to this folder.
+ *
+ *   explicit -> REQUEST --CONNECT--> ADMITTING <- captured
+ *                ^  | ^                  |  \
+ *                |  | '---HTTP------ SNIFFING \ raw      (SNIFFING repeats once inside TLS)
+ *                |  v                    |     |
+ *                | CONNECTING          other   |
+ *                |  v                    v     v
+ *               FORWARDING -----101----> JOINING -> RELAYING
+ */
+#pragma once
+
+#include "net/relay.h"
+#include "proxy/flow.h"
+#include "proxy/request.h"
+#include "proxy/upstream.h"
+
+enum client_state {
+    CLIENT_ADMITTING,  /* opening a tunnel's route */
+    CLIENT_SNIFFING,   /* finding out what the tunnel carries */
+    CLIENT_JOINING,    /* waiting for the upstream to relay to */
+    CLIENT_RELAYING,   /* bytes pass unread */
+    CLIENT_REQUEST,    /* waiting for a request, or for its route */
+    CLIENT_CONNECTING, /* the request is allowed, and needs an upstream */
+    CLIENT_FORWARDING, /* request and response are under way */
+    CLIENT_GONE,
+};
+
+/* One HTTP/1 request and its response. */
+struct exchange {
+    struct flow upload, download;
+    bool to_head, legacy, upgrading, personal;
+    bool replayable; /* it may be sent twice, and has no body */
+    bool retried;
+    bool heard;       /* upstream has sent something */
+    bool responding;  /* the client has the final head */
+    bool half_closed; /* the client will send no more, and upstream has been told */
+    bool last_for_client, last_for_upstream;
+};
+
+struct client {
+    struct proxy *proxy;
+    struct list_link link;
+    enum client_state state;
+    struct origin *origin;
+    struct route route;
+
+    struct stream *stream;     /* NULL while relaying */
+    struct upstream *upstream; /* kept between requests; may be NULL */
+    struct relay *relay;
+    size_t seen; /* of the head or greeting that is being read, from either side */
+    struct timer timer;
+    bool overdue;     /* the timer has fired */
+    bool owes_answer; /* to CONNECT */
+    bool served;      /* it has had a response */
+
+    struct request request;
+    struct buf upstream_head; /* kept in case the request has to be sent again */
+    struct exchange exchange;
+};
+
+/* Takes over the stream. Nothing happens until client_wake. */
+struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+
+/* Frees the client if it is gone by the end. */
+void client_wake(void *owner);
+
+/* The policy has changed. Ends with client_wake. */
+void client_reconsider(struct client *client);
+
+/* Has it yet to finish sending? */
+bool client_is_delivering(const struct client *client);
+
+/* The rest are steps or serve them. A step returns true if another can follow at once. */
+
+bool client_enter(struct client *client, enum client_state state);
+/* Starts the timer; client_enter stops it. */
+void client_limit(struct client *client, unsigned delay_ms);
+/* Ends the connection in order, or so that the client sees an error. An upstream is pooled if it is
+ * idle, and sees an error if the request is unfinished. */
+bool client_close(struct client *client);
+bool client_abort(struct client *client);
+/* Answers in HTTP/1, drops the upstream and closes. */
+bool client_refuse(struct client *client, const struct refusal *refusal);
+
+/* tunnel.c */
+bool tunnel_admit(struct client *client);
+bool tunnel_sniff(struct client *client);
+bool tunnel_join(struct client *client);
+bool tunnel_watch_relay(struct client *client);
+
+/* exchange.c */
+bool exchange_read_request(struct client *client);
+bool exchange_connect(struct client *client);
+/* Refuses the request, or aborts if its response has begun. */
+bool exchange_refuse(struct client *client, const struct refusal *refusal);
+
+/* forward.c */
+bool exchange_forward(struct client *client);

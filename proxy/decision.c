@@ -1,0 +1,176 @@
+#include "proxy/decision.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "proxy/route.h"
+
+#include <yyjson.h>
+
+static const struct {
+    unsigned status;
+    const char *error;
+    struct str engine;
+} kinds[] = {
+    [REFUSAL_NONE] = {0, "", STR_INIT("opa")},
+    [REFUSAL_POLICY] = {403, "policy_denied", STR_INIT("opa")},
+    [REFUSAL_ADDRESS] = {403, "ssrf_denied", STR_INIT("ssrf")},
+    [REFUSAL_AUTHORITY] = {403, "request_authority_mismatch", STR_INIT("request-authority")},
+    [REFUSAL_PROTOCOL] = {403, "unsupported_l7_protocol", STR_INIT("l7")},
+    [REFUSAL_MALFORMED] = {400, "invalid_request", STR_INIT("l7")},
+    [REFUSAL_TOO_LARGE] = {431, "request_headers_too_large", STR_INIT("l7")},
+    [REFUSAL_TOO_SLOW] = {408, "request_timeout", STR_INIT("l7")},
+    [REFUSAL_TARGET] = {400, "invalid_request_target", STR_INIT("l7")},
+    [REFUSAL_SCHEME] = {400, "unsupported_proxy_scheme", STR_INIT("l7")},
+    [REFUSAL_CERTIFICATE] = {503, "tls_termination_unavailable", STR_INIT("tls")},
+    [REFUSAL_BUSY] = {503, "too_many_connections", STR_INIT("limit")},
+    [REFUSAL_UPSTREAM] = {502, "upstream_unreachable", STR_INIT("")},
+};
+
+static struct str binary_of(const struct route *route)
+{
+    return route->origin->depth > 0 ? route->origin->paths[0] : STR("");
+}
+
+static void describe_outcome(const struct decision *decision, struct event *event)
+{
+    if (decision->refusal == REFUSAL_NONE) {
+        event->action = decision->reason ? ACTION_AUDIT : ACTION_ALLOWED;
+    } else if (decision->refusal == REFUSAL_UPSTREAM) {
+        event->activity = STR("FAIL");
+        event->severity = SEVERITY_LOW;
+    } else {
+        event->action = ACTION_DENIED;
+        event->severity = SEVERITY_MEDIUM;
+    }
+}
+
+void decision_log(const struct route *route, const struct decision *decision)
+{
+    struct event event = {
+        .class = EVENT_NET,
+        .activity = STR("OPEN"),
+        .binary = binary_of(route),
+        .pid = route->origin->pid,
+        .host = host_str(&route->host),
+        .port = route->port,
+        .policy = decision->rule,
+        .engine = decision->protocol ? STR("l7") : kinds[decision->refusal].engine,
+        .reason = str_from(decision->reason),
+    };
+    if (decision->method.len > 0 && route->port != 0) {
+        event.class = EVENT_HTTP;
+        event.activity = decision->method;
+        event.scheme = route->secure ? STR("https") : STR("http");
+        event.path = decision->path;
+    }
+    describe_outcome(decision, &event);
+
+    AUTO_BUF struct buf reason = {0};
+    if (decision->protocol && decision->reason) {
+        buf_printf(&reason, "L7_REQUEST %s %.*s ", event.action == ACTION_AUDIT ? "audit" : "deny",
+                   STR_ARG(decision->method));
+        route_authority(route, &reason);
+        buf_printf(&reason, "%.*s reason=%s", STR_ARG(decision->path), decision->reason);
+        event.reason = buf_str(&reason);
+    }
+    event_emit(route->proxy->events, &event);
+}
+
+/* JSON can only carry UTF-8, and a path may be any bytes. */
+static void add_text(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, struct str text)
+{
+    AUTO_BUF struct buf copy = {0};
+    if (utf8_valid(text))
+        buf_add(&copy, text);
+    else
+        text_escape(&copy, text, "");
+    yyjson_mut_obj_add_strncpy(doc, object, key, buf_str(&copy).ptr, copy.len);
+}
+
+static void add_request(yyjson_mut_doc *doc, yyjson_mut_val *object, const struct route *route,
+                        const struct decision *decision)
+{
+    add_text(doc, object, "layer", STR("l7"));
+    add_text(doc, object, "method", decision->method);
+    add_text(doc, object, "path", decision->path);
+    add_text(doc, object, "host", host_str(&route->host));
+    yyjson_mut_obj_add_uint(doc, object, "port", route->port);
+    add_text(doc, object, "binary", binary_of(route));
+}
+
+static void explain_request(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
+                            const struct decision *decision)
+{
+    AUTO_BUF struct buf line = {0};
+    buf_printf(&line, "%.*s %.*s", STR_ARG(decision->method), STR_ARG(decision->path));
+    add_text(doc, root, "policy", decision->rule);
+    add_text(doc, root, "rule", buf_str(&line));
+    add_text(doc, root, "detail", str_from(decision->reason));
+    add_text(doc, root, "protocol", str_from(decision->protocol));
+    add_request(doc, root, route, decision);
+
+    yyjson_mut_val *missing = yyjson_mut_obj_add_obj(doc, root, "rule_missing");
+    add_text(doc, missing, "type", STR("rest_allow"));
+    add_request(doc, missing, route, decision);
+    yyjson_mut_obj_add_arr(doc, root, "next_steps");
+}
+
+static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
+                    const struct decision *decision)
+{
+    struct str reason = str_from(decision->reason);
+    if (decision->protocol) {
+        explain_request(doc, root, route, decision);
+    } else if (decision->refusal == REFUSAL_POLICY) {
+        AUTO_BUF struct buf detail = {0};
+        buf_add(&detail, STR("CONNECT "));
+        route_authority(route, &detail);
+        buf_add(&detail, STR(" not permitted by policy"));
+        add_text(doc, root, "detail", buf_str(&detail));
+        add_text(doc, root, "reason", reason);
+    } else {
+        add_text(doc, root, decision->refusal == REFUSAL_AUTHORITY ? "message" : "detail", reason);
+    }
+}
+
+void decision_refuse(const struct route *route, const struct decision *decision,
+                     struct refusal *refusal)
+{
+    decision_log(route, decision);
+    refusal_free(refusal);
+    refusal->status = kinds[decision->refusal].status;
+    if (decision->protocol)
+        buf_add(&refusal->rule, decision->rule);
+
+    yyjson_mut_doc *doc = yyjson_mut_doc_new(NULL);
+    yyjson_mut_val *root = yyjson_mut_obj(doc);
+    yyjson_mut_doc_set_root(doc, root);
+    add_text(doc, root, "error", str_from(kinds[decision->refusal].error));
+    explain(doc, root, route, decision);
+    AUTO_FREE char *json = yyjson_mut_write(doc, YYJSON_WRITE_NEWLINE_AT_END, NULL);
+    buf_add(&refusal->body, str_from(json));
+    yyjson_mut_doc_free(doc);
+}
+
+void refusal_head(const struct refusal *refusal, struct http_head *head)
+{
+    http_head_reset(head);
+    head->status = refusal->status;
+    head->reason = http_reason(refusal->status);
+    head->has_length = true;
+    head->length = refusal->body.len;
+    head->close = true;
+    head->fields.items[head->fields.count++] =
+        (struct http_field){STR("Content-Type"), STR("application/json")};
+    struct str rule = buf_str(&refusal->rule);
+    if (rule.len > 0 && http_is_text(rule))
+        head->fields.items[head->fields.count++] =
+            (struct http_field){STR("X-OpenShell-Policy"), rule};
+}
+
+void refusal_free(struct refusal *refusal)
+{
+    refusal->status = 0;
+    buf_free(&refusal->rule);
+    buf_free(&refusal->body);
+}

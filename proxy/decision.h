@@ -1,0 +1,51 @@
+/* What was decided about a connection or a request, told to the log and, if it is a refusal, to the
+ * client. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/event.h"
+#include "net/http.h"
+
+struct route;
+
+enum refusal_kind {
+    REFUSAL_NONE,
+    REFUSAL_POLICY,
+    REFUSAL_ADDRESS,
+    REFUSAL_AUTHORITY,
+    REFUSAL_PROTOCOL,
+    REFUSAL_MALFORMED,
+    REFUSAL_TOO_LARGE,
+    REFUSAL_TOO_SLOW,
+    REFUSAL_TARGET,
+    REFUSAL_SCHEME,
+    REFUSAL_CERTIFICATE,
+    REFUSAL_BUSY,
+    REFUSAL_UPSTREAM, /* a failure rather than a denial */
+};
+
+/* Borrows. No part may hold a query string. */
+struct decision {
+    enum refusal_kind refusal;
+    const char *reason;      /* cause and remedy; with REFUSAL_NONE, what `audit` let pass */
+    struct str rule;         /* the one that decided, if any */
+    struct str method, path; /* if it is about a request */
+    const char *protocol;    /* if gate two decided: the endpoint's */
+};
+
+/* The answer that a refused client gets. Zeroed means that there is none. */
+struct refusal {
+    unsigned status;
+    struct buf rule;
+    struct buf body; /* JSON */
+};
+
+void decision_log(const struct route *route, const struct decision *decision);
+
+/* Logs it, and replaces the contents of *refusal. */
+void decision_refuse(const struct route *route, const struct decision *decision,
+                     struct refusal *refusal);
+
+/* Fills in the head that goes before refusal->body. */
+void refusal_head(const struct refusal *refusal, struct http_head *head);
+void refusal_free(struct refusal *refusal);

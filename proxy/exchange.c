@@ -1,0 +1,168 @@
+/* An HTTP/1 request, from its first byte until its head has gone upstream. */
+#include "proxy/client.h"
+
+/* A request that cannot be sent twice takes a pooled connection only while no server would be
+ * about to close it for idleness. */
+enum { SAFE_IDLE_MS = 750 };
+
+bool exchange_refuse(struct client *client, const struct refusal *refusal)
+{
+    return client->exchange.responding ? client_abort(client) : client_refuse(client, refusal);
+}
+
+static bool refuse_connection(struct client *client, enum refusal_kind kind, const char *reason)
+{
+    route_refuse(&client->route, kind, reason);
+    return client_refuse(client, &client->route.refusal);
+}
+
+static bool open_tunnel(struct client *client, const struct http_head *head)
+{
+    struct err *why = &client->proxy->err;
+    struct host host;
+    uint16_t port;
+    if (head->framing != HTTP_BODY_NONE)
+        return refuse_connection(client, REFUSAL_MALFORMED, "CONNECT cannot have a body");
+    if (!host_parse_authority(head->target, 0, &host, &port, why))
+        return refuse_connection(client, REFUSAL_TARGET, why->text);
+    upstream_release(client->upstream);
+    client->upstream = NULL;
+    route_aim(&client->route, &host, port);
+    client->route.tunnel = true;
+    client->route.secure = false;
+    client->owes_answer = true;
+    return client_enter(client, CLIENT_ADMITTING);
+}
+
+/* These schemes sign in the connection, not the request. */
+static bool authenticates_connection(const struct http_head *head)
+{
+    const struct http_field *field = http_find(&head->fields, STR("authorization"));
+    if (!field)
+        return false;
+    struct str scheme = str_head(field->value, http_token_length(field->value));
+    return str_eq_nocase(scheme, STR("NTLM")) || str_eq_nocase(scheme, STR("Negotiate"));
+}
+
+static enum outcome admit(struct client *client, struct http_head *head)
+{
+    struct exchange *exchange = &client->exchange;
+    exchange->to_head = str_eq(head->method, STR("HEAD"));
+    exchange->legacy = head->legacy;
+    exchange->last_for_client = head->close;
+    enum outcome outcome = request_admit(&client->request, &client->route, head);
+    if (outcome != OUTCOME_READY)
+        return outcome;
+
+    exchange->upload = flow_of(head, head->framing == HTTP_BODY_STREAMED);
+    exchange->replayable = exchange->upload.done && http_is_idempotent(head->method);
+    exchange->upgrading = head->upgrade.len > 0;
+    exchange->personal = authenticates_connection(head);
+    exchange->last_for_upstream = head->close;
+    client->upstream_head.len = 0;
+    http1_write_request(&client->upstream_head, head);
+    return OUTCOME_READY;
+}
+
+static bool take_request(struct client *client, size_t length)
+{
+    struct http_head *head = &client->proxy->head;
+    if (!client->route.tunnel && str_eq(head->method, STR("CONNECT"))) {
+        stream_consume(client->stream, length);
+        return open_tunnel(client, head);
+    }
+    enum outcome outcome = admit(client, head);
+    if (outcome == OUTCOME_REFUSED)
+        return client_refuse(client, client->request.refusal);
+    if (outcome == OUTCOME_WAIT) {
+        /* The head stays in the stream, to be read again. */
+        client_enter(client, CLIENT_REQUEST);
+        return false;
+    }
+    stream_consume(client->stream, length);
+    return client_enter(client, CLIENT_CONNECTING);
+}
+
+static void drop_spent_upstream(struct client *client)
+{
+    if (client->upstream && !upstream_is_quiet(client->upstream)) {
+        upstream_close(client->upstream);
+        client->upstream = NULL;
+    }
+}
+
+static bool timed_out(struct client *client)
+{
+    if (client->seen <= strlen("\r\n"))
+        return client_close(client);
+    return refuse_connection(client, REFUSAL_TOO_SLOW, "the request's headers came too slowly");
+}
+
+bool exchange_read_request(struct client *client)
+{
+    struct proxy *proxy = client->proxy;
+    drop_spent_upstream(client);
+    if (stream_congested(client->stream) && !stream_error(client->stream))
+        return false;
+    struct str input;
+    enum stream_status read = stream_read_more(client->stream, client->seen, &input);
+    if (read == STREAM_AGAIN)
+        return client->overdue && timed_out(client);
+    if (read != STREAM_OK)
+        return client_close(client);
+
+    struct str rest = input;
+    enum http1_status status = http1_read_request(&rest, client->seen, &proxy->head, &proxy->err);
+    if (status == HTTP1_DONE)
+        return take_request(client, input.len - rest.len);
+    if (status != HTTP1_PARTIAL)
+        return refuse_connection(client,
+                                 status == HTTP1_INVALID ? REFUSAL_MALFORMED : REFUSAL_TOO_LARGE,
+                                 proxy->err.text);
+    if (client->seen == 0)
+        client_limit(client, PROXY_HANDSHAKE_MS);
+    client->seen = input.len;
+    return true;
+}
+
+/* The one from the last request if it will do, else one from the pool, else a new one. */
+static enum outcome find_upstream(struct client *client)
+{
+    struct route *route = &client->route;
+    const struct exchange *exchange = &client->exchange;
+    if (client->upstream && !upstream_serves(client->upstream, route)) {
+        upstream_release(client->upstream);
+        client->upstream = NULL;
+    }
+    if (!client->upstream)
+        route_freshen(route);
+    enum outcome outcome = route_advance(route);
+    if (outcome != OUTCOME_READY || client->upstream)
+        return outcome;
+    if (!exchange->retried)
+        client->upstream =
+            upstream_reuse(route, exchange->replayable ? UPSTREAM_IDLE_MS : SAFE_IDLE_MS);
+    if (!client->upstream) {
+        client->upstream = upstream_open(route);
+        if (route->secure)
+            upstream_secure(client->upstream, STR("http/1.1"));
+    }
+    return OUTCOME_READY;
+}
+
+bool exchange_connect(struct client *client)
+{
+    enum outcome outcome = find_upstream(client);
+    if (outcome != OUTCOME_READY)
+        return outcome == OUTCOME_REFUSED && client_refuse(client, &client->route.refusal);
+    enum stream_status status = upstream_status(client->upstream);
+    if (status == STREAM_AGAIN)
+        return false;
+    if (status == STREAM_FAILED) {
+        upstream_blame(client->upstream, &client->route);
+        return client_refuse(client, &client->route.refusal);
+    }
+    client->upstream->personal |= client->exchange.personal;
+    stream_write(client->upstream->stream, buf_str(&client->upstream_head));
+    return client_enter(client, CLIENT_FORWARDING);
+}

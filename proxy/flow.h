@@ -1,0 +1,28 @@
+/* Passes one HTTP/1 body from stream to stream as it arrives, no faster than the receiver takes
+ * it. The payload is decoded and framed afresh, and never held. */
+#pragma once
+
+#include "net/http1.h"
+#include "proxy/shared.h"
+
+struct flow {
+    struct http1_body body;
+    bool chunked; /* on the way out */
+    bool done;
+    size_t seen;
+};
+
+enum flow_status {
+    FLOW_DONE,
+    FLOW_WAIT,
+    FLOW_ENDED,   /* the sender finished before the body did */
+    FLOW_LOST,    /* the sender's stream broke */
+    FLOW_INVALID, /* proxy->err says why */
+};
+
+/* For the body that follows `head`, as it was received. */
+struct flow flow_of(const struct http_head *head, bool chunked);
+
+/* Uses proxy->head and proxy->text. */
+MUST_USE enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, struct stream *from,
+                                    struct stream *to);

@@ -1,0 +1,189 @@
+/* An HTTP/1 exchange under way: the request's body goes up while the response comes down. */
+#include "proxy/client.h"
+
+static bool upstream_failed(struct client *client, const char *what, const char *cause)
+{
+    struct route *route = &client->route;
+    struct err why;
+    err_set(&why, "upstream %s:%u %s: %s", route->host.name, route->port, what,
+            cause ? cause : "it closed the connection");
+    route_refuse(route, REFUSAL_UPSTREAM, why.text);
+    return exchange_refuse(client, &route->refusal);
+}
+
+/* The server decides whether that means "I have gone", as it would without a proxy. */
+static void pass_half_close(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    stream_shutdown(client->upstream->stream);
+    exchange->half_closed = true;
+    exchange->upload.done = true;
+    exchange->last_for_client = true;
+    exchange->last_for_upstream = true;
+}
+
+/* After its request, a client is only watched for leaving. What it sends waits its turn. */
+static enum flow_status watch_client(struct client *client)
+{
+    struct str later;
+    enum stream_status status = stream_read(client->stream, &later);
+    if (stream_error(client->stream))
+        return FLOW_LOST;
+    return status == STREAM_OK || status == STREAM_AGAIN ? FLOW_DONE : FLOW_ENDED;
+}
+
+/* These steps return true once they have changed the client's state. */
+static bool upload(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    if (exchange->half_closed)
+        return stream_error(client->stream) && client_abort(client);
+    enum flow_status status =
+        flow_pump(&exchange->upload, client->proxy, client->stream, client->upstream->stream);
+    if (status == FLOW_DONE)
+        status = watch_client(client);
+    if (status == FLOW_ENDED)
+        pass_half_close(client);
+    /* What a client sent before it broke off is still delivered, if anyone is there to take it. */
+    if (status == FLOW_LOST ||
+        (stream_error(client->stream) && stream_error(client->upstream->stream)))
+        return client_abort(client);
+    if (status != FLOW_INVALID)
+        return false;
+    route_refuse(&client->route, REFUSAL_MALFORMED, client->proxy->err.text);
+    return exchange_refuse(client, &client->route.refusal);
+}
+
+static bool no_response(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    bool stale = client->upstream->used && !exchange->heard;
+    if (stale && exchange->replayable) {
+        upstream_abort(client->upstream);
+        client->upstream = NULL;
+        exchange->retried = true;
+        exchange->half_closed = false;
+        return client_enter(client, CLIENT_CONNECTING);
+    }
+    if (exchange->half_closed && !exchange->heard)
+        return client_close(client);
+    /* A client knows what to do when a connection that it has used before closes on it. */
+    if (stale && client->served)
+        return client_close(client);
+    return upstream_failed(client, "gave no response", stream_error(client->upstream->stream));
+}
+
+/* The one place where a response's head is changed on its way to the client. */
+static void edit_final_head(struct exchange *exchange, struct http_head *head)
+{
+    bool unsized = head->framing == HTTP_BODY_STREAMED || head->framing == HTTP_BODY_UNTIL_CLOSE;
+    exchange->download = flow_of(head, unsized && !exchange->legacy);
+    exchange->last_for_upstream |= head->close || !exchange->upload.done;
+    /* A client that is turned away early may never send the rest of its body. */
+    exchange->last_for_client |= !exchange->upload.done && (head->close || head->status >= 300);
+    exchange->last_for_client |= unsized && exchange->legacy;
+    /* Chunks let the client tell a finished body from a lost one. */
+    if (unsized)
+        head->framing = exchange->legacy ? HTTP_BODY_UNTIL_CLOSE : HTTP_BODY_STREAMED;
+    head->close = exchange->last_for_client;
+    head->legacy = exchange->legacy;
+}
+
+static bool pass_head(struct client *client, struct http_head *head)
+{
+    struct exchange *exchange = &client->exchange;
+    struct buf *text = &client->proxy->text;
+    if (head->status == 101 && !exchange->upgrading)
+        return upstream_failed(client, "sent an invalid response", "no upgrade was asked for");
+    exchange->responding = head->status >= 200;
+    if (exchange->responding)
+        edit_final_head(exchange, head);
+    else if (exchange->legacy)
+        return false;
+    else
+        head->close = head->legacy = false;
+    text->len = 0;
+    http1_write_response(text, head);
+    stream_write(client->stream, buf_str(text));
+    if (head->status != 101)
+        return false;
+    client->upstream->personal = true;
+    return client_enter(client, CLIENT_JOINING);
+}
+
+static bool pass_heads(struct client *client)
+{
+    struct proxy *proxy = client->proxy;
+    struct exchange *exchange = &client->exchange;
+    struct stream *server = client->upstream->stream;
+    while (!exchange->responding && !stream_congested(client->stream)) {
+        struct str input;
+        enum stream_status read = stream_read_more(server, client->seen, &input);
+        if (read != STREAM_OK)
+            return read != STREAM_AGAIN && no_response(client);
+        exchange->heard = true;
+        struct str rest = input;
+        enum http1_status status =
+            http1_read_response(&rest, client->seen, exchange->to_head, &proxy->head, &proxy->err);
+        if (status != HTTP1_DONE && status != HTTP1_PARTIAL)
+            return upstream_failed(client, "sent an invalid response", proxy->err.text);
+        client->seen = status == HTTP1_PARTIAL ? input.len : 0;
+        stream_consume(server, input.len - rest.len);
+        if (status == HTTP1_DONE && pass_head(client, &proxy->head))
+            return true;
+    }
+    return false;
+}
+
+static bool download(struct client *client)
+{
+    struct stream *server = client->upstream->stream;
+    enum flow_status status =
+        flow_pump(&client->exchange.download, client->proxy, server, client->stream);
+    if (status == FLOW_DONE || status == FLOW_WAIT)
+        return false;
+    if (status == FLOW_INVALID)
+        return upstream_failed(client, "sent an invalid response", client->proxy->err.text);
+    if (client->exchange.half_closed)
+        return client_abort(client);
+    return upstream_failed(client, "was lost in the middle of a response", stream_error(server));
+}
+
+/* The response is complete and the request is not: the upload goes on while the server listens. */
+static bool outlast_response(struct client *client)
+{
+    struct str unexpected;
+    if (stream_read(client->upstream->stream, &unexpected) != STREAM_AGAIN)
+        return client_close(client);
+    if (client->exchange.last_for_client)
+        stream_shutdown(client->stream);
+    return false;
+}
+
+static bool finish(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    bool last = exchange->last_for_client;
+    client->upstream->used = true;
+    if (exchange->last_for_upstream) {
+        upstream_close(client->upstream);
+        client->upstream = NULL;
+    }
+    *exchange = (struct exchange){0};
+    client->served = true;
+    client_enter(client, CLIENT_REQUEST);
+    return !last || client_close(client);
+}
+
+bool exchange_forward(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    /* A new policy may have needed a hash that has only now arrived. */
+    if (route_advance(&client->route) == OUTCOME_REFUSED)
+        return exchange_refuse(client, &client->route.refusal);
+    if (upload(client) || pass_heads(client) || (exchange->responding && download(client)))
+        return true;
+    if (!exchange->responding || !exchange->download.done)
+        return false;
+    return exchange->upload.done ? finish(client) : outlast_response(client);
+}

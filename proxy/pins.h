@@ -1,0 +1,45 @@
+/* Trust on first use: a path is pinned to the SHA-256 of the first executable that is checked under
+ * it. A file is hashed once for each identity, on the worker, a slice at a time so that a large
+ * one delays no other. */
+#pragma once
+
+#include "base/caller.h"
+#include "base/worker.h"
+#include "proxy/waker.h"
+
+enum { PINS_MAX_PATHS = 16384 };
+
+struct pins;
+struct pin_file;
+
+/* A caller that outlasts its call: the paths of its chain, and the files behind them. */
+struct origin {
+    uint32_t pid;
+    size_t depth;
+    struct str *paths;
+    struct pin_file **files;
+};
+
+/* Zeroed but for the waker. */
+struct pin_wait {
+    struct waker waker;
+    struct pin_file *file;
+    struct list_link link;
+};
+
+struct pins *pins_new(struct worker *worker);
+/* Free every origin first. Drains the worker. */
+void pins_free(struct pins *pins);
+
+/* Keeps a descriptor only for a file that has not been hashed. */
+struct origin *origin_new(struct pins *pins, const struct caller *caller);
+/* Cancel any wait first. */
+void origin_free(struct origin *origin);
+
+/* Is each link whose bit is set in `links` the file that its path is pinned to? If refused, err
+ * says why. With a NULL `wait`, only what is already known counts and no hashing starts. */
+MUST_USE enum outcome pins_check(struct pins *pins, const struct origin *origin, uint64_t links,
+                                 struct pin_wait *wait, struct err *err);
+
+/* Harmless if it is not waiting. */
+void pin_wait_cancel(struct pin_wait *wait);

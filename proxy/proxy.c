@@ -1,0 +1,107 @@
+#include "proxy/proxy.h"
+
+#include "base/mem.h"
+#include "proxy/client.h"
+
+struct proxy *proxy_new(const struct proxy_config *config)
+{
+    struct proxy *proxy = NEW(struct proxy);
+    proxy->loop = config->loop;
+    proxy->resolver = config->resolver;
+    proxy->ca = config->ca;
+    proxy->gates = gates_retain(config->gates);
+    proxy->events = config->events;
+    proxy->pins = pins_new(config->worker);
+    proxy->tls_server = tls_server_new();
+    proxy->tls_client = tls_client_new(&config->trust);
+    return proxy;
+}
+
+void proxy_free(struct proxy *proxy)
+{
+    if (!proxy)
+        return;
+    LIST_EACH(client, &proxy->clients, struct client, link) {
+        client_abort(client);
+        client_wake(client);
+    }
+    upstream_empty_pool(proxy);
+    pins_free(proxy->pins);
+    tls_server_free(proxy->tls_server);
+    tls_client_free(proxy->tls_client);
+    gates_release(proxy->gates);
+    buf_free(&proxy->text);
+    free(proxy);
+}
+
+static void aim_captured(struct route *route, struct str name, uint16_t port)
+{
+    struct err *why = &route->proxy->err;
+    struct host host;
+    route->tunnel = true;
+    if (host_parse(name, &host, why))
+        route_aim(route, &host, port);
+    else
+        route_refuse(route, REFUSAL_POLICY, why->text);
+}
+
+static bool has_room(struct route *route, size_t connections)
+{
+    if (connections <= PROXY_MAX_CONNECTIONS)
+        return true;
+    struct err *why = &route->proxy->err;
+    err_set(why, "the sandbox has %d connections open; close some", PROXY_MAX_CONNECTIONS);
+    route_refuse(route, REFUSAL_BUSY, why->text);
+    return false;
+}
+
+bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct str host,
+                       uint16_t port)
+{
+    struct origin *origin = origin_new(proxy->pins, caller);
+    struct route route = {0};
+    route_init(&route, proxy, origin, (struct waker){0});
+    aim_captured(&route, host, port);
+    bool possible = route_is_possible(&route) && has_room(&route, proxy->clients.count + 1);
+    route_free(&route);
+    origin_free(origin);
+    return possible;
+}
+
+void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const struct caller *caller,
+                           struct str host, uint16_t port)
+{
+    struct client *client = client_new(proxy, stream, caller);
+    client_enter(client, CLIENT_ADMITTING);
+    aim_captured(&client->route, host, port);
+    if (client->route.stage == ROUTE_REFUSED || !has_room(&client->route, proxy->clients.count))
+        client_abort(client);
+    client_wake(client);
+}
+
+void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+{
+    struct client *client = client_new(proxy, stream, caller);
+    client_enter(client, CLIENT_REQUEST);
+    client_limit(client, PROXY_HANDSHAKE_MS);
+    if (!has_room(&client->route, proxy->clients.count))
+        client_refuse(client, &client->route.refusal);
+    client_wake(client);
+}
+
+bool proxy_is_delivering(const struct proxy *proxy)
+{
+    LIST_EACH(client, &proxy->clients, struct client, link)
+        if (client_is_delivering(client))
+            return true;
+    return stream_any_unsent();
+}
+
+void proxy_set_policy(struct proxy *proxy, struct gates *gates)
+{
+    struct gates *old = proxy->gates;
+    proxy->gates = gates_retain(gates);
+    LIST_EACH(client, &proxy->clients, struct client, link)
+        client_reconsider(client);
+    gates_release(old);
+}

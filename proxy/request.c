@@ -1,0 +1,203 @@
+#include "proxy/request.h"
+
+struct inquiry {
+    struct request *request;
+    struct route *route;
+    struct str method;
+    struct target target;
+};
+
+static bool refuse(struct inquiry *inquiry, enum refusal_kind kind, const char *reason)
+{
+    struct decision decision = {
+        .refusal = kind,
+        .reason = reason,
+        .rule = route_rule(inquiry->route),
+        .method = inquiry->method,
+        .path = inquiry->target.path,
+    };
+    decision_refuse(inquiry->route, &decision, &inquiry->request->own_refusal);
+    inquiry->request->refusal = &inquiry->request->own_refusal;
+    return false;
+}
+
+static bool read_target(struct inquiry *inquiry, struct str text)
+{
+    struct proxy *proxy = inquiry->route->proxy;
+    if (str_eq_nocase(inquiry->method, STR("CONNECT")))
+        return refuse(inquiry, REFUSAL_TARGET, "CONNECT can only be sent to the proxy itself");
+    if (!target_parse(text, &proxy->target_space, &inquiry->target, &proxy->err)) {
+        inquiry->target.path = STR("");
+        return refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
+    }
+    struct str scheme = inquiry->target.scheme;
+    if (scheme.len > 0 && !str_eq_nocase(scheme, STR("http")) &&
+        !str_eq_nocase(scheme, STR("https")))
+        return refuse(inquiry, REFUSAL_SCHEME,
+                      "the proxy fetches only http and https URLs; use CONNECT for the rest");
+    return true;
+}
+
+static bool aim_at_url(struct inquiry *inquiry)
+{
+    struct route *route = inquiry->route;
+    if (inquiry->target.scheme.len == 0)
+        return refuse(inquiry, REFUSAL_TARGET,
+                      "this is a proxy; send CONNECT HOST:PORT, or a request for a whole URL");
+    bool secure = str_eq_nocase(inquiry->target.scheme, STR("https"));
+    struct host host;
+    uint16_t port;
+    if (!host_parse_authority(inquiry->target.authority, secure ? 443 : 80, &host, &port,
+                              &route->proxy->err))
+        return refuse(inquiry, REFUSAL_TARGET, route->proxy->err.text);
+    route_aim(route, &host, port);
+    route->secure = secure;
+    return true;
+}
+
+/* A server that hosts many names serves the one in the request, whichever was allowed. */
+static bool check_authority(struct inquiry *inquiry, struct str authority)
+{
+    struct route *route = inquiry->route;
+    struct err *why = &route->proxy->err;
+    struct host host;
+    uint16_t port;
+    if (authority.len == 0 || str_eq(authority, host_str(&route->host)))
+        return true;
+    if (!host_parse_authority(authority, route->port, &host, &port, why)) {
+        err_prefix(why, "invalid Host");
+        return refuse(inquiry, REFUSAL_MALFORMED, why->text);
+    }
+    if (host_equal(&host, &route->host) && port == route->port)
+        return true;
+    err_set(why, "the request names %s:%u but was sent to %s:%u; make Host match the destination",
+            host.name, port, route->host.name, route->port);
+    return refuse(inquiry, REFUSAL_AUTHORITY, why->text);
+}
+
+static struct request_verdict ask_gate(const struct inquiry *inquiry)
+{
+    struct gate_call call = route_call(inquiry->route);
+    return gate_request(inquiry->route->proxy->gates, &call, inquiry->method, &inquiry->target);
+}
+
+/* Logs what gate two said. False if that is a refusal. */
+static bool pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
+{
+    struct route *route = inquiry->route;
+    struct decision decision = {
+        .rule = verdict->rule ? verdict->rule->key : STR(""),
+        .method = inquiry->method,
+        .path = inquiry->target.path,
+        .protocol =
+            policy_protocol_name(verdict->selected ? verdict->selected->protocol : PROTOCOL_REST),
+    };
+    if (verdict->reason != REQUEST_ALLOWED) {
+        gate_request_why(inquiry->method, &inquiry->target, verdict, &route->proxy->err);
+        decision.reason = route->proxy->err.text;
+    }
+    if (verdict->pass) {
+        decision_log(route, &decision);
+        return true;
+    }
+    decision.refusal = REFUSAL_POLICY;
+    decision_refuse(route, &decision, &inquiry->request->own_refusal);
+    inquiry->request->refusal = &inquiry->request->own_refusal;
+    return false;
+}
+
+static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head)
+{
+    struct request_verdict verdict = ask_gate(inquiry);
+    if (verdict.pass && head->upgrade.len > 0) {
+        struct err *why = &inquiry->route->proxy->err;
+        err_set(why,
+                "an upgrade to '%.*s' cannot be inspected; "
+                "list this endpoint without protocol, access and rules",
+                STR_ARG(str_head(head->upgrade, 64)));
+        return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
+    }
+    return pronounce(inquiry, &verdict);
+}
+
+/* An upgrade is only an offer. Java and curl make one to h2c on every plain request. */
+static void decline_needless_upgrade(struct http_head *head)
+{
+    if (head->upgrade.len > 0 &&
+        (head->framing != HTTP_BODY_NONE || http_list_has(head->upgrade, STR("h2c"))))
+        head->upgrade = STR("");
+}
+
+static bool expects_body(struct str method)
+{
+    return str_eq(method, STR("POST")) || str_eq(method, STR("PUT")) ||
+           str_eq(method, STR("PATCH"));
+}
+
+/* The one place where an admitted request's head is changed on its way upstream. */
+static void edit_head(const struct inquiry *inquiry, struct http_head *head)
+{
+    struct request *request = inquiry->request;
+    struct buf *text = &request->text;
+    text->len = 0;
+    buf_add(text, head->method);
+    buf_add(text, inquiry->target.forward);
+    buf_add(text, inquiry->target.query);
+    request->method_length = head->method.len;
+    request->target_length = text->len - head->method.len;
+    if (head->authority.len == 0) {
+        size_t start = text->len;
+        route_authority(inquiry->route, text);
+        head->authority = str_skip(buf_str(text), start);
+    }
+    head->target = str_head(str_skip(buf_str(text), head->method.len), request->target_length);
+
+    head->legacy = false;
+    /* A server that ignores the body of a GET would read it as a request that nobody judged. */
+    head->close = head->framing != HTTP_BODY_NONE && !expects_body(head->method);
+}
+
+enum outcome request_admit(struct request *request, struct route *route, struct http_head *head)
+{
+    struct inquiry inquiry = {.request = request, .route = route, .method = head->method};
+    request->refusal = &route->refusal;
+    if (route->stage == ROUTE_REFUSED)
+        return OUTCOME_REFUSED;
+    if (!read_target(&inquiry, head->target) || (!route->tunnel && !aim_at_url(&inquiry)))
+        return OUTCOME_REFUSED;
+    enum outcome outcome = route_advance(route);
+    if (outcome != OUTCOME_READY)
+        return outcome;
+
+    decline_needless_upgrade(head);
+    if (!check_authority(&inquiry, head->authority) ||
+        !check_authority(&inquiry, inquiry.target.authority) ||
+        (route_inspects(route) && !pass_gate_two(&inquiry, head)))
+        return OUTCOME_REFUSED;
+    edit_head(&inquiry, head);
+    return OUTCOME_READY;
+}
+
+bool request_still_passes(struct request *request, struct route *route)
+{
+    request->refusal = &route->refusal;
+    if (route_advance(route) == OUTCOME_REFUSED)
+        return false;
+    struct str text = buf_str(&request->text);
+    struct inquiry inquiry = {
+        .request = request,
+        .route = route,
+        .method = str_head(text, request->method_length),
+    };
+    if (!read_target(&inquiry,
+                     str_head(str_skip(text, request->method_length), request->target_length)))
+        return false;
+    struct request_verdict verdict = ask_gate(&inquiry);
+    return verdict.pass || pronounce(&inquiry, &verdict);
+}
+
+void request_free(struct request *request)
+{
+    buf_free(&request->text);
+    refusal_free(&request->own_refusal);
+}

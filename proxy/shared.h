@@ -1,0 +1,27 @@
+/* What all of one proxy's connections have in common. Private to this folder. */
+#pragma once
+
+#include "net/http.h"
+#include "net/tls.h"
+#include "proxy/pins.h"
+#include "proxy/proxy.h"
+
+struct proxy {
+    struct loop *loop;
+    struct resolver *resolver;
+    struct ca *ca;
+    struct gates *gates;
+    struct event_sink *events;
+
+    struct pins *pins;
+    struct tls_server *tls_server;
+    struct tls_client *tls_client;
+    struct list clients;
+    struct list idle_upstreams; /* oldest first */
+
+    /* Room to work in, so that a request allocates nothing. Not kept across a wait. */
+    struct http_head head;
+    struct target_space target_space;
+    struct buf text;
+    struct err err;
+};

@@ -1,0 +1,276 @@
+/* A connection with one destination, from its admission until it is known to be HTTP or is
+ * relayed. */
+#include "proxy/client.h"
+
+#include <time.h>
+
+enum {
+    /* How long bytes that could begin an HTTP request are held back for the rest of their line. */
+    UNDECIDED_MS = 250,
+    /* How long a refused connection is kept, in case it speaks HTTP and can be told why. */
+    EXPLANATION_MS = 1000,
+};
+
+/* Starts to connect if need be. A failure refuses the route. */
+static enum outcome await_upstream(struct client *client)
+{
+    struct route *route = &client->route;
+    if (!client->upstream) {
+        client->upstream = upstream_open(route);
+        if (route->secure)
+            upstream_secure(client->upstream, stream_protocol(client->stream));
+    }
+    enum stream_status status = upstream_status(client->upstream);
+    if (status != STREAM_FAILED)
+        return status == STREAM_OK ? OUTCOME_READY : OUTCOME_WAIT;
+    upstream_blame(client->upstream, route);
+    upstream_abort(client->upstream);
+    client->upstream = NULL;
+    return OUTCOME_REFUSED;
+}
+
+static bool start_sniffing(struct client *client)
+{
+    client_enter(client, CLIENT_SNIFFING);
+    if (client->route.secure || route_inspects(&client->route))
+        client_limit(client, PROXY_HANDSHAKE_MS);
+    else if (client->route.stage == ROUTE_REFUSED)
+        client_limit(client, EXPLANATION_MS);
+    return true;
+}
+
+/* Unless only HTTP can follow, the server may be the first to speak. */
+static bool needs_early_upstream(const struct client *client)
+{
+    const struct route *route = &client->route;
+    return route->verdict.mode == GATE_RAW ||
+           (!route_inspects(route) && (client->upstream || !upstream_is_pooled(route)));
+}
+
+static bool is_raw(const struct route *route)
+{
+    return route_rule(route).len > 0 && route->verdict.mode == GATE_RAW;
+}
+
+bool tunnel_admit(struct client *client)
+{
+    struct route *route = &client->route;
+    enum outcome outcome = route_advance(route);
+    if (outcome == OUTCOME_READY && needs_early_upstream(client))
+        outcome = await_upstream(client);
+    if (outcome == OUTCOME_WAIT)
+        return false;
+    if (outcome == OUTCOME_REFUSED && client->owes_answer)
+        return client_refuse(client, &route->refusal);
+    if (client->owes_answer)
+        stream_write(client->stream, STR("HTTP/1.1 200 Connection established\r\n\r\n"));
+    return is_raw(route) ? client_enter(client, CLIENT_JOINING) : start_sniffing(client);
+}
+
+static void check_server_name(struct route *route, const struct tls_hello *hello)
+{
+    struct err *why = &route->proxy->err;
+    struct host named;
+    if (!hello->server_name[0] ||
+        (host_parse(str_from(hello->server_name), &named, why) && host_equal(&named, &route->host)))
+        return;
+    err_set(why, "the TLS server name (SNI) is %s but the connection is to %s; make them match",
+            hello->server_name, route->host.name);
+    route_refuse(route, REFUSAL_AUTHORITY, why->text);
+}
+
+/* HTTP/1.1 if the client can speak it, else what it asks for. */
+static const char *choose_protocol(struct route *route, const struct tls_hello *hello)
+{
+    if (hello->protocols & TLS_ALPN_HTTP1)
+        return tls_hello_choose(hello, TLS_ALPN_HTTP1);
+    const char *other = tls_hello_choose(hello, TLS_ALPN_HTTP2);
+    if (!other && hello->other_protocol[0])
+        other = hello->other_protocol;
+    if (!other || !route_inspects(route))
+        return other;
+    if (strcmp(other, "http/1.0") != 0) {
+        err_set(&route->proxy->err,
+                "the client speaks only '%s', and only HTTP/1.1 is inspected; "
+                "list this endpoint without protocol, access and rules",
+                other);
+        route_refuse(route, REFUSAL_PROTOCOL, route->proxy->err.text);
+    }
+    return NULL;
+}
+
+static bool terminate_tls(struct client *client, const struct tls_hello *hello)
+{
+    struct proxy *proxy = client->proxy;
+    struct route *route = &client->route;
+    check_server_name(route, hello);
+    const char *protocol = choose_protocol(route, hello);
+    const struct tls_identity *identity =
+        ca_identity(proxy->ca, host_str(&route->host), time(NULL), &proxy->err);
+    if (!identity) {
+        route_refuse(route, REFUSAL_CERTIFICATE, proxy->err.text);
+        return client_abort(client);
+    }
+    client->stream = tls_accept(proxy->tls_server, client->stream, hello, identity, protocol);
+    stream_on_ready(client->stream, client_wake, client);
+    route->secure = true;
+    if (client->upstream && route->stage != ROUTE_REFUSED)
+        upstream_secure(client->upstream, str_from(protocol));
+    return start_sniffing(client);
+}
+
+static bool give_up(struct client *client, enum refusal_kind kind, const char *reason)
+{
+    route_refuse(&client->route, kind, reason);
+    return client_abort(client);
+}
+
+static bool handshake_failed(struct client *client)
+{
+    struct err *why = &client->proxy->err;
+    const char *cause = stream_error(client->stream);
+    err_set(why, "TLS with the client failed: %s", cause ? cause : "the handshake timed out");
+    /* Logged as a failure: nothing was denied. */
+    return give_up(client, REFUSAL_UPSTREAM, why->text);
+}
+
+static bool not_http(struct client *client)
+{
+    struct route *route = &client->route;
+    if (route->stage == ROUTE_REFUSED || !route_inspects(route))
+        return client_enter(client, CLIENT_JOINING);
+    route_refuse(route, REFUSAL_PROTOCOL,
+                 "the client does not speak HTTP/1.1, which this endpoint's rules need; "
+                 "list it with 'protocol: tcp' or 'tls: skip' to carry anything else");
+    return client_refuse(client, &route->refusal);
+}
+
+static bool await_more(struct client *client, struct str input, unsigned delay_ms)
+{
+    if (client->seen == 0 || delay_ms == UNDECIDED_MS)
+        client_limit(client, delay_ms);
+    client->seen = input.len;
+    return true;
+}
+
+static enum tls_hello_status read_hello(const struct client *client, struct str input,
+                                        struct tls_hello *hello)
+{
+    return client->route.secure ? TLS_HELLO_NOT_TLS : tls_hello_read(input, hello);
+}
+
+/* `final` says that no more input is to be waited for. */
+static bool classify(struct client *client, struct str input, bool final)
+{
+    struct tls_hello hello;
+    enum tls_hello_status tls = read_hello(client, input, &hello);
+    if (tls == TLS_HELLO_OK)
+        return terminate_tls(client, &hello);
+    if (tls == TLS_HELLO_PARTIAL && !final)
+        return await_more(client, input, PROXY_HANDSHAKE_MS);
+    if (tls != TLS_HELLO_NOT_TLS)
+        return give_up(client, REFUSAL_PROTOCOL,
+                       "the client's TLS greeting is malformed or unfinished; "
+                       "list the endpoint with 'tls: skip' if it does not speak TLS");
+
+    enum http1_status http = http1_recognize(input);
+    if (http == HTTP1_DONE || (http == HTTP1_PARTIAL && route_inspects(&client->route)))
+        return client_enter(client, CLIENT_REQUEST);
+    if (http == HTTP1_PARTIAL && !final)
+        return await_more(client, input, UNDECIDED_MS);
+    return not_http(client);
+}
+
+static bool server_has_spoken(struct client *client)
+{
+    struct str greeting;
+    if (!client->upstream || client->route.stage != ROUTE_OPEN || route_inspects(&client->route))
+        return false;
+    enum outcome outcome = await_upstream(client);
+    if (outcome == OUTCOME_REFUSED)
+        client_limit(client, EXPLANATION_MS);
+    return outcome == OUTCOME_READY &&
+           stream_read(client->upstream->stream, &greeting) != STREAM_AGAIN;
+}
+
+static bool client_is_silent(struct client *client, bool has_ended)
+{
+    struct route *route = &client->route;
+    bool only_http = route->stage == ROUTE_REFUSED || route_inspects(route);
+    if (has_ended && client->upstream && !only_http)
+        return client_enter(client, CLIENT_JOINING);
+    if (has_ended || (client->overdue && only_http))
+        return route->stage == ROUTE_REFUSED ? client_abort(client) : client_close(client);
+    return server_has_spoken(client) && client_enter(client, CLIENT_JOINING);
+}
+
+static bool agreed_on_other_protocol(const struct client *client)
+{
+    struct str protocol = stream_protocol(client->stream);
+    return protocol.len > 0 && !str_starts(protocol, STR("http/1."));
+}
+
+bool tunnel_sniff(struct client *client)
+{
+    if (route_advance(&client->route) == OUTCOME_WAIT)
+        return false;
+    if (client->route.secure) {
+        enum stream_status handshake = stream_established(client->stream);
+        if (handshake == STREAM_AGAIN && !client->overdue)
+            return false;
+        if (handshake != STREAM_OK)
+            return handshake_failed(client);
+        if (agreed_on_other_protocol(client))
+            return client_enter(client, CLIENT_JOINING);
+    }
+    struct str input;
+    enum stream_status status = stream_read_more(client->stream, client->seen, &input);
+    if (input.len == 0 && status == STREAM_FAILED)
+        return client_abort(client);
+    if (input.len == 0)
+        return client_is_silent(client, status != STREAM_AGAIN);
+    if (status == STREAM_AGAIN && !client->overdue)
+        return false;
+    return classify(client, input, status != STREAM_OK);
+}
+
+/* Whatever led here, bytes never pass unread to an endpoint that has request rules. */
+static enum outcome may_relay(struct route *route)
+{
+    enum outcome outcome = route_advance(route);
+    if (outcome == OUTCOME_REFUSED || !route_inspects(route))
+        return outcome;
+    route_refuse(route, REFUSAL_POLICY,
+                 "the endpoint now has request rules, which this connection is past; reconnect");
+    return OUTCOME_REFUSED;
+}
+
+static void relay_ended(void *owner, const char *error)
+{
+    struct client *client = owner;
+    (void)error; /* both peers have seen it, and a reset is how many protocols end */
+    client->relay = NULL;
+    client_close(client);
+    client_wake(client);
+}
+
+bool tunnel_join(struct client *client)
+{
+    enum outcome outcome = may_relay(&client->route);
+    if (outcome == OUTCOME_READY)
+        outcome = await_upstream(client);
+    if (outcome == OUTCOME_WAIT)
+        return false;
+    if (outcome != OUTCOME_READY)
+        return client_abort(client);
+    client->relay =
+        relay_start(client->stream, upstream_detach(client->upstream), relay_ended, client);
+    client->stream = NULL;
+    client->upstream = NULL;
+    return client_enter(client, CLIENT_RELAYING);
+}
+
+bool tunnel_watch_relay(struct client *client)
+{
+    return may_relay(&client->route) == OUTCOME_REFUSED && client_abort(client);
+}

@@ -1,0 +1,59 @@
+/* A connection to a server, and the pool where idle HTTP ones wait for the next client. */
+#pragma once
+
+#include "proxy/route.h"
+
+enum { UPSTREAM_POOL_MAX = 128, UPSTREAM_IDLE_MS = 30 * 1000 };
+
+struct upstream {
+    struct stream *stream; /* use it once upstream_status gives STREAM_OK */
+    bool used;             /* it has carried a response, so the server may have closed it since */
+    bool personal;         /* signed in or upgraded for one client, so it is never pooled */
+
+    /* Private. */
+    struct proxy *proxy;
+    struct waker waker;
+    struct host host;
+    uint16_t port;
+    struct address address;
+    bool secure, established;
+    char *protocols;
+    struct dial *dial;
+    char *error;
+    struct timer timer; /* for the TLS handshake, then for its time in the pool */
+    uint64_t pooled_at;
+    struct list_link link;
+};
+
+/* Dials the addresses of an open route, whose owner is woken by all that happens. */
+struct upstream *upstream_open(const struct route *route);
+
+/* Adds TLS, now or once connected. `protocols` is the ALPN offer, or empty. */
+void upstream_secure(struct upstream *upstream, struct str protocols);
+
+/* STREAM_OK once connected and verified, STREAM_AGAIN until then, or STREAM_FAILED. */
+MUST_USE enum stream_status upstream_status(struct upstream *upstream);
+
+/* Refuses the route, with the cause of the failure. */
+void upstream_blame(const struct upstream *upstream, struct route *route);
+
+/* Does it lead where the route does, by an address that the route has checked? */
+bool upstream_serves(const struct upstream *upstream, const struct route *route);
+
+/* Between requests, a server that closes or speaks has given the connection up. */
+bool upstream_is_quiet(struct upstream *upstream);
+
+/* Takes from the pool one that serves the route and has waited at most max_idle_ms, or NULL. */
+struct upstream *upstream_reuse(const struct route *route, uint64_t max_idle_ms);
+
+/* Does the pool hold one for this host and port? Then the server speaks HTTP. */
+bool upstream_is_pooled(const struct route *route);
+
+/* Each gives it up; all but upstream_detach ignore NULL. upstream_release is for one that has no
+ * request under way, and pools it if it can. */
+void upstream_release(struct upstream *upstream);
+void upstream_close(struct upstream *upstream);
+void upstream_abort(struct upstream *upstream);
+struct stream *upstream_detach(struct upstream *upstream);
+
+void upstream_empty_pool(struct proxy *proxy);
