@@ -18,7 +18,9 @@ _PEM = serialization.Encoding.PEM
 class Authority:
     """A new root that nothing trusts yet. `pem` is its certificate."""
 
-    def __init__(self, name="Rig test root"):
+    DEFAULT_NAME = "Rig test root"
+
+    def __init__(self, name=DEFAULT_NAME):
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _distinguished(name)
         constraints = x509.BasicConstraints(ca=True, path_length=None)
@@ -28,11 +30,11 @@ class Authority:
         """Returns a file with a key and its certificate, valid between two days from now."""
         key = ec.generate_private_key(ec.SECP256R1())
         alternatives = x509.SubjectAlternativeName([_general(name) for name in names])
-        key_format, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        with tempfile.NamedTemporaryFile("w", dir=layout.SCRATCH, delete=False) as file:
-            file.write(key.private_bytes(_PEM, key_format, plain).decode())
-            file.write(self._sign(_distinguished("Rig test host"), key, alternatives, days))
-        return Path(file.name)
+        return _save(key, self._sign(_distinguished("Rig test host"), key, alternatives, days))
+
+    def save(self):
+        """Returns a file with the root's key and certificate, for a proxy that signs with it."""
+        return _save(self._key, self.pem)
 
     def context(self, *names, **validity):
         """A server-side TLS context that presents a new certificate for names."""
@@ -49,6 +51,13 @@ class Authority:
         builder = builder.not_valid_before(start).not_valid_after(end)
         builder = builder.add_extension(extension, critical=False)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM).decode()
+
+
+def _save(key, certificate):
+    key_format, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    with tempfile.NamedTemporaryFile("w", dir=layout.SCRATCH, delete=False) as file:
+        file.write(key.private_bytes(_PEM, key_format, plain).decode() + certificate)
+    return Path(file.name)
 
 
 def _distinguished(name):

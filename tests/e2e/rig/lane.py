@@ -20,6 +20,15 @@ class Lane:
     pid: int
     output: int  # a pipe carrying the command's stdout and stderr
 
+    def show_output(self):
+        """Copies the output to ours as it comes, and returns it all."""
+        output = b""
+        while chunk := os.read(self.output, 65536):
+            output += chunk
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.flush()
+        return output.decode(errors="replace")
+
     def wait(self):
         return _wait_for(self.pid)
 
@@ -34,8 +43,8 @@ def require_namespaces():
         os.execvp("sudo", ["sudo", f"ULTARI={mounts.executable()}", *sys.orig_argv])
 
 
-def start(user, command, cwd, environment=None):
-    """Starts command as "root" or "user", in cwd as the rig sees it."""
+def start(user, command, cwd, environment=None, folders=None):
+    """Starts command as "root" or "user", in cwd as the rig sees it. For folders, see mounts.py."""
     sys.stdout.flush()
     reader, writer = os.pipe()
     environment = layout.ENVIRONMENT | (environment or {})
@@ -57,7 +66,8 @@ def start(user, command, cwd, environment=None):
         os.execve(command[0], command, environment)
 
     def be_init():
-        mounts.build(owner=mounts.USER_ID if started_by_root and user == "user" else 0)
+        owner = mounts.USER_ID if started_by_root and user == "user" else 0
+        mounts.build(owner, folders or {})
         far = network.build()
         factory = network.open_socket_factory()
         child = _fork(execute)

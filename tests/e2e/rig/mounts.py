@@ -17,13 +17,17 @@ def executable():
     return Path(os.environ.get("ULTARI", CHECKOUT / "build/ultari"))
 
 
-def build(owner):
-    """Hides the machine's homes, sockets and name service. `owner` may write the rest."""
+def build(owner, folders):
+    """Hides the machine's homes, sockets and name service. `owner` may write the rest.
+
+    folders maps a path in the rig to the machine's folder that appears there, read-only.
+    """
     linux.mount("", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     linux.mount("proc", "/proc", "proc")
 
     # Opened first, because the mounts below may cover them.
     shared = {layout.CHECKOUT: CHECKOUT, layout.CORPUS: CHECKOUT.parent / "shared/corpus"}
+    shared |= folders
     handles = {to: os.open(path, os.O_PATH) for to, path in shared.items() if path.exists()}
     binary = executable().open("rb")
 

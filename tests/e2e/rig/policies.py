@@ -1,6 +1,11 @@
 """Builds policies as dicts: policy(github_api=rule("api.github.com", **READ_ONLY))."""
 
 import os
+import shutil
+
+import pytest
+
+from rig import layout
 
 CURL = "/usr/bin/curl"
 PYTHON = os.path.realpath("/usr/bin/python3")
@@ -31,3 +36,18 @@ def files(read_only=(), read_write=(), **sections):
         "read_write": [*map(str, read_write)],
     }
     return {"version": 1, "filesystem_policy": lists, **sections}
+
+
+def program(name):
+    """The real path of an installed client; skips the test if there is none."""
+    path = shutil.which(name, path=f"{layout.CLIENTS}/bin:{layout.ENVIRONMENT['PATH']}")
+    if not path:
+        pytest.skip(f"{name} is not installed; see tests/e2e/clients/install")
+    return os.path.realpath(path)
+
+
+def allow_program(name, host, **fields):
+    """Like allow(), for program(name), which may lie among the rig's own clients."""
+    files = {"include_workdir": True, "read_only": [str(layout.CLIENTS)]}
+    extra = {"filesystem_policy": files} if layout.CLIENTS.exists() else {}
+    return allow(host, binary=program(name), **fields) | extra

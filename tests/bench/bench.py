@@ -1,0 +1,80 @@
+"""What measures work with: the origin, fresh ultari instances, and clients behind each proxy."""
+
+import functools
+import json
+import subprocess
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import processes
+import servers
+from rig import layout, policies
+from rig.certificates import Authority
+from rig.product import Ultari
+from rig.resolver import Resolver
+
+CLIENT = ["/usr/bin/python3", "-c", (Path(__file__).parent / "client.py").read_text()]
+PIPES = {"stdin": subprocess.PIPE, "stderr": None}
+
+
+class Bench:
+    def __init__(self):
+        self._running = ExitStack()
+        self._authority = Authority()
+        Resolver().ttl = 300
+        # The machine's own roots stay in, since their number costs time.
+        with (layout.PRIVATE_FILES / layout.CA_BUNDLE.name).open("a") as bundle:
+            bundle.write(self._authority.pem)
+
+    def close(self):
+        """Stops what one measure started. The origin stays for the next."""
+        self._running.close()
+
+    @functools.cached_property
+    def origin(self):
+        return servers.Nginx(_new_folder(), self._authority)
+
+    def ultari(self):
+        return self._running.enter_context(closing(Ultari(_new_folder())))
+
+    def proxy_samplers(self, file, *, inspect, connections, requests, per):
+        """{proxy: sampler} of the CPU seconds spent on fetching file, divided by `per`."""
+        job = self.origin.files[file] | {"connections": connections, "requests": requests}
+        samplers = {}
+        for name, start in {"ultari": self._behind_ultari, "squid": self._behind_squid}.items():
+            before = processes.running()
+            client = start(inspect)
+            _fetch(client, job | {"connections": 1, "requests": 1}, inspect)
+            proxy = processes.running() - before - processes.with_command(CLIENT)
+            samplers[name] = functools.partial(_sample, client, proxy, job, inspect, per)
+        return samplers
+
+    def _behind_ultari(self, inspect):
+        endpoint = policies.READ_ONLY if inspect else {"tls": "skip"}
+        policy = policies.allow(servers.HOST, binary=policies.PYTHON, **endpoint)
+        return self.ultari().start(*CLIENT, policy=policy, **PIPES)
+
+    def _behind_squid(self, inspect):
+        machine = self.ultari()
+        settings = servers.start_squid(machine, inspect)
+        return machine.spawn(*CLIENT, env=machine.environment | settings, **PIPES)
+
+
+def _new_folder():
+    return Path(tempfile.mkdtemp(dir=layout.SCRATCH))
+
+
+def _fetch(client, job, inspect):
+    print(json.dumps(job), file=client.stdin, flush=True)
+    issuer = client.stdout.readline()
+    if not issuer:
+        raise RuntimeError(f"the client failed to fetch {job['path']}")
+    if inspect == (Authority.DEFAULT_NAME in issuer):
+        raise RuntimeError(f"asked for inspect={inspect}, but the certificate is from {issuer}")
+
+
+def _sample(client, proxy, job, inspect, per):
+    before = processes.cpu_seconds(proxy)
+    _fetch(client, job, inspect)
+    return (processes.cpu_seconds(proxy) - before) / per

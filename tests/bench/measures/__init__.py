@@ -1,0 +1,1 @@
+"""One module a measure; harness.py says what each must define."""

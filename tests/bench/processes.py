@@ -1,0 +1,39 @@
+"""Finds the rig's processes and adds up their CPU time."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+_CPUCLOCK_SCHED = 2
+
+
+def running():
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def with_command(argv):
+    wanted = "".join(f"{word}\0" for word in argv).encode()
+    return {pid for pid in running() if _read(pid, "cmdline") == wanted}
+
+
+def cpu_seconds(pids):
+    """User and system time of all threads of pids, and of the children that they have reaped."""
+    time.sleep(0.05)  # lets closing connections and log writes finish
+    return sum(_own_seconds(pid) + _reaped_seconds(pid) for pid in pids)
+
+
+def _own_seconds(pid):
+    return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) names it
+
+
+def _reaped_seconds(pid):
+    fields = _read(pid, "stat").rpartition(b")")[2].split()
+    user, system = fields[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _read(pid, name):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    return b""

@@ -1,0 +1,106 @@
+"""Starts nginx as the origin and squid as a peer. Both end with the rig."""
+
+import os
+import socket
+import subprocess
+import urllib.request
+import zlib
+
+from rig import layout, network
+from rig.certificates import Authority
+from rig.product import wait_until
+
+HOST = "api.example.com"
+FILE_SIZES = {"small": 1000, "large": 100_000_000}
+SQUID_ADDRESS = ("127.0.0.1", 3128)
+
+_NGINX = """
+daemon off;
+worker_processes 1;
+pid nginx.pid;
+error_log stderr;
+events {{ worker_connections 4096; }}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    scgi_temp_path .; uwsgi_temp_path .;
+    keepalive_requests 1000000;
+    server {{
+        listen {address}:443 ssl;
+        ssl_protocols TLSv1.2 TLSv1.3;
+        ssl_certificate {certificate};
+        ssl_certificate_key {certificate};
+        root .;
+    }}
+}}
+"""
+
+# The same job as ultari's: one host, reading only, every request logged, nothing cached.
+_SQUID = """
+acl listed dstdomain {host}
+acl reading method CONNECT GET HEAD OPTIONS
+http_access allow listed reading
+http_access deny all
+cache deny all
+cache_mem 0
+access_log stdio:{folder}/access.log
+cache_log {folder}/cache.log
+pid_filename none
+pinger_enable off
+max_filedescriptors 4096
+read_ahead_gap 256 KB
+visible_hostname peer
+http_port {address}"""
+
+_SQUID_BUMP = """ ssl-bump tls-cert={root} generate-host-certificates=on
+sslcrtd_program /usr/lib/squid/security_file_certgen
+sslcrtd_children 1 startup=1
+tls_outgoing_options cafile={bundle}
+ssl_bump bump all
+"""
+
+
+class Nginx:
+    """Serves https://HOST/. `files` says, by name, where each is and how to check it."""
+
+    def __init__(self, folder, authority):
+        self.files = {name: _make_file(folder / name, size) for name, size in FILE_SIZES.items()}
+        settings = _NGINX.format(address=layout.PUBLIC, certificate=authority.issue(HOST))
+        (folder / "nginx.conf").write_text(settings)
+        # nginx adopts the listening sockets that $NGINX lists, here one of the test host's.
+        with network.bind(layout.PUBLIC, 443) as listener:
+            listener.setblocking(False)
+            subprocess.Popen(
+                ["nginx", "-e", "error.log", "-p", folder, "-c", "nginx.conf"],
+                env=layout.ENVIRONMENT | {"NGINX": f"{listener.fileno()};"},
+                pass_fds=[listener.fileno()],
+            )
+        # Once it answers, its worker exists and cannot be mistaken for a proxy's process.
+        urllib.request.urlopen(f"https://{HOST}/small").close()
+
+
+def start_squid(machine, inspect):
+    """Starts squid through machine.spawn and returns the environment that its clients need."""
+    address = "{}:{}".format(*SQUID_ADDRESS)
+    settings = _SQUID.format(host=HOST, folder=machine.folder, address=address)
+    environment = {"HTTPS_PROXY": f"http://{address}"}
+    if inspect:
+        root = Authority("squid")
+        settings += _SQUID_BUMP.format(root=root.save(), bundle=layout.CA_BUNDLE)
+        (machine.folder / "root.pem").write_text(root.pem)
+        environment["SSL_CERT_FILE"] = str(machine.folder / "root.pem")
+    (machine.folder / "squid.conf").write_text(settings + "\n")
+    machine.spawn("squid", "-N", "-f", machine.folder / "squid.conf", stderr=None)
+    wait_until(_squid_listens, "squid")
+    return environment
+
+
+def _squid_listens():
+    with socket.socket() as probe:
+        return probe.connect_ex(SQUID_ADDRESS) == 0
+
+
+def _make_file(path, size):
+    content = os.urandom(size)
+    path.write_bytes(content)
+    return {"host": HOST, "path": f"/{path.name}", "size": size, "crc32": zlib.crc32(content)}
