@@ -18,6 +18,7 @@ import pytest
 
 from rig import layout
 from rig.certificates import Authority
+from rig.inside import Inside
 from rig.origin import Origin
 from rig.product import TIMEOUT, Ultari
 from rig.resolver import Resolver
@@ -32,6 +33,13 @@ def ultari(tmp_path):
 
 
 @pytest.fixture
+def inside(ultari):
+    """inside(policy) starts a sandbox whose connections the test holds; see rig/inside.py."""
+    with ExitStack() as boxes:
+        yield lambda policy: boxes.enter_context(closing(Inside(ultari, policy=policy)))
+
+
+@pytest.fixture
 def origin(authority, resolver):
     """A web server on ports 80 and 443 of both test hosts; see rig/origin.py."""
     with closing(Origin(authority)) as server:
@@ -43,7 +51,7 @@ def origin(authority, resolver):
 
 @pytest.fixture
 def tcp_server(resolver):
-    """Starts servers: tcp_server(layout.PUBLIC), tcp_server("127.0.0.1"); see rig/tcp.py."""
+    """Starts servers: tcp_server(), tcp_server("127.0.0.1"); see rig/tcp.py."""
     with ExitStack() as servers:
         yield lambda *where, **how: servers.enter_context(closing(TcpServer(*where, **how)))
 

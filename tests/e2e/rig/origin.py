@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import ssl
 from contextlib import suppress
 
@@ -42,14 +43,20 @@ class Request:
         self.send(head if self.method == "HEAD" else head + body)
 
     def start_chunks(self, status=200, headers=None):
-        self.send(response_head(status, {"Transfer-Encoding": "chunked"} | (headers or {})))
+        self.send_head(status, {"Transfer-Encoding": "chunked"} | (headers or {}))
 
     def send_chunk(self, data):
         """An empty chunk ends the body."""
         self.send(b"%x\r\n%s\r\n" % (len(data), data))
 
+    def send_head(self, status, headers):
+        self.send(response_head(status, headers))
+
     def send(self, data):
         self.connection.sendall(data)
+
+    def can_send(self, within):
+        return bool(select.select([], [self.connection], [], within)[1])
 
     def close(self):
         """Ends the connection properly, with TLS's close_notify."""
@@ -65,7 +72,7 @@ class Request:
 
     def read_body(self):
         if self.headers.get("Expect", "").lower() == "100-continue":
-            self.send(response_head(100, {}))
+            self.send_head(100, {})
         if "chunked" in self.headers.get("Transfer-Encoding", "").lower():
             self.body = b"".join(self._chunks())
         else:

@@ -7,6 +7,7 @@ import subprocess
 import textwrap
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from rig import layout
 
@@ -127,6 +128,23 @@ class Ultari:
             assert frame, f"malformed log line: {line!r}"
             messages.append(line[frame.end() :])
         return [message for message in messages if containing in message]
+
+    # The processes of ultari itself.
+
+    def process_figures(self, file, field):
+        """The number after "field:" in /proc/PID/file, for each process that runs ultari."""
+        figures = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if (folder / "cmdline").read_bytes().startswith(bytes(self.path)):
+                    figures += re.findall(rf"^{field}:\s*(\d+)", (folder / file).read_text(), re.M)
+        return [int(figure) for figure in figures]
+
+    def peak_memory(self):
+        """In bytes, summed over those processes."""
+        peaks = self.process_figures("status", "VmHWM")
+        assert len(peaks) > 1, "expected at least a client and a supervisor"
+        return sum(peaks) * 1024
 
 
 def _complete(start, words, input=None, timeout=TIMEOUT, **options):

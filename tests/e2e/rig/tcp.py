@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from rig import network
+from rig import layout, network
 
 
 class TcpServer:
@@ -13,7 +13,7 @@ class TcpServer:
     `connections` counts those accepted; `received` holds what it echoed.
     """
 
-    def __init__(self, address, port=0, handler=None):
+    def __init__(self, address=layout.PUBLIC, port=0, handler=None):
         self.connections = 0
         self.received = bytearray()
         self._handler = handler or self._echo

@@ -1,0 +1,22 @@
+"""Runs in a sandbox for rig/inside.py: evaluates each expression that arrives on stdin.
+
+Stdin is a Unix socket, so a connection made in here can be handed to the test.
+"""
+
+import json
+import socket
+
+test = socket.socket(fileno=0)
+names = {"load": __import__}
+for line in test.makefile():
+    value, fds = None, []
+    try:
+        value = eval(json.loads(line), names)
+        answer = {"value": value}
+    except OSError as error:
+        answer = {"error": [error.errno, error.strerror]}
+    if isinstance(value, socket.socket):
+        answer, fds = {}, [value.fileno()]
+    socket.send_fds(test, [json.dumps(answer).encode() + b"\n"], fds)
+    if fds:
+        value.close()
