@@ -216,7 +216,14 @@ static bool start_fence(struct supervisor *s, struct err *err)
     ca_java_store(s->ca, buf_str(&bundle), &java_store);
     buf_add(&bundle, ca_pem(s->ca));
 
-    const struct spec_file files[] = {{CA_FILE, ca_pem(s->ca)}, {CA_BUNDLE_FILE, buf_str(&bundle)}};
+    const struct spec_file files[] = {
+        {CA_FILE, ca_pem(s->ca)},
+        {CA_BUNDLE_FILE, buf_str(&bundle)},
+        /* Clients built on GnuTLS read only the distribution's bundle. */
+        {"/etc/ssl/certs/ca-certificates.crt", buf_str(&bundle)},
+        {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
+        {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
+    };
     struct spec_request request = {
         .policy = s->config->policy,
         .workdir = s->config->workdir,
