@@ -3,6 +3,8 @@
 
 #include "base/str.h"
 
+#include <sys/stat.h>
+
 enum { CALLER_MAX_DEPTH = 64 };
 
 /* Equal identities mean the same contents. It has no padding, so it can be a map key. */
@@ -10,6 +12,8 @@ struct file_identity {
     uint64_t device, inode, size;
     uint64_t modified_ns, changed_ns;
 };
+
+struct file_identity file_identity_of(const struct stat *file);
 
 struct executable {
     struct str path; /* inside the fence; any bytes but NUL */

@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BLOCK_SIZE = 64 * 1024, BLOCKS_PER_SLICE = 32, MAX_UNUSED_FILES = 1024 };
@@ -105,19 +104,15 @@ static void release_file(struct pin_file *file)
         free_file(LIST_ITEM(unused->first, struct pin_file, unused_link));
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 /* Once its process has ended a file can be rewritten, and the digest would vouch for other bytes
  * than those that ran. */
 static bool is_unchanged(const struct pin_file *file)
 {
-    struct stat now;
-    return fstat(file->fd, &now) == 0 && file->offset == file->identity.size &&
-           nanoseconds(now.st_mtim) == file->identity.modified_ns &&
-           nanoseconds(now.st_ctim) == file->identity.changed_ns;
+    struct stat status;
+    if (fstat(file->fd, &status) < 0)
+        return false;
+    struct file_identity now = file_identity_of(&status);
+    return str_eq(identity_key(&now), identity_key(&file->identity));
 }
 
 static void hash_slice(struct work *work)

@@ -11,8 +11,6 @@
 #include "supervisor/jobs.h"
 #include "supervisor/network.h"
 
-bool proxy_is_delivering(const struct proxy *proxy);
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

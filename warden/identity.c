@@ -16,11 +16,6 @@ static bool same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 /* The kernel marks a file that has been removed or replaced, such as a program that updated itself,
  * with a suffix. A file may also really have such a name, and then keeps it. */
 static struct str without_deleted_mark(const char *path, const struct stat *file)
@@ -49,8 +44,7 @@ static bool add_executable(struct identity *identity, int process)
     *ARENA_PUSH(&identity->arena, identity->caller.chain, identity->caller.depth) =
         (struct executable){
             .path = arena_str(&identity->arena, without_deleted_mark(path, &file)),
-            .identity = {file.st_dev, file.st_ino, (uint64_t)file.st_size,
-                         nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)},
+            .identity = file_identity_of(&file),
             .fd = fd_take(&fd),
         };
     return true;
