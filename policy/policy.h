@@ -224,7 +224,7 @@ static inline void policy_cleanup(const struct policy **policy)
 MUST_USE bool policy_check_enforceable(const struct policy *policy, struct err *err);
 
 /* The binary entries that have no wildcard, each once, to be resolved inside the
- * sandbox (see struct gates_alias). The array lives in the arena. */
+ * sandbox (see struct gates_alias). The array lives in the arena and borrows the text. */
 struct texts policy_literal_binaries(const struct policy *policy, struct arena *arena);
 
 /* "rest", "json-rpc", ...; "" for PROTOCOL_NONE. */

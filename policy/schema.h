@@ -48,6 +48,7 @@ enum schema_kind {
 enum {
     FIELD_REQUIRED = 1,
     FIELD_SINGLE = 2, /* the value is the only item of the list that `type` describes */
+    FIELD_OWN = 4,    /* this bit and those above are for the table's owner */
 };
 
 struct schema_field {
@@ -76,7 +77,7 @@ struct schema_type {
     const struct schema_type *item;
     size_t key_offset;
 
-    /* Optional. `before` may read the node itself, and then sets *done. `after`
+    /* Optional. `before` sets *done to pass over the node. `after`
      * checks and completes the value that was read. */
     bool (*before)(struct schema_reader *reader, const struct doc_node *node, bool *done);
     bool (*after)(struct schema_reader *reader, const struct doc_node *node, void *value);
@@ -96,8 +97,8 @@ struct schema_type {
 extern const struct schema_type schema_text, schema_texts, schema_prose, schema_flag, schema_number,
     schema_tree;
 
-/* Fills *out, which must be zeroed. An unknown key is an error that names the
- * nearest valid one. */
+/* Fills *out, leaving alone the fields that are not written. An unknown key is an error that
+ * names the nearest valid one. */
 MUST_USE bool schema_read(struct schema_reader *reader, const struct schema_type *type,
                           const struct doc_node *node, void *out);
 

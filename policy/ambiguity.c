@@ -1,0 +1,216 @@
+/* Endpoints that can match the same connection must agree on how to treat it.
+ *
+ * Two hosts can overlap only if one's literal ending ends the other's, so sorting by port and
+ * then by that ending, backwards, puts each endpoint right before all that it may overlap.
+ * Neighbours with equal options form runs, which are passed over in one step. */
+#include "policy/load.h"
+
+/* An endpoint on one of its ports. */
+struct entry {
+    const struct policy_rule *rule;
+    const struct policy_endpoint *endpoint;
+    uint32_t port;
+    struct str ending; /* of every host that it matches */
+    struct str ranges; /* allowed_ips as a sorted set, in bytes */
+    size_t run_end;    /* the next entry whose options differ */
+};
+
+static int compare_ranges(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct address_range));
+}
+
+static struct str range_set(struct arena *arena, const struct policy_endpoint *endpoint)
+{
+    size_t total = endpoint->allowed_ips.count, count = 0;
+    struct address_range *ranges = arena_alloc(arena, total, sizeof *ranges);
+    for (size_t i = 0; i < total; i++)
+        ranges[i] = endpoint->allowed_ips.items[i].range;
+    qsort(ranges, total, sizeof *ranges, compare_ranges);
+    for (size_t i = 0; i < total; i++)
+        if (!count || compare_ranges(&ranges[count - 1], &ranges[i]))
+            ranges[count++] = ranges[i];
+    return (struct str){(const char *)ranges, count * sizeof *ranges};
+}
+
+/* Each of these two names the first option that differs, or gives NULL. */
+
+static const char *connection_difference(const struct entry *x, const struct entry *y)
+{
+    const struct policy_endpoint *a = x->endpoint, *b = y->endpoint;
+    if (a->tls != b->tls)
+        return "tls";
+    if (!str_eq(x->ranges, y->ranges))
+        return "allowed_ips";
+    return (a->protocol == PROTOCOL_TCP) != (b->protocol == PROTOCOL_TCP) ? "protocol" : NULL;
+}
+
+static bool has_graphql_over_websocket(const struct policy_endpoint *endpoint)
+{
+    if (endpoint->protocol != PROTOCOL_WEBSOCKET)
+        return false;
+    FOR_EACH(rule, endpoint->rules)
+        if (rule->allow.operation_type)
+            return true;
+    FOR_EACH(matcher, endpoint->deny_rules)
+        if (matcher->operation_type)
+            return true;
+    return endpoint->persisted_queries || endpoint->graphql_persisted_queries.count;
+}
+
+static const char *request_difference(const struct policy_endpoint *a,
+                                      const struct policy_endpoint *b)
+{
+#define VALUE(member) \
+    { \
+#member, a->member == b->member \
+    }
+#define TEXT(member) \
+    { \
+#member, str_eq(a->member, b->member) \
+    }
+    const struct {
+        const char *name;
+        bool same;
+    } options[] = {
+        VALUE(protocol),
+        VALUE(enforcement),
+        VALUE(allow_encoded_slash),
+        VALUE(request_body_credential_rewrite),
+        VALUE(websocket_credential_rewrite),
+        VALUE(credential_signing),
+        TEXT(signing_service),
+        TEXT(signing_region),
+        TEXT(credential_binding.provider),
+        VALUE(graphql_max_body_bytes),
+        VALUE(json_rpc.max_body_bytes),
+        VALUE(mcp.max_body_bytes),
+        VALUE(mcp.strict_tool_names),
+        {"operation_type", has_graphql_over_websocket(a) == has_graphql_over_websocket(b)},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
+        if (!options[i].same)
+            return options[i].name;
+    return NULL;
+}
+
+/* A bare endpoint has no say in how requests are treated. */
+static bool has_request_options(const struct policy_endpoint *e)
+{
+    return endpoint_inspects(e) || e->tls || e->allowed_ips.count || e->credential_binding.at.line;
+}
+
+static bool same_options(const struct entry *a, const struct entry *b)
+{
+    return !connection_difference(a, b) && !request_difference(a->endpoint, b->endpoint);
+}
+
+static bool patterns_overlap(const struct policy_pattern *a, const struct policy_pattern *b)
+{
+    const struct glob *x = pattern_or_all(a), *y = pattern_or_all(b);
+    return x && y && glob_overlap(x, y);
+}
+
+/* Given that their options differ. */
+static const char *conflict(const struct entry *x, const struct entry *y)
+{
+    const struct policy_endpoint *a = x->endpoint, *b = y->endpoint;
+    const char *option = connection_difference(x, y);
+    if (!option && has_request_options(a) && has_request_options(b) &&
+        patterns_overlap(&a->path, &b->path) && endpoint_rank(a) == endpoint_rank(b))
+        option = request_difference(a, b);
+    return option && patterns_overlap(&a->host, &b->host) ? option : NULL;
+}
+
+static int compare_backwards(struct str a, struct str b)
+{
+    for (; a.len && b.len; a.len--, b.len--)
+        if (a.ptr[a.len - 1] != b.ptr[b.len - 1])
+            return a.ptr[a.len - 1] - b.ptr[b.len - 1];
+    return (a.len > 0) - (b.len > 0);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    const struct policy_endpoint *x = a->endpoint, *y = b->endpoint;
+    if (a->port != b->port)
+        return (int)a->port - (int)b->port;
+    int order = compare_backwards(a->ending, b->ending);
+    if (!order)
+        order = (int)y->protocol - (int)x->protocol;
+    if (!order)
+        order = (int)y->enforcement - (int)x->enforcement;
+    return order ? order : (int)x->at.line - (int)y->at.line;
+}
+
+static struct entry *list_entries(struct arena *arena, const struct policy *policy, size_t *count)
+{
+    struct entry *entries = NULL;
+    FOR_EACH(rule, policy->rules) {
+        FOR_EACH(endpoint, rule->endpoints) {
+            const struct glob *host = pattern_or_all(&endpoint->host);
+            if (!host)
+                continue;
+            struct entry entry = {.rule = rule,
+                                  .endpoint = endpoint,
+                                  .ending = host->step_count ? host->suffix : host->prefix,
+                                  .ranges = range_set(arena, endpoint)};
+            FOR_EACH(port, endpoint->ports) {
+                entry.port = *port;
+                *ARENA_PUSH(arena, entries, *count) = entry;
+            }
+        }
+    }
+    return entries;
+}
+
+static bool fail_conflict(struct schema_reader *reader, const struct entry *a,
+                          const struct entry *b, const char *option)
+{
+    const struct entry *first = a->endpoint->at.line <= b->endpoint->at.line ? a : b;
+    const struct entry *second = first == a ? b : a;
+    return schema_fail(reader, second->endpoint->at,
+                       "ambiguous: this endpoint and the one at line %u (rule '%.80s') can match "
+                       "the same host on port %u, but differ in '%s'; make them agree",
+                       first->endpoint->at.line, first->rule->key.ptr, a->port, option);
+}
+
+static bool check_entry(struct schema_reader *reader, const struct entry *entries, size_t count,
+                        const struct entry *a)
+{
+    for (size_t i = a->run_end; i < count;) {
+        const struct entry *b = &entries[i];
+        if (b->port != a->port || !str_ends(b->ending, a->ending))
+            break;
+        /* What makes two entries agree is the same throughout a run. */
+        bool bare = !has_request_options(a->endpoint) || !has_request_options(b->endpoint);
+        if (bare ? !connection_difference(a, b) : same_options(a, b)) {
+            i = b->run_end;
+            continue;
+        }
+        const char *option = conflict(a, b);
+        if (option)
+            return fail_conflict(reader, a, b, option);
+        i++;
+    }
+    return true;
+}
+
+bool check_ambiguity(struct schema_reader *reader, const struct policy *policy)
+{
+    AUTO_ARENA struct arena scratch = {0};
+    size_t count = 0;
+    struct entry *entries = list_entries(&scratch, policy, &count);
+    if (!entries)
+        return true;
+    qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t i = count; i-- > 0;) {
+        bool continues = i + 1 < count && same_options(&entries[i], &entries[i + 1]);
+        entries[i].run_end = continues ? entries[i + 1].run_end : i + 1;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!check_entry(reader, entries, count, &entries[i]))
+            return false;
+    return true;
+}

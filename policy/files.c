@@ -1,0 +1,101 @@
+/* Reads filesystem_policy, and works out the paths that a sandbox gets. */
+#include "policy/load.h"
+
+enum { PATH_BYTES_MAX = 4096, PATHS_MAX = 256 };
+
+static const struct standard_path {
+    struct str path;
+    bool writable;
+    bool in_default;  /* without a filesystem_policy */
+    bool in_baseline; /* with any network rule */
+} standard_paths[] = {
+    {STR_INIT("/bin"), false, true, false},        {STR_INIT("/usr"), false, true, true},
+    {STR_INIT("/lib"), false, true, true},         {STR_INIT("/proc"), false, true, true},
+    {STR_INIT("/dev/urandom"), false, true, true}, {STR_INIT("/etc"), false, true, true},
+    {STR_INIT("/var/log"), false, true, true},     {STR_INIT("/app"), false, false, true},
+    {STR_INIT("/tmp"), true, true, true},          {STR_INIT("/dev/null"), true, true, true},
+};
+
+/* Without empty and "." parts. */
+static struct str tidy_path(struct arena *arena, struct str path)
+{
+    AUTO_BUF struct buf tidy = {0};
+    for (struct str part; str_next(&path, '/', &part);)
+        if (part.len && !str_eq(part, STR(".")))
+            buf_printf(&tidy, "/%.*s", STR_ARG(part));
+    return tidy.len ? arena_str(arena, buf_str(&tidy)) : STR("/");
+}
+
+static bool check_path(struct schema_reader *reader, const struct doc_node *node, void *value)
+{
+    const struct str *path = value;
+    if (path->len > PATH_BYTES_MAX)
+        return schema_fail(reader, node->at, "this path is longer than %d bytes; shorten it",
+                           PATH_BYTES_MAX);
+    if (!str_starts(*path, STR("/")))
+        return schema_fail(reader, node->at,
+                           "'%.200s' is not absolute; write it in full from '/', "
+                           "with no '~' or variable",
+                           path->ptr);
+    if (str_contains(*path, STR("/../")) || str_ends(*path, STR("/..")))
+        return schema_fail(reader, node->at, "'%.200s' has a '..' part; write where it leads",
+                           path->ptr);
+    return true;
+}
+
+static bool check_writable(struct schema_reader *reader, const struct doc_node *node, void *value)
+{
+    if (!check_path(reader, node, value))
+        return false;
+    return tidy_path(reader->arena, *(struct str *)value).len > 1 ||
+           schema_fail(reader, node->at, "'/' cannot be writable; list the folders that need it");
+}
+
+static bool check_count(struct schema_reader *reader, const struct doc_node *node, void *value)
+{
+    const struct policy_filesystem *files = value;
+    return files->read_only.count + files->read_write.count <= PATHS_MAX ||
+           schema_fail(reader, node->key_at, "more than %d paths; list the folders that hold them",
+                       PATHS_MAX);
+}
+
+static const struct schema_type readable_type = {.kind = SCHEMA_TEXT, .after = check_path};
+static const struct schema_type readable_list_type = {LIST_OF(readable_type)};
+static const struct schema_type writable_type = {.kind = SCHEMA_TEXT, .after = check_writable};
+static const struct schema_type writable_list_type = {LIST_OF(writable_type)};
+
+static const struct schema_field filesystem_fields[] = {
+    FIELD(policy_filesystem, include_workdir, schema_flag, 0),
+    FIELD(policy_filesystem, read_only, readable_list_type, 0),
+    FIELD(policy_filesystem, read_write, writable_list_type, 0),
+    {0},
+};
+const struct schema_type filesystem_type = {OBJECT_OF(policy_filesystem, filesystem_fields),
+                                            .after = check_count};
+
+/* The first mention of a path stands. */
+static void add_path(struct policy_path *paths, size_t *count, struct policy_path path)
+{
+    for (size_t i = 0; i < *count; i++)
+        if (str_eq(paths[i].path, path.path))
+            return;
+    paths[(*count)++] = path;
+}
+
+void list_effective_paths(struct arena *arena, struct policy *policy)
+{
+    const struct policy_filesystem *files = &policy->filesystem;
+    size_t most = files->read_write.count + files->read_only.count + ARRAY_LEN(standard_paths);
+    struct policy_path *paths = arena_alloc(arena, most, sizeof *paths);
+    size_t *count = &policy->paths.count;
+    FOR_EACH(path, files->read_write)
+        add_path(paths, count, (struct policy_path){tidy_path(arena, *path), true, false});
+    FOR_EACH(path, files->read_only)
+        add_path(paths, count, (struct policy_path){tidy_path(arena, *path), false, false});
+    for (size_t i = 0; i < ARRAY_LEN(standard_paths); i++) {
+        const struct standard_path *path = &standard_paths[i];
+        if ((path->in_default && !files->at.line) || (path->in_baseline && policy->rules.count))
+            add_path(paths, count, (struct policy_path){path->path, path->writable, true});
+    }
+    policy->paths.items = paths;
+}

@@ -1,0 +1,38 @@
+/* What the files that load a policy share. Nothing outside policy/ needs it. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* A schema_type for a struct policy_pattern, with `hook` to compile it. */
+#define PATTERN_WITH(hook) \
+    .kind = SCHEMA_TEXT, .size = sizeof(struct policy_pattern), .after = (hook)
+
+/* Compiles pattern->text unless it is empty. A malformed glob is only a warning. */
+void pattern_compile(struct schema_reader *reader, struct position at, enum glob_dialect dialect,
+                     struct policy_pattern *pattern);
+
+/* What the pattern stands for where leaving it out means "all". NULL if it is malformed. */
+static inline const struct glob *pattern_or_all(const struct policy_pattern *pattern)
+{
+    return pattern->text.len ? pattern->glob : &glob_anything;
+}
+
+extern const struct schema_type allow_list_type, matcher_list_type, operation_type;
+extern const struct schema_type filesystem_type, middleware_map_type;
+
+/* Checks an endpoint's allow and deny rules against its protocol. */
+MUST_USE bool check_matchers(struct schema_reader *reader, const struct policy_endpoint *endpoint);
+
+MUST_USE bool check_ambiguity(struct schema_reader *reader, const struct policy *policy);
+MUST_USE bool check_middlewares(struct schema_reader *reader, const struct policy *policy);
+
+/* Fills in policy->paths. */
+void list_effective_paths(struct arena *arena, struct policy *policy);
+
+static inline bool endpoint_inspects(const struct policy_endpoint *endpoint)
+{
+    return endpoint->protocol >= PROTOCOL_REST;
+}
+
+/* How specific its `path` is: the count of characters other than '*'. */
+size_t endpoint_rank(const struct policy_endpoint *endpoint);
