@@ -44,6 +44,11 @@ static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err
     const char *bwrap = landlock_check(err) ? find_bwrap(err) : NULL;
     if (!bwrap)
         return false;
+    if (spec->uid > INT32_MAX || spec->gid > INT32_MAX)
+        return fail(err,
+                    "bubblewrap takes no id above %d; lower process.run_as_user and "
+                    "run_as_group",
+                    INT32_MAX);
 
     AUTO_CLOSE int channel = -1, warden_end = -1;
     AUTO_CLOSE int reports = -1, keeper_end = -1;

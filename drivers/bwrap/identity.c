@@ -90,7 +90,7 @@ static bool raise_loopback(void)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &up) == 0 && ioctl(fd, SIOCSIFADDR, &alias) == 0;
 }
 
-static bool enter_namespaces(struct err *err)
+static bool enter_namespaces(const struct identity *identity, struct err *err)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
@@ -99,8 +99,8 @@ static bool enter_namespaces(struct err *err)
 
     /* A process that is not dumpable may not open its own maps. */
     bool mapped = prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
-                  write_map("/proc/self", "uid_map", STAND_IN, uid) &&
-                  write_map("/proc/self", "gid_map", STAND_IN, gid);
+                  write_map("/proc/self", "uid_map", identity->uid, uid) &&
+                  write_map("/proc/self", "gid_map", identity->gid, gid);
     if (!mapped || prctl(PR_SET_DUMPABLE, 0) < 0)
         return refused("mapping the user", err);
     if (!raise_loopback())
@@ -122,7 +122,8 @@ static bool can_stand_in(void)
 bool identity_begin(struct identity *identity, struct err *err)
 {
     bool root = geteuid() == 0;
-    *identity = (struct identity){.stands_in = root && can_stand_in(), .lender = -1};
+    identity->stands_in = root && can_stand_in();
+    identity->lender = -1;
     if (identity->stands_in)
         return true;
     /* An ordinary user who is root in a namespace does not own the system's files. */
@@ -130,7 +131,7 @@ bool identity_begin(struct identity *identity, struct err *err)
     if (root && (stat("/etc", &etc) < 0 || etc.st_uid == 0))
         return fail(err, "root cannot switch to an unprivileged user here, and a sandbox never "
                          "runs as root; start Ultari as an ordinary user");
-    return enter_namespaces(err);
+    return enter_namespaces(identity, err);
 }
 
 static int exit_at_once(void *unused)
@@ -168,7 +169,9 @@ bool identity_lend(struct identity *identity, int mount, const char *path, struc
     if (identity->lender < 0 || owner.st_uid != identity->lender_uid ||
         owner.st_gid != identity->lender_gid) {
         fd_close(&identity->lender);
-        *identity = (struct identity){true, make_lender(&owner), owner.st_uid, owner.st_gid};
+        identity->lender = make_lender(&owner);
+        identity->lender_uid = owner.st_uid;
+        identity->lender_gid = owner.st_gid;
         if (identity->lender < 0)
             return refused("mapping a folder's owner", err);
     }
@@ -192,5 +195,5 @@ bool identity_finish(struct identity *identity, struct err *err)
                     "root cannot switch to an unprivileged user here (%s); start Ultari as "
                     "an ordinary user",
                     strerror(errno));
-    return enter_namespaces(err);
+    return enter_namespaces(identity, err);
 }

@@ -6,6 +6,10 @@
 #include <sys/types.h>
 
 struct identity {
+    /* Set by the caller: the ids inside, which bwrap keeps. */
+    uid_t uid;
+    gid_t gid;
+
     /* Started by root: the fence runs as a stand-in user, to whom writable folders are lent. */
     bool stands_in;
     int lender; /* the user namespace last made for that, or -1 */

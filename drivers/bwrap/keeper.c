@@ -86,16 +86,13 @@ static int spawn(pid_t *pid, const char *const *argv, int channel, int complaint
 
 static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
 {
-    struct arena *arena = &keeper->tree.arena;
-    const char *uid = arena_printf(arena, "%u", keeper->tree.spec->uid);
-    const char *gid = arena_printf(arena, "%u", keeper->tree.spec->gid);
     const char *root = TREE_ROOT;
     /* The network to share is the keeper's, which has only loopback. The tree's mounts already
      * say where devices may be opened. */
     // clang-format off
     const char *const argv[] = {
         bwrap, "--unshare-all", "--share-net", "--unshare-user", "--disable-userns",
-        "--uid", uid, "--gid", gid, "--as-pid-1", "--die-with-parent",
+        "--as-pid-1", "--die-with-parent",
         "--dev-bind", root, "/", "--proc", "/proc", "--chdir", "/",
         TREE_WARDEN, "warden", NULL,
     };

@@ -10,6 +10,7 @@ import pytest
 
 from rig.policies import files, rule
 from rig.policies import policy as network_policy
+from rig.product import wait_until
 
 
 def test_the_work_directory_is_shared_live(ultari):
@@ -76,12 +77,17 @@ def test_trust_is_readable_under_a_policy_without_etc(ultari):
     assert "include_workdir" in result.stderr
 
 
-@pytest.mark.parametrize("user, group", [("1234", "77"), ("4294967294", "4294967294")])
+@pytest.mark.parametrize("user, group", [("1234", "77"), ("2147483647", "2147483647")])
 def test_run_as(ultari, user, group):
     policy = files(process={"run_as_user": user, "run_as_group": group})
     output = ultari.sh("id -u; id -g; whoami; touch made ~/made", policy=policy).ok()
     assert output.split() == [user, group, "sandbox"]
     assert (ultari.work / "made").stat().st_uid == os.geteuid()
+
+
+def test_an_id_beyond_bwrap_is_refused_by_name(ultari):
+    result = ultari.run("true", policy=files(process={"run_as_user": "2147483648"}))
+    assert result.returncode == 1 and "lower process.run_as_user" in result.stderr
 
 
 @pytest.mark.parametrize("where", ["~", "/tmp", "."])
@@ -237,3 +243,32 @@ def test_a_listed_script_names_its_interpreter(ultari):
     policy = network_policy(test=rule("api.github.com", binary=str(script)))
     stderr = ultari.run("true", policy=policy).stderr
     assert "is a script" in stderr and "/bin/python3." in stderr
+
+
+def test_a_symlinked_resolv_conf_and_its_replacement(ultari):
+    """As under systemd-resolved and NetworkManager, on a copy of /etc that the test may change."""
+    etc = ultari.folder / "etc"
+    etc.mkdir()
+    (etc / "resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
+    inside = """
+        cat /etc/resolv.conf; touch started
+        until test -e replaced && grep -q 127.0.0.1 /etc/resolv.conf; do sleep 0.01; done
+    """
+    unshare = ["unshare", "--mount"] + (["--map-root-user"] if os.geteuid() else [])
+    script = f'mount --bind {etc} /etc && exec "$@"'
+    if os.geteuid():  # be the owner of that copy again, and not root
+        script = script.replace("exec", "exec unshare --map-user=7 --map-group=7")
+    arguments = ultari.run_arguments("sh", "-c", inside)
+    process = ultari.spawn(*unshare, "sh", "-c", script, "sh", ultari.path, *arguments)
+    wait_until(lambda: (ultari.work / "started").exists() or process.poll() is not None)
+    (etc / "new").write_text("nameserver 192.0.2.1\n")
+    (etc / "new").rename(etc / "resolv.conf")
+    (ultari.work / "replaced").touch()
+    assert process.communicate() == ("nameserver 127.0.0.1\n", "")
+
+
+def test_many_starts_in_one_repository_at_once(ultari):
+    ultari.host("git", "init", "-q").ok()
+    processes = [ultari.start("touch", f"made-{n}") for n in range(20)]
+    assert [process.communicate()[1] for process in processes] == [""] * 20
+    assert len(list(ultari.work.glob("made-*"))) == 20

@@ -3,6 +3,7 @@
 #include "policy/policy.h"
 #include "tests/unit/check.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 static struct arena arena;
@@ -17,6 +18,7 @@ static const char *at(const char *name)
 static void make_folders(const char *const *names)
 {
     CHECK(setenv("HOME", at("home"), 1) == 0 && setenv("ULTARI_HOME", at("state"), 1) == 0);
+    CHECK(chmod(check_tmpdir(), 0755) == 0);
     for (; *names; names++)
         CHECK(dir_create(at(*names), 0755, &err));
 }
