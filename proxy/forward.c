@@ -57,8 +57,7 @@ static bool upload(struct client *client)
 static bool no_response(struct client *client)
 {
     struct exchange *exchange = &client->exchange;
-    bool stale = client->upstream->used && !exchange->heard;
-    if (stale && exchange->replayable) {
+    if (client->upstream->used && !exchange->heard && exchange->replayable) {
         upstream_abort(client->upstream);
         client->upstream = NULL;
         exchange->retried = true;
@@ -66,9 +65,6 @@ static bool no_response(struct client *client)
         return client_enter(client, CLIENT_CONNECTING);
     }
     if (exchange->half_closed && !exchange->heard)
-        return client_close(client);
-    /* A client knows what to do when a connection that it has used before closes on it. */
-    if (stale && client->served)
         return client_close(client);
     return upstream_failed(client, "gave no response", stream_error(client->upstream->stream));
 }
@@ -170,7 +166,6 @@ static bool finish(struct client *client)
         client->upstream = NULL;
     }
     *exchange = (struct exchange){0};
-    client->served = true;
     client_enter(client, CLIENT_REQUEST);
     return !last || client_close(client);
 }

@@ -75,6 +75,14 @@ static bool check_authority(struct inquiry *inquiry, struct str authority)
     return refuse(inquiry, REFUSAL_AUTHORITY, why->text);
 }
 
+static bool check_authorities(struct inquiry *inquiry, const struct http_head *head)
+{
+    if (head->authority.len == 0 && inquiry->target.authority.len == 0 && !head->legacy)
+        return refuse(inquiry, REFUSAL_MALFORMED, "the request has no Host; add one");
+    return check_authority(inquiry, head->authority) &&
+           check_authority(inquiry, inquiry->target.authority);
+}
+
 static struct request_verdict ask_gate(const struct inquiry *inquiry)
 {
     struct gate_call call = route_call(inquiry->route);
@@ -170,8 +178,7 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
         return outcome;
 
     decline_needless_upgrade(head);
-    if (!check_authority(&inquiry, head->authority) ||
-        !check_authority(&inquiry, inquiry.target.authority) ||
+    if (!check_authorities(&inquiry, head) ||
         (route_inspects(route) && !pass_gate_two(&inquiry, head)))
         return OUTCOME_REFUSED;
     edit_head(&inquiry, head);
