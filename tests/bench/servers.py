@@ -48,7 +48,6 @@ cache_log {folder}/cache.log
 pid_filename none
 pinger_enable off
 max_filedescriptors 4096
-read_ahead_gap 256 KB
 visible_hostname peer
 http_port {address}"""
 

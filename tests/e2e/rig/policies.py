@@ -48,6 +48,5 @@ def program(name):
 
 def allow_program(name, host, **fields):
     """Like allow(), for program(name), which may lie among the rig's own clients."""
-    files = {"include_workdir": True, "read_only": [str(layout.CLIENTS)]}
-    extra = {"filesystem_policy": files} if layout.CLIENTS.exists() else {}
-    return allow(host, binary=program(name), **fields) | extra
+    network = allow(host, binary=program(name), **fields)
+    return files([layout.CLIENTS], **network) if layout.CLIENTS.exists() else network
