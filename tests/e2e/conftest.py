@@ -36,7 +36,7 @@ def ultari(tmp_path):
 def inside(ultari):
     """inside(policy) starts a sandbox whose connections the test holds; see rig/inside.py."""
     with ExitStack() as boxes:
-        yield lambda policy: boxes.enter_context(closing(Inside(ultari, policy=policy)))
+        yield lambda policy: boxes.enter_context(closing(Inside(ultari, policy)))
 
 
 @pytest.fixture

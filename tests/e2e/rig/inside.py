@@ -3,13 +3,17 @@
 import functools
 import http.client
 import json
+import os
 import socket
 import ssl
+import tempfile
 import urllib.parse
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rig import layout
+from rig.policies import files
 from rig.product import TIMEOUT
 
 _OPENER = (Path(__file__).parent / "opener.py").read_text()
@@ -82,16 +86,23 @@ def read_to_end(stream):
 
 
 class Inside:
-    """A running sandbox whose caller is rig.policies.PYTHON. Takes what Ultari.start takes."""
+    """A running sandbox whose caller is rig.policies.PYTHON.
 
-    def __init__(self, ultari, **options):
+    policy is a dict with no filesystem_policy: ours grants the socket that reaches the test.
+    """
+
+    def __init__(self, ultari, policy):
         self._ultari = ultari
         self._sockets = ExitStack()
-        self._opener, theirs = socket.socketpair()
+        path = tempfile.mkdtemp(dir=layout.SCRATCH) + "/test.sock"
+        with socket.create_server(path, family=socket.AF_UNIX) as listener:
+            os.chmod(path, 0o666)  # started by root, the workload is another user
+            listener.settimeout(TIMEOUT / 3)
+            command = ["/usr/bin/python3", "-ISc", _OPENER, path]
+            policy = files(read_write=[path], **policy)
+            self._process = ultari.start(*command, policy=policy, stderr=None)
+            self._opener, _ = listener.accept()
         self._opener.settimeout(TIMEOUT)
-        with theirs:
-            command = ["/usr/bin/python3", "-ISc", _OPENER]
-            self._process = ultari.start(*command, stdin=theirs, stderr=None, **options)
         self.name = ultari.name
 
     def evaluate(self, expression):

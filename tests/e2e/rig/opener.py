@@ -1,12 +1,14 @@
-"""Runs in a sandbox for rig/inside.py: evaluates each expression that arrives on stdin.
+"""Runs in a sandbox for rig/inside.py: evaluates each expression that the test sends.
 
-Stdin is a Unix socket, so a connection made in here can be handed to the test.
+They talk over a Unix socket, so a connection made in here can be handed to the test.
 """
 
 import json
 import socket
+import sys
 
-test = socket.socket(fileno=0)
+test = socket.socket(socket.AF_UNIX)
+test.connect(sys.argv[1])
 names = {"load": __import__}
 for line in test.makefile():
     value, fds = None, []
