@@ -253,7 +253,7 @@ AMBIGUOUS_HEADS = {
     "a NUL": START + "X: a\0b\r\n\r\n",
     "two hosts": START + "Host: example.com\r\n\r\n",
     "no host": "POST / HTTP/1.1\r\n\r\n",
-    "a head over the limit": START + f"X: {'a' * 20000}\r\n\r\n",
+    "a head over the limit": START + f"X: {'a' * 70000}\r\n\r\n",
     "HTTP/2 in the clear": "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
 }
 
@@ -283,11 +283,14 @@ def test_an_ambiguous_reply_is_a_502(box, origin):
     assert box.https(HOST).request().status == 502
 
 
-def test_a_refused_upgrade_does_not_end_inspection(inside, origin):
-    connection = inside(allow(HOST, binary=PYTHON, **READ_ONLY)).https(HOST)
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
-    assert connection.request("GET", "/", upgrade).status == 200
+def test_an_upgrade_cannot_end_inspection(inside, origin):
+    box = inside(allow(HOST, binary=PYTHON, **READ_ONLY))
+    reply = box.https(HOST).request("GET", "/", {"Connection": "Upgrade", "Upgrade": "other"})
+    assert reply.refusal == (403, "unsupported_l7_protocol")
+    connection = box.https(HOST)
+    assert connection.request("GET", "/", {"Connection": "Upgrade", "Upgrade": "h2c"}).status == 200
     assert connection.request("DELETE").status == 403
+    assert [request.headers["Upgrade"] for request in origin.requests] == [None]
 
 
 def test_a_client_that_leaves_releases_the_upstream(box, origin):
