@@ -84,7 +84,8 @@ def test_keys_typed_ahead_arrive(terminal):
 
 
 def test_long_paste_arrives(terminal):
-    process = terminal.run("sh", "-c", f"stty raw -echo; {READY}; sleep 0.1; head -c 200000 | wc -c")
+    script = f"stty raw -echo; {READY}; sleep 0.1; head -c 200000 | wc -c"
+    process = terminal.run("sh", "-c", script)
     terminal.expect("ready0")
     for _ in range(200):
         terminal.type("x" * 1000)
@@ -151,7 +152,7 @@ def test_closing_the_terminal_hangs_up(ultari, terminal):
 
 @pytest.mark.parametrize("tail", ["", "| cat"])
 def test_ctrl_z_then_fg(shell, tail):
-    shell.type(f"run sh -c '{READY}; read line; echo got-$line; read line; echo got-$line' {tail}\n")
+    shell.type(f"run sh -c '{READY}; read a; echo got-$a; read b; echo got-$b' {tail}\n")
     shell.expect("ready0")
     for word in ("one", "two"):
         shell.type(CTRL_Z)
@@ -224,9 +225,9 @@ def test_pager_inside_reads_the_keyboard(shell):
 
 
 def test_piped_command_that_polls_gets_its_line(shell):
-    code = "import select; print('ready%d' % 0, flush=1); select.select([0], [], []); print(input())"
+    code = "import select; print('ready', 0, flush=1); select.select([0], [], []); print(input())"
     shell.type(f'run python3 -c "{code}" | tr a-z A-Z\n')
-    shell.expect("READY0")
+    shell.expect("READY 0")
     shell.type("quiet\n")
     shell.expect("QUIET\r\n")
     expect_status(shell, 0)

@@ -41,7 +41,7 @@ class Terminal:
         return self.spawn(self.ultari.path, *self.ultari.run_arguments(*command), **options)
 
     def shell(self):
-        """Starts an interactive bash with the prompt "host> ", in which `run` is `ultari run --`."""
+        """Starts an interactive bash with the prompt "host> ", where `run` is `ultari run --`."""
         self.ultari.environment |= {"PS1": "host> ", "TERM": "dumb"}
         self.spawn("bash", "--norc", "--noprofile", "-b", "-i")
         self.expect("host> ")
