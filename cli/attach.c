@@ -130,9 +130,13 @@ static void on_stopped(struct attachment *self, int signal)
 {
     struct terminal *terminal = &self->terminal;
     bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
-    if (wants_terminal && terminal_connected(terminal) && terminal_in_foreground(terminal)) {
+    bool may_have_it = terminal_connected(terminal) && terminal_in_foreground(terminal);
+    if (self->stop_expected) {
+        suspend(self, SIGTSTP);
+        resume(self);
+    } else if (wants_terminal && may_have_it) {
         on_terminal_wanted(terminal);
-    } else if (self->stop_expected || terminal_controls_us(terminal)) {
+    } else if (terminal_controls_us(terminal)) {
         /* With no shell to bring it to the foreground, the command would only stop again. */
         if (!suspend(self, wants_terminal ? signal : SIGTSTP) && wants_terminal)
             terminal_hang_up(terminal, true);

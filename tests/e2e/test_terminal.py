@@ -152,21 +152,24 @@ def test_closing_the_terminal_hangs_up(ultari, terminal):
 
 @pytest.mark.parametrize("tail", ["", "| cat"])
 def test_ctrl_z_then_fg(shell, tail):
-    shell.type(f"run sh -c '{READY}; read a; echo got-$a; read b; echo got-$b' {tail}\n")
-    shell.expect("ready0")
+    shell.type(f"run sed -u s/^/got-/ {tail}\n")
     for word in ("one", "two"):
+        wait_until(lambda: is_raw(shell), "the run to take the terminal")
+        shell.type(f"{word}\n")
+        shell.expect(f"got-{word}")
         shell.type(CTRL_Z)
         shell.expect("Stopped")
         expect_status(shell, 128 + signal.SIGTSTP)
         shell.type("fg\n")
-        wait_until(lambda: is_raw(shell), "the run to take the terminal")
-        shell.type(f"{word}\n")
-        shell.expect(f"got-{word}")
+    wait_until(lambda: is_raw(shell), "the run to take the terminal")
+    shell.type(CTRL_D)
     expect_status(shell, 0)
 
 
-def test_ctrl_z_then_bg(ultari, shell):
-    shell.type(f"run sh -c '{READY}; until [ -e go ]; do sleep 0.02; done; echo went$((0))'\n")
+@pytest.mark.parametrize("tail", ["", "| cat"])
+def test_ctrl_z_then_bg(ultari, shell, tail):
+    # The shell only loops: one that is starting a child when Ctrl-Z comes may not stop.
+    shell.type(f"run sh -c '{READY}; until [ -e go ]; do :; done; echo went$((0))' {tail}\n")
     shell.expect("ready0")
     shell.type(CTRL_Z)
     shell.expect("(?s)Stopped.*host> ")
