@@ -95,17 +95,22 @@ void client_limit(struct client *client, unsigned delay_ms)
     timer_start(client->proxy->loop, &client->timer, delay_ms);
 }
 
+void client_drop_upstream(struct client *client, void (*how)(struct upstream *upstream))
+{
+    if (client->upstream)
+        how(client->upstream);
+    client->upstream = NULL;
+}
+
 bool client_close(struct client *client)
 {
     stream_close(client->stream);
     client->stream = NULL;
     if (client->state != CLIENT_FORWARDING)
-        upstream_release(client->upstream);
-    else if (client->exchange.upload.done)
-        upstream_close(client->upstream);
+        client_drop_upstream(client, upstream_release);
     else
-        upstream_abort(client->upstream);
-    client->upstream = NULL;
+        client_drop_upstream(client,
+                             client->exchange.upload.done ? upstream_close : upstream_abort);
     return client_enter(client, CLIENT_GONE);
 }
 

@@ -80,6 +80,8 @@ void client_limit(struct client *client, unsigned delay_ms);
  * idle, and sees an error if the request is unfinished. */
 bool client_close(struct client *client);
 bool client_abort(struct client *client);
+/* Gives the upstream, if there is one, to upstream_release, _close or _abort. */
+void client_drop_upstream(struct client *client, void (*how)(struct upstream *upstream));
 /* Answers in HTTP/1, drops the upstream and closes. */
 bool client_refuse(struct client *client, const struct refusal *refusal);
 

@@ -25,8 +25,7 @@ static bool open_tunnel(struct client *client, const struct http_head *head)
         return refuse_connection(client, REFUSAL_MALFORMED, "CONNECT cannot have a body");
     if (!host_parse_authority(head->target, 0, &host, &port, why))
         return refuse_connection(client, REFUSAL_TARGET, why->text);
-    upstream_release(client->upstream);
-    client->upstream = NULL;
+    client_drop_upstream(client, upstream_release);
     route_aim(&client->route, &host, port);
     client->route.tunnel = true;
     client->route.secure = false;
@@ -85,10 +84,8 @@ static bool take_request(struct client *client, size_t length)
 
 static void drop_spent_upstream(struct client *client)
 {
-    if (client->upstream && !upstream_is_quiet(client->upstream)) {
-        upstream_close(client->upstream);
-        client->upstream = NULL;
-    }
+    if (client->upstream && !upstream_is_quiet(client->upstream))
+        client_drop_upstream(client, upstream_close);
 }
 
 static bool timed_out(struct client *client)
@@ -130,10 +127,8 @@ static enum outcome find_upstream(struct client *client)
 {
     struct route *route = &client->route;
     const struct exchange *exchange = &client->exchange;
-    if (client->upstream && !upstream_serves(client->upstream, route)) {
-        upstream_release(client->upstream);
-        client->upstream = NULL;
-    }
+    if (client->upstream && !upstream_serves(client->upstream, route))
+        client_drop_upstream(client, upstream_release);
     if (!client->upstream)
         route_freshen(route);
     enum outcome outcome = route_advance(route);

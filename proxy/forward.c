@@ -58,8 +58,7 @@ static bool no_response(struct client *client)
 {
     struct exchange *exchange = &client->exchange;
     if (client->upstream->used && !exchange->heard && exchange->replayable) {
-        upstream_abort(client->upstream);
-        client->upstream = NULL;
+        client_drop_upstream(client, upstream_abort);
         exchange->retried = true;
         exchange->half_closed = false;
         return client_enter(client, CLIENT_CONNECTING);
@@ -161,10 +160,8 @@ static bool finish(struct client *client)
     struct exchange *exchange = &client->exchange;
     bool last = exchange->last_for_client;
     client->upstream->used = true;
-    if (exchange->last_for_upstream) {
-        upstream_close(client->upstream);
-        client->upstream = NULL;
-    }
+    if (exchange->last_for_upstream)
+        client_drop_upstream(client, upstream_close);
     *exchange = (struct exchange){0};
     client_enter(client, CLIENT_REQUEST);
     return !last || client_close(client);

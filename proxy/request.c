@@ -5,10 +5,13 @@ struct inquiry {
     struct route *route;
     struct str method;
     struct target target;
+    bool aimed; /* the route is this request's, and not the one before's */
 };
 
 static bool refuse(struct inquiry *inquiry, enum refusal_kind kind, const char *reason)
 {
+    if (!inquiry->aimed)
+        route_aim(inquiry->route, &(struct host){0}, 0);
     struct decision decision = {
         .refusal = kind,
         .reason = reason,
@@ -52,6 +55,7 @@ static bool aim_at_url(struct inquiry *inquiry)
         return refuse(inquiry, REFUSAL_TARGET, route->proxy->err.text);
     route_aim(route, &host, port);
     route->secure = secure;
+    inquiry->aimed = true;
     return true;
 }
 
@@ -167,7 +171,12 @@ static void edit_head(const struct inquiry *inquiry, struct http_head *head)
 
 enum outcome request_admit(struct request *request, struct route *route, struct http_head *head)
 {
-    struct inquiry inquiry = {.request = request, .route = route, .method = head->method};
+    struct inquiry inquiry = {
+        .request = request,
+        .route = route,
+        .method = head->method,
+        .aimed = route->tunnel,
+    };
     request->refusal = &route->refusal;
     if (route->stage == ROUTE_REFUSED)
         return OUTCOME_REFUSED;
@@ -195,6 +204,7 @@ bool request_still_passes(struct request *request, struct route *route)
         .request = request,
         .route = route,
         .method = str_head(text, request->method_length),
+        .aimed = true,
     };
     if (!read_target(&inquiry,
                      str_head(str_skip(text, request->method_length), request->target_length)))

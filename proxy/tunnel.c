@@ -24,8 +24,7 @@ static enum outcome await_upstream(struct client *client)
     if (status != STREAM_FAILED)
         return status == STREAM_OK ? OUTCOME_READY : OUTCOME_WAIT;
     upstream_blame(client->upstream, route);
-    upstream_abort(client->upstream);
-    client->upstream = NULL;
+    client_drop_upstream(client, upstream_abort);
     return OUTCOME_REFUSED;
 }
 
@@ -212,8 +211,13 @@ static bool agreed_on_other_protocol(const struct client *client)
 
 bool tunnel_sniff(struct client *client)
 {
-    if (route_advance(&client->route) == OUTCOME_WAIT)
+    enum outcome outcome = route_advance(&client->route);
+    if (outcome == OUTCOME_WAIT)
         return false;
+    if (outcome == OUTCOME_REFUSED && client->upstream) {
+        client_drop_upstream(client, upstream_abort);
+        client_limit(client, EXPLANATION_MS);
+    }
     if (client->route.secure) {
         enum stream_status handshake = stream_established(client->stream);
         if (handshake == STREAM_AGAIN && !client->overdue)

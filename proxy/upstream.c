@@ -149,7 +149,7 @@ static void idled_out(struct timer *timer)
 
 void upstream_release(struct upstream *upstream)
 {
-    if (!upstream || !upstream->used || upstream->personal || !upstream_is_quiet(upstream)) {
+    if (!upstream->used || upstream->personal || !upstream_is_quiet(upstream)) {
         upstream_close(upstream);
         return;
     }
@@ -177,14 +177,12 @@ struct stream *upstream_detach(struct upstream *upstream)
 
 void upstream_close(struct upstream *upstream)
 {
-    if (upstream)
-        stream_close(upstream_detach(upstream));
+    stream_close(upstream_detach(upstream));
 }
 
 void upstream_abort(struct upstream *upstream)
 {
-    if (upstream)
-        stream_abort(upstream_detach(upstream));
+    stream_abort(upstream_detach(upstream));
 }
 
 void upstream_empty_pool(struct proxy *proxy)

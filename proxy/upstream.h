@@ -49,7 +49,7 @@ struct upstream *upstream_reuse(const struct route *route, uint64_t max_idle_ms)
 /* Does the pool hold one for this host and port? Then the server speaks HTTP. */
 bool upstream_is_pooled(const struct route *route);
 
-/* Each gives it up; all but upstream_detach ignore NULL. upstream_release is for one that has no
+/* Each gives it up. upstream_release is for one that has no
  * request under way, and pools it if it can. */
 void upstream_release(struct upstream *upstream);
 void upstream_close(struct upstream *upstream);

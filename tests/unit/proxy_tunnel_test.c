@@ -123,6 +123,19 @@ TEST(a_raw_tunnel_carries_anything_until_its_rule_goes)
     bench_stop();
 }
 
+TEST(a_silent_tunnel_ends_when_its_rule_goes)
+{
+    bench_start("");
+    struct stream *client = bench_explicit();
+    bench_send(client, CONNECT);
+    struct stream *server = bench_accept();
+    bench_expect(client, CONNECTED);
+    bench_set_policy(NULL);
+    CHECK_STR(bench_rest(server, STREAM_FAILED), "");
+    CHECK_STR(bench_rest(client, STREAM_FAILED), "");
+    bench_stop();
+}
+
 TEST(either_side_may_speak_first_on_a_plain_endpoint)
 {
     bench_start("");
