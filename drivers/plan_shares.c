@@ -10,7 +10,7 @@
 
 /* In each writable folder: these decide what the host's git runs. */
 static const char *const git_controls[] = {".git/hooks", ".git/config", ".git/commondir"};
-/* The dynamic loader may be in any of these, though policies list only /lib. */
+/* The dynamic loader may be in any of these, though policies list only /lib or /usr/lib. */
 static const char *const library_folders[] = {"/lib32", "/lib64", "/libx32"};
 /* With a merged /usr these are links into it. */
 static const char *const merged_folders[] = {"/bin", "/sbin", "/lib", "/lib32", "/lib64"};
@@ -93,7 +93,7 @@ static bool list_policy(struct shares *shares, struct err *err)
         bool ok = str_eq(listed->path, STR("/"))
                       ? list_root(shares, err)
                       : list_path(shares, listed->path.ptr, listed->writable, listed->implied, err);
-        if (str_eq(listed->path, STR("/lib")))
+        if (str_eq(listed->path, STR("/lib")) || str_eq(listed->path, STR("/usr/lib")))
             for (size_t i = 0; ok && i < ARRAY_LEN(library_folders); i++)
                 ok = list_path(shares, library_folders[i], false, true, err);
         if (!ok)
@@ -209,7 +209,8 @@ static const char *objection(const struct shares *shares, const struct listing *
         return arena_printf(plan->arena, "leads to credentials (if you mean %s, list that)",
                             place->real);
     if (shares->by_root && !(place->mode & S_IROTH) && !lies_in_writable(shares, place->real, true))
-        return "is closed to the unprivileged user that root's sandboxes run as (chmod o+rX it)";
+        return "is not readable by other users (a sandbox started by root reads only what they "
+               "can)";
     return strcmp(place->real, "/") == 0 ? "leads to the whole file system" : NULL;
 }
 

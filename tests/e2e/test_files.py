@@ -77,6 +77,11 @@ def test_trust_is_readable_under_a_policy_without_etc(ultari):
     assert "include_workdir" in result.stderr
 
 
+def test_the_loader_comes_with_the_library_folder(ultari):
+    policy = {"version": 1, "filesystem_policy": {"read_only": ["/usr/bin", "/usr/lib"]}}
+    assert ultari.sh("test ! -e /usr/share && echo ran", policy=policy).ok() == "ran\n"
+
+
 @pytest.mark.parametrize("user, group", [("1234", "77"), ("2147483647", "2147483647")])
 def test_run_as(ultari, user, group):
     policy = files(process={"run_as_user": user, "run_as_group": group})
