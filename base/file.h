@@ -32,6 +32,8 @@ MUST_USE bool fd_write_all(int fd, struct str bytes);
 MUST_USE bool fd_read_all(int fd, size_t limit, struct buf *out);
 /* Closes every descriptor from `first` up, except the `count` in `keep`. */
 void fd_close_others(int first, const int *keep, size_t count);
+/* Lets this process, and those it starts, open as many as the hard limit allows. */
+void fd_raise_limit(void);
 
 /* Appends the file's contents. On failure errno is set too. */
 MUST_USE bool file_read(const char *path, size_t limit, struct buf *out, struct err *err);

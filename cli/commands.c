@@ -18,9 +18,26 @@ static const struct command doctor = {
     SUBCOMMANDS(&command_doctor_check),
 };
 
+static const struct command settings = {
+    .name = "settings",
+    .summary = "Show and change settings",
+    .example = "settings get --global",
+    SUBCOMMANDS(&command_settings_get, &command_settings_set, &command_settings_delete),
+};
+
+static const struct command gateway = {
+    .name = "gateway",
+    .alias = "gw",
+    .summary = "Start and stop the process that keeps the state",
+    .example = "gateway stop",
+    SUBCOMMANDS(&command_gateway_start, &command_gateway_stop, &command_gateway_info,
+                &command_gateway_serve),
+};
+
 const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &command_logs, &policy, &doctor),
+    SUBCOMMANDS(&command_run, &command_logs, &policy, &settings, &command_status, &gateway,
+                &doctor),
 };

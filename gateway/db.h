@@ -34,7 +34,6 @@ int64_t db_last_row(struct db *db);
 struct db_rows {
     struct db *db;
     struct sqlite3_stmt *statement;
-    bool cached;
     int status;
 };
 

@@ -5,13 +5,16 @@
 #include "gateway/db.h"
 #include "gateway/request.h"
 
+#include <signal.h>
+
 struct gateway {
     struct loop loop;
     struct db *db;
     const char *state; /* the state folder's path */
 };
 
-/* One part of the API, defined in its own file and listed in gateway/features.c. All is optional. */
+/* One part of the API, defined in its own file and listed in gateway/features.c. All is optional.
+ */
 struct feature {
     const struct route *routes;
     /* Before the first request. A failure is the answer to every request. */
@@ -37,5 +40,7 @@ void gateway_release(struct gateway *gateway);
 /* Stops after this round of the loop, whatever holds it. */
 void gateway_stop(struct gateway *gateway);
 
+/* Those that stop it in order. */
+sigset_t gateway_stop_signals(void);
 /* Serves until it stops, and returns the exit code. For the keeper, which has the descriptors. */
 int gateway_serve(const char *state, int folder, int listener);

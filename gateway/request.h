@@ -23,6 +23,11 @@ struct request {
     struct json reply; /* an object */
     unsigned status;   /* 0 for 200 or 500 */
     struct err err;
+
+    /* The router's. */
+    const struct route *route;
+    const char **segments; /* of the path, decoded */
+    size_t segment_count;
 };
 
 struct route {

@@ -85,12 +85,19 @@ struct str http_reason(unsigned status)
         const char *reason;
     } reasons[] = {
         {200, "OK"},
+        {201, "Created"},
         {400, "Bad Request"},
         {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
         {408, "Request Timeout"},
+        {409, "Conflict"},
+        {413, "Content Too Large"},
         {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
         {502, "Bad Gateway"},
         {503, "Service Unavailable"},
+        {504, "Gateway Timeout"},
     };
     for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
         if (reasons[i].status == status)

@@ -250,15 +250,6 @@ static bool greet_warden(struct supervisor *s, struct err *err)
            fail_errno(err, "cannot watch the sandbox");
 }
 
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static const char *copy_or_null(struct arena *arena, const char *text)
 {
     return text ? arena_cstr(arena, str_from(text)) : NULL;
@@ -266,7 +257,7 @@ static const char *copy_or_null(struct arena *arena, const char *text)
 
 static bool start(struct supervisor *s, struct err *err)
 {
-    raise_descriptor_limit();
+    fd_raise_limit();
     s->trust = trust_find();
     s->logging = claim_folder(s, err) && audit_open(&s->audit, &s->loop, s->folder, err);
     if (!s->logging || !(s->ca = ca_new(time(NULL), err)) || !start_fence(s, err))

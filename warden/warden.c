@@ -87,9 +87,7 @@ static bool prepare_process(struct err *err)
     /* If the caller ignored SIGCHLD, exit codes would be thrown away. */
     (void)signal(SIGCHLD, SIG_DFL);
     (void)signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    fd_raise_limit();
     return true;
 }
 

@@ -60,6 +60,8 @@ class Ultari:
             process.kill()
             with suppress(BrokenPipeError), process:
                 pass
+        if (self.state / "gateway.sock").is_socket():
+            self.call("gateway", "stop")
 
     # Any program, outside the fence.
 

@@ -1,0 +1,108 @@
+#include "base/settings.h"
+
+const struct setting_kind setting_kinds[SETTING_COUNT] = {
+    [SETTING_GATEWAY_IDLE_SECONDS] = {.key = "gateway_idle_seconds",
+                                      .type = SETTING_IS_NUMBER,
+                                      .fallback = "300",
+                                      .min = 1,
+                                      .max = 365 * 24 * 3600,
+                                      .global_only = true},
+    [SETTING_OCSF_JSON_ENABLED] = {.key = "ocsf_json_enabled",
+                                   .type = SETTING_IS_SWITCH,
+                                   .fallback = "false"},
+    [SETTING_POLICY_LOAD_FAILURE_MODE] = {.key = "policy_load_failure_mode",
+                                          .type = SETTING_IS_CHOICE,
+                                          .fallback = "fail_closed",
+                                          .choices = "fail_closed|retain_last_valid"},
+};
+
+bool setting_find(const char *key, enum setting *out, struct err *err)
+{
+    AUTO_BUF struct buf known = {0};
+    for (enum setting each = 0; each < SETTING_COUNT; each++) {
+        *out = each;
+        if (strcmp(setting_kinds[each].key, key) == 0)
+            return true;
+        buf_printf(&known, "%s%s", each ? ", " : "", setting_kinds[each].key);
+    }
+    return fail(err, "unknown setting '%.80s'; choose from %s", key, buf_cstr(&known));
+}
+
+static const char *parse_switch(struct str word)
+{
+    if (str_choice("true|yes|y|on|1", word) >= 0)
+        return "true";
+    return str_choice("false|no|n|off|0", word) >= 0 ? "false" : NULL;
+}
+
+bool setting_parse(struct arena *arena, enum setting setting, const char *typed, const char **out,
+                   struct err *err)
+{
+    const struct setting_kind *kind = &setting_kinds[setting];
+    char *lower = arena_cstr(arena, str_trim(str_from(typed)));
+    for (char *c = lower; *c; c++)
+        *c = ascii_lower(*c);
+    struct str word = str_from(lower);
+
+    uint64_t number;
+    switch (kind->type) {
+    case SETTING_IS_SWITCH:
+        *out = parse_switch(word);
+        return *out || fail(err, "%s cannot be '%.80s'; give true or false", kind->key, typed);
+    case SETTING_IS_CHOICE:
+        *out = lower;
+        return str_choice(kind->choices, word) >= 0 ||
+               fail(err, "%s cannot be '%.80s'; choose from %s", kind->key, typed, kind->choices);
+    case SETTING_IS_NUMBER:
+        break;
+    }
+    if (!str_to_u64(word, kind->max, &number) || number < kind->min)
+        return fail(err, "%s cannot be '%.80s'; give a whole number from %ju to %ju", kind->key,
+                    typed, (uintmax_t)kind->min, (uintmax_t)kind->max);
+    *out = arena_printf(arena, "%ju", (uintmax_t)number);
+    return true;
+}
+
+const char *settings_text(const struct settings *settings, enum setting setting)
+{
+    return settings->values[setting] ? settings->values[setting] : setting_kinds[setting].fallback;
+}
+
+bool settings_on(const struct settings *settings, enum setting setting)
+{
+    return strcmp(settings_text(settings, setting), "true") == 0;
+}
+
+uint64_t settings_number(const struct settings *settings, enum setting setting)
+{
+    return strtoull(settings_text(settings, setting), NULL, 10);
+}
+
+struct pair {
+    const char *key, *value;
+};
+
+static void pair_layout(struct wire *w, void *item)
+{
+    struct pair *pair = item;
+    wire_cstr(w, &pair->key);
+    wire_cstr(w, &pair->value);
+}
+
+void settings_layout(struct wire *w, void *settings)
+{
+    const char **values = ((struct settings *)settings)->values;
+    struct pair set[SETTING_COUNT];
+    size_t count = 0;
+    for (enum setting each = 0; w->out && each < SETTING_COUNT; each++)
+        if (values[each])
+            set[count++] = (struct pair){setting_kinds[each].key, values[each]};
+
+    const struct pair *pairs = wire_array(w, set, &count, sizeof *set, pair_layout);
+    for (size_t i = 0; !w->out && !w->failed && i < count; i++) {
+        enum setting setting;
+        struct err unknown;
+        if (setting_find(pairs[i].key, &setting, &unknown))
+            values[setting] = pairs[i].value;
+    }
+}

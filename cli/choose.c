@@ -1,0 +1,80 @@
+#include "cli/choose.h"
+
+#include "base/paths.h"
+#include "cli/output.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+/* The name is kept as the target of a symbolic link, which is written and read in one step. */
+static const char *link_path(struct arena *arena)
+{
+    const char *state;
+    struct err ignored;
+    return paths_state(arena, &state, &ignored) ? arena_printf(arena, "%s/last-used", state) : "";
+}
+
+static struct str last_used(struct arena *arena)
+{
+    char *name = arena_alloc(arena, NAME_MAX + 1, 1);
+    (void)!readlink(link_path(arena), name, NAME_MAX);
+    return str_from(name);
+}
+
+bool choose_sandbox(struct arena *arena, const char *given, const char **name, struct err *err)
+{
+    *name = given ? given : last_used(arena).ptr;
+    if (given)
+        return true;
+    if (!**name)
+        return fail(err, "no sandbox is named and none was used last; "
+                         "name one from 'ultari sandbox list'");
+    output_line(stderr, "→ Using sandbox '%s' (last used)", *name);
+    return true;
+}
+
+void choose_remember(const char *name)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (str_eq(last_used(&arena), str_from(name)))
+        return;
+    const char *path = link_path(&arena);
+    const char *draft = arena_printf(&arena, "%s.%d", path, getpid());
+    /* The name from before must not stand in for this one. */
+    if (path[0] && (symlink(name, draft) < 0 || rename(draft, path) < 0)) {
+        unlink(draft);
+        unlink(path);
+    }
+}
+
+void choose_forget(const char *name)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (str_eq(last_used(&arena), str_from(name)))
+        unlink(link_path(&arena));
+}
+
+int choose_scope(struct args *args, const char **name, struct err *err)
+{
+    *name = args_operand(args, 0);
+    if (!args_has(args, "global"))
+        return choose_sandbox(&args->arena, *name, name, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!*name)
+        return EXIT_SUCCESS;
+    err_set(err, "--global cannot go with a sandbox's name; keep one");
+    return EXIT_USAGE;
+}
+
+bool choose_confirm(const struct args *args, const char *action, struct err *err)
+{
+    if (args_has(args, "yes"))
+        return true;
+    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+        return fail(err, "there is no terminal to confirm on; add --yes to %s", action);
+    output_line(stderr, "This will %s.", action);
+    (void)fputs("Continue? [y/N] ", stderr);
+    char line[256];
+    struct str answer = str_trim(str_from(fgets(line, sizeof line, stdin)));
+    return str_eq_nocase(answer, STR("y")) || str_eq_nocase(answer, STR("yes")) ||
+           fail(err, "cancelled; nothing was changed");
+}

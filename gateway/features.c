@@ -1,0 +1,8 @@
+#include "gateway/settings.h"
+#include "gateway/status.h"
+
+const struct feature *const gateway_features[] = {
+    &feature_status,
+    &feature_settings,
+    NULL,
+};

@@ -1,0 +1,140 @@
+#include "gateway/settings.h"
+
+#include "gateway/sandboxes.h"
+
+/* What is stored for one sandbox or, with NULL, globally. Keys of other versions are skipped. */
+static bool load_scope(struct db *db, struct arena *arena, const char *sandbox_id,
+                       struct settings *onto, struct err *err)
+{
+    DB_ROWS(rows, db, "SELECT key, value FROM settings WHERE sandbox IS ?", sandbox_id);
+    while (db_next(&rows)) {
+        enum setting setting;
+        struct err unknown;
+        if (setting_find(db_text(&rows, 0), &setting, &unknown))
+            onto->values[setting] = arena_cstr(arena, db_str(&rows, 1));
+    }
+    return db_finish(&rows, err);
+}
+
+bool settings_load(struct db *db, struct arena *arena, const char *sandbox_id, struct settings *out,
+                   struct err *err)
+{
+    *out = (struct settings){0};
+    return (!sandbox_id || load_scope(db, arena, sandbox_id, out, err)) &&
+           load_scope(db, arena, NULL, out, err);
+}
+
+/* Adds the value in force, and where it comes from. */
+static bool describe(struct request *request, const char *sandbox_id, enum setting setting,
+                     struct json out)
+{
+    struct db *db = request->gateway->db;
+    struct settings effective, global;
+    if (!settings_load(db, &request->arena, sandbox_id, &effective, &request->err) ||
+        !settings_load(db, &request->arena, NULL, &global, &request->err))
+        return false;
+    const char *unless_global = effective.values[setting] ? "sandbox" : "default";
+    json_add_text(out, "value", settings_text(&effective, setting));
+    json_add_text(out, "scope", global.values[setting] ? "global" : unless_global);
+    return true;
+}
+
+static bool list_settings(struct request *request)
+{
+    const char *id;
+    if (!request_check(request) || !sandbox_of_request(request, &id))
+        return false;
+    json_add_text(request->reply, "scope", id ? "sandbox" : "global");
+    if (id)
+        json_add_text(request->reply, "sandbox", request_param(request, "sandbox"));
+    struct json all = json_add_object(request->reply, "settings");
+    for (enum setting each = 0; each < SETTING_COUNT; each++) {
+        const struct setting_kind *kind = &setting_kinds[each];
+        if (!(id && kind->global_only) &&
+            !describe(request, id, each, json_add_object(all, kind->key)))
+            return false;
+    }
+    return true;
+}
+
+static bool find_target(struct request *request, const char **sandbox_id, enum setting *setting)
+{
+    if (!request_check(request) || !sandbox_of_request(request, sandbox_id))
+        return false;
+    if (!setting_find(request_param(request, "key"), setting, &request->err))
+        return refuse_as(request, 400);
+    if (*sandbox_id && setting_kinds[*setting].global_only)
+        return refuse(request, 400, "%s does not belong to one sandbox; use --global",
+                      setting_kinds[*setting].key);
+    return true;
+}
+
+/* A NULL value deletes. */
+static bool store(struct request *request, const char *sandbox_id, enum setting setting,
+                  const char *value)
+{
+    struct db *db = request->gateway->db;
+    struct err *err = &request->err;
+    const char *key = setting_kinds[setting].key;
+    DB_TRANSACTION(change, db, DB_DURABLE);
+    if (!db_run(db, err, "DELETE FROM settings WHERE sandbox IS ? AND key = ?", sandbox_id, key))
+        return false;
+    bool existed = db_changes(db) > 0;
+    if (value && !db_run(db, err, "INSERT INTO settings VALUES (?, ?, ?)", sandbox_id, key, value))
+        return false;
+    if (!db_commit(&change, err))
+        return false;
+    if (value || existed)
+        gateway_reconfigure(request->gateway, sandbox_id);
+
+    json_add_text(request->reply, "key", key);
+    if (value)
+        json_add_text(request->reply, "value", value);
+    else
+        json_add_bool(request->reply, "deleted", existed);
+    return describe(request, sandbox_id, setting, json_add_object(request->reply, "effective"));
+}
+
+/* A switch or a number may also come in its own JSON type. */
+static const char *read_value(struct request *request)
+{
+    yyjson_val *value = yyjson_obj_get(request->body.object, "value");
+    if (!yyjson_is_bool(value) && !yyjson_is_uint(value))
+        return fields_required_text(&request->body, "value");
+    value = fields_any(&request->body, "value");
+    if (yyjson_is_bool(value))
+        return yyjson_is_true(value) ? "true" : "false";
+    return arena_printf(&request->arena, "%ju", (uintmax_t)yyjson_get_uint(value));
+}
+
+static bool set_setting(struct request *request)
+{
+    const char *typed = read_value(request);
+    const char *id, *value;
+    enum setting setting;
+    if (!find_target(request, &id, &setting))
+        return false;
+    if (!setting_parse(&request->arena, setting, typed, &value, &request->err))
+        return refuse_as(request, 400);
+    return store(request, id, setting, value);
+}
+
+static bool delete_setting(struct request *request)
+{
+    const char *id;
+    enum setting setting;
+    return find_target(request, &id, &setting) && store(request, id, setting, NULL);
+}
+
+const struct feature feature_settings = {
+    .routes =
+        (const struct route[]){
+            {"GET", "/v1/settings", list_settings},
+            {"PUT", "/v1/settings/{key}", set_setting},
+            {"DELETE", "/v1/settings/{key}", delete_setting},
+            {"GET", "/v1/sandboxes/{sandbox}/settings", list_settings},
+            {"PUT", "/v1/sandboxes/{sandbox}/settings/{key}", set_setting},
+            {"DELETE", "/v1/sandboxes/{sandbox}/settings/{key}", delete_setting},
+            {0},
+        },
+};
