@@ -28,6 +28,7 @@ struct process {
     size_t holds;
     size_t features_started;
     bool stopping;
+    bool homeless; /* someone is removing the files: touching them would trip that up */
 };
 
 static struct process *process_of(struct gateway *gateway)
@@ -48,8 +49,8 @@ void gateway_stop(struct gateway *gateway)
         return;
     process->stopping = true;
     server_stop_listening(&process->server);
-    /* The lock makes that name ours, even if the folder has been moved. */
-    (void)unlinkat(process->folder, GATEWAY_SOCKET, 0);
+    if (!process->homeless)
+        (void)unlinkat(process->folder, GATEWAY_SOCKET, 0);
 }
 
 /* Idleness */
@@ -112,8 +113,11 @@ static void signalled(struct watch *watch, uint32_t events)
 
 static void stop_if_homeless(struct process *process)
 {
-    if (!is_still(process->socket_path, &process->socket_file) ||
-        !is_still(process->store_path, &process->store_file))
+    if (process->stopping)
+        return;
+    process->homeless = !is_still(process->socket_path, &process->socket_file) ||
+                        !is_still(process->store_path, &process->store_file);
+    if (process->homeless)
         gateway_stop(&process->gateway);
 }
 
@@ -179,7 +183,8 @@ static void serve(struct process *process)
         if (feature->stop)
             feature->stop(gateway);
     }
-    db_close(gateway->db);
+    if (!process->homeless)
+        db_close(gateway->db);
 }
 
 int gateway_serve(const char *state, int folder, int listener)
