@@ -115,11 +115,17 @@ def test_losing_the_upstream_mid_body_is_an_error(box, origin, reply):
         response.read()
 
 
-def test_losing_the_upstream_before_it_answers_is_a_502_and_a_post_is_not_repeated(box, origin):
+def test_losing_the_upstream_before_it_answers_is_a_502(box, origin):
+    origin.route("/")(lambda request: request.abort())
+    assert box.https(HOST).request().refusal == (502, "upstream_unreachable")
+
+
+def test_a_post_lost_on_a_kept_connection_is_left_to_the_client_to_repeat(box, origin):
     origin.route("/crash")(lambda request: request.abort())
     connection = box.https(HOST)
     connection.request()
-    assert connection.request("POST", "/crash", body=b"x").refusal == (502, "upstream_unreachable")
+    with pytest.raises((ConnectionError, ssl.SSLError)):
+        connection.request("POST", "/crash", body=b"x")
     assert origin.seen == [f"GET {HOST}/", f"POST {HOST}/crash"]
 
 

@@ -30,7 +30,7 @@ def test_no_private_key_is_in_the_fence(ultari):
     script = """
         folder=$(dirname "$SSL_CERT_FILE")
         grep -q CERTIFICATE "$SSL_CERT_FILE" && echo searched
-        grep -rls "PRIVATE KEY" "$folder" /run /tmp /var/log "$HOME" .
+        grep -rlsI "PRIVATE KEY" "$folder" /run /tmp /var/log "$HOME" .
         env | grep "PRIVATE KEY"
         """
     assert ultari.sh(script, policy=POLICY).stdout == "searched\n"
@@ -66,9 +66,9 @@ def test_the_server_name_must_agree_with_the_tunnel(inside, origin, entry):
     box = inside(POLICY)
     careless = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     careless.check_hostname, careless.verify_mode = False, ssl.CERT_NONE
-    with pytest.raises(OSError):
-        box.secure(box.stream(HOST, 443, entry), "example.com", careless)
-    assert "example.com" not in origin.server_names
+    connection = Connection(box.secure(box.stream(HOST, 443, entry), "example.com", careless), HOST)
+    assert connection.request().refusal == (403, "request_authority_mismatch")
+    assert (origin.requests, origin.server_names) == ([], [])
     assert box.logs("DENIED")
 
 

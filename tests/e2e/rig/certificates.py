@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from rig import layout
 
 _PEM = serialization.Encoding.PEM
+_SIGNS_CERTIFICATES = x509.KeyUsage(*[False] * 5, True, *[False] * 3)  # keyCertSign alone
 
 
 class Authority:
@@ -24,13 +25,13 @@ class Authority:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _distinguished(name)
         constraints = x509.BasicConstraints(ca=True, path_length=None)
-        self.pem = self._sign(self._name, self._key, constraints, days=(-1, 3650))
+        self.pem = self._sign(self._name, self._key, (-1, 3650), constraints, _SIGNS_CERTIFICATES)
 
     def issue(self, *names, days=(-1, 3650)):
         """Returns a file with a key and its certificate, valid between two days from now."""
         key = ec.generate_private_key(ec.SECP256R1())
         alternatives = x509.SubjectAlternativeName([_general(name) for name in names])
-        return _save(key, self._sign(_distinguished("Rig test host"), key, alternatives, days))
+        return _save(key, self._sign(_distinguished("Rig test host"), key, days, alternatives))
 
     def save(self):
         """Returns a file with the root's key and certificate, for a proxy that signs with it."""
@@ -42,14 +43,17 @@ class Authority:
         context.load_cert_chain(self.issue(*names, **validity))
         return context
 
-    def _sign(self, subject, key, extension, days):
+    def _sign(self, subject, key, days, *critical):
         now = datetime.datetime.now(datetime.timezone.utc)
         start, end = (now + datetime.timedelta(days=offset) for offset in days)
         builder = x509.CertificateBuilder(
             self._name, subject, key.public_key(), x509.random_serial_number()
         )
         builder = builder.not_valid_before(start).not_valid_after(end)
-        builder = builder.add_extension(extension, critical=False)
+        own_id = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+        issuer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        for extension in (own_id, issuer_id, *critical):
+            builder = builder.add_extension(extension, critical=extension in critical)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM).decode()
 
 

@@ -65,8 +65,7 @@ class Connection:
 
     def read_reply(self, method="GET"):
         with self.begin_reply(method) as response:
-            body = b"" if (method, response.status) == ("CONNECT", 200) else response.read()
-            return Reply(response.status, response.headers, body)
+            return Reply(response.status, response.headers, response.read())
 
     def request(self, method="GET", *rest, **options):
         self.send_request(method, *rest, **options)
@@ -135,9 +134,11 @@ class Inside:
         if entry == "captured":
             return self.connect(host, port)
         proxy = self.proxy(f"{host}:{port}")
-        reply = proxy.request("CONNECT", proxy.host)
-        if reply.status != 200:
-            raise Refused(reply)
+        proxy.send_request("CONNECT", proxy.host)
+        head = proxy.socket.recv(4096, socket.MSG_PEEK)  # the server's bytes may follow at once
+        if not head.startswith(b"HTTP/1.1 200 "):
+            raise Refused(proxy.read_reply())
+        proxy.socket.recv(head.index(b"\r\n\r\n") + 4)
         return proxy.socket
 
     def refusal(self, host, port=443):
