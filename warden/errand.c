@@ -61,6 +61,9 @@ static uint64_t send_timeout_ms(int socket)
 static void try_once(struct errand *errand)
 {
     long result = errand->attempt(errand);
+    /* On loopback a handshake is over by the time the first call returns. */
+    if (result == -EINPROGRESS && errand_may_wait(errand))
+        result = errand->attempt(errand);
     bool unfinished = result == -EAGAIN || result == -EINPROGRESS || result == -EALREADY;
     if (!unfinished || !errand_may_wait(errand)) {
         errand_finish(errand, result);

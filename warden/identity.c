@@ -65,13 +65,21 @@ static int open_parent(int child)
     return -1;
 }
 
-/* The warden's helpers are forks of it that are not dumpable, so their executables cannot be
- * opened, and the walk passes over them as it does over a process that is exiting. */
+/* The warden's helpers are forks of it. Usually they cannot even be read, not being dumpable. */
+static bool runs_our_executable(int process)
+{
+    struct stat theirs, ours;
+    return fstatat(process, "exe", &theirs, 0) == 0 && stat("/proc/self/exe", &ours) == 0 &&
+           same_file(&theirs, &ours);
+}
+
+/* One that cannot be read, such as one that is exiting, is passed over. */
 static void add_ancestors(struct identity *identity, int process)
 {
     AUTO_CLOSE int ancestor = open_parent(process);
     for (int level = 1; ancestor >= 0 && level < CALLER_MAX_DEPTH; level++) {
-        add_executable(identity, ancestor);
+        if (!runs_our_executable(ancestor))
+            add_executable(identity, ancestor);
         int next = open_parent(ancestor);
         fd_close(&ancestor);
         ancestor = next;

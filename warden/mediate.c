@@ -116,7 +116,7 @@ static void mediate_connect(struct mediator *mediator, const struct call *call)
     if (family < 0)
         errand_finish(errand, -ENOTSOCK);
     else if (network_of(errand->socket) != network_of(mediator->outbound.listener.fd))
-        errand_finish(errand, -EACCES); /* a host's socket, such as stdin, must not be re-aimed */
+        errand_finish(errand, -EACCES); /* a socket that the host passed in stays as it is */
     else if (family == AF_UNIX)
         connect_unix(mediator, errand);
     else if (name_endpoint(&name, &endpoint))

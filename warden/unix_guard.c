@@ -32,7 +32,7 @@ static bool restrict_warden(const struct unix_guard *guard)
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     bool ok = ruleset >= 0 && allow(ruleset, root, LANDLOCK_ACCESS_FS_REFER);
     for (size_t i = 0; ok && i < guard->granted_count; i++)
-        ok = allow(ruleset, guard->granted[i], LANDLOCK_ACCESS_FS_RESOLVE_UNIX);
+        ok = allow(ruleset, guard->granted[i].fd, LANDLOCK_ACCESS_FS_RESOLVE_UNIX);
     return ok && landlock_enforce(ruleset);
 }
 
@@ -44,7 +44,8 @@ bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t
         AUTO_CLOSE int fd = open(paths[i], O_PATH | O_CLOEXEC);
         struct stat file;
         if (fd >= 0 && fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode))
-            guard->granted[guard->granted_count++] = fd_take(&fd);
+            guard->granted[guard->granted_count++] =
+                (struct cleared_socket){fd_take(&fd), file.st_dev, file.st_ino};
     }
     guard->by_landlock = landlock_abi() >= RESOLVE_UNIX_ABI;
     if (guard->by_landlock && !restrict_warden(guard))
@@ -52,14 +53,29 @@ bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t
     return true;
 }
 
-static bool is_granted(const struct unix_guard *guard, const struct stat *file)
+static bool is_among(const struct stat *file, const struct cleared_socket *sockets, size_t count)
 {
-    struct stat granted;
-    for (size_t i = 0; i < guard->granted_count; i++)
-        if (fstat(guard->granted[i], &granted) == 0 && granted.st_dev == file->st_dev &&
-            granted.st_ino == file->st_ino)
+    for (size_t i = 0; i < count; i++)
+        if (sockets[i].device == file->st_dev && sockets[i].inode == file->st_ino)
             return true;
     return false;
+}
+
+/* 1, 0, or -errno. */
+static int is_cleared(struct unix_guard *guard, int fd, const struct stat *file)
+{
+    if (is_among(file, guard->granted, guard->granted_count) ||
+        is_among(file, guard->recent, size_min(guard->found_count, UNIX_GUARD_RECENT)))
+        return 1;
+    int inside = unix_census_has(fd, file);
+    int held = inside > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (held >= 0) {
+        struct cleared_socket *slot = &guard->recent[guard->found_count % UNIX_GUARD_RECENT];
+        if (guard->found_count++ >= UNIX_GUARD_RECENT)
+            fd_close(&slot->fd);
+        *slot = (struct cleared_socket){held, file->st_dev, file->st_ino};
+    }
+    return inside;
 }
 
 /* Servers tell a stale socket file from a live one by ECONNREFUSED, so the difference must show.
@@ -93,16 +109,14 @@ int unix_guard_pin(struct unix_guard *guard, struct errand *errand)
     int length =
         snprintf(name->un.sun_path, sizeof name->un.sun_path, "%s", fd_name(errand->pinned).text);
     name->length = (socklen_t)(path_offset + (size_t)length);
-    if (is_granted(guard, &file))
-        return 0;
 
-    int inside = unix_census_has(errand->pinned, &file);
-    if (inside != 0)
-        return inside > 0 ? 0 : inside;
+    int cleared = is_cleared(guard, errand->pinned, &file);
+    if (cleared != 0)
+        return cleared > 0 ? 0 : cleared;
     if (is_stale(name))
         return -ECONNREFUSED;
     /* A census of many sockets comes in parts, and can miss one while others close. */
-    if (unix_census_has(errand->pinned, &file) > 0)
+    if (is_cleared(guard, errand->pinned, &file) > 0)
         return 0;
     notice_send(guard->notices, NOTICE_UNIX_SOCKET, &errand->call,
                 (struct msg_target){.host = str_from(path)});

@@ -7,12 +7,24 @@
 #include "warden/errand.h"
 #include "warden/notice.h"
 
+enum { UNIX_GUARD_RECENT = 16 };
+
+/* A socket file that may be connected to. It is held open, so that its number is not reused. */
+struct cleared_socket {
+    int fd;
+    dev_t device;
+    ino_t inode;
+};
+
 /* Zeroed but for `notices` means ready. */
 struct unix_guard {
     struct notices *notices;
     bool by_landlock;
-    int *granted; /* held open, so that their inode numbers are not reused */
+    struct cleared_socket *granted;
     size_t granted_count;
+    /* The latest found inside, which spares a census: a file is bound only once. */
+    struct cleared_socket recent[UNIX_GUARD_RECENT];
+    size_t found_count;
 };
 
 /* Grants those of `paths` that are sockets. Where Landlock serves, it restricts the warden itself,
