@@ -2,7 +2,8 @@
  *
  * Two hosts can overlap only if one's literal ending ends the other's, so sorting by port and
  * then by that ending, backwards, puts each endpoint right before all that it may overlap.
- * Neighbours with equal options form runs, which are passed over in one step. */
+ * Within one ending the same holds for the host's literal start, and within one host for the
+ * path's. What cannot overlap, and runs of entries that agree, are passed over in one step. */
 #include "policy/load.h"
 
 /* An endpoint on one of its ports. */
@@ -10,9 +11,11 @@ struct entry {
     const struct policy_rule *rule;
     const struct policy_endpoint *endpoint;
     uint32_t port;
-    struct str ending; /* of every host that it matches */
+    struct str start, ending; /* of every host that it matches */
+    struct str path_start;
     struct str ranges; /* allowed_ips as a sorted set, in bytes */
-    size_t run_end;    /* the next entry whose options differ */
+    /* The next entry with other options, another ending, another host. */
+    size_t run_end, ending_end, host_end;
 };
 
 static int compare_ranges(const void *a, const void *b)
@@ -138,9 +141,13 @@ static int compare_entries(const void *left, const void *right)
         return (int)a->port - (int)b->port;
     int order = compare_backwards(a->ending, b->ending);
     if (!order)
-        order = (int)y->protocol - (int)x->protocol;
+        order = str_compare(a->start, b->start);
     if (!order)
-        order = (int)y->enforcement - (int)x->enforcement;
+        order = str_compare(x->host.text, y->host.text);
+    if (!order)
+        order = str_compare(a->path_start, b->path_start);
+    if (!order)
+        order = (int)y->protocol - (int)x->protocol;
     return order ? order : (int)x->at.line - (int)y->at.line;
 }
 
@@ -154,6 +161,9 @@ static struct entry *list_entries(struct arena *arena, const struct policy *poli
                 continue;
             struct entry entry = {.rule = rule,
                                   .endpoint = endpoint,
+                                  .start = host->prefix,
+                                  .path_start =
+                                      endpoint->path.glob ? endpoint->path.glob->prefix : STR(""),
                                   .ending = host->step_count ? host->suffix : host->prefix,
                                   .ranges = range_set(arena, endpoint)};
             FOR_EACH(port, endpoint->ports) {
@@ -192,9 +202,31 @@ static bool check_entry(struct schema_reader *reader, const struct entry *entrie
         const char *option = conflict(a, b);
         if (option)
             return fail_conflict(reader, a, b, option);
-        i++;
+        if (i < a->host_end && !str_starts(b->path_start, a->path_start))
+            i = a->host_end; /* a difference in their connections shows between neighbours */
+        else if (i < a->ending_end && !str_starts(b->start, a->start))
+            i = a->ending_end;
+        else
+            i++;
     }
     return true;
+}
+
+static void mark_ends(struct entry *entries, size_t count)
+{
+    for (size_t i = count; i-- > 0;) {
+        struct entry *a = &entries[i];
+        const struct entry *b = a + 1;
+        a->run_end = a->ending_end = a->host_end = i + 1;
+        if (i + 1 == count || a->port != b->port)
+            continue;
+        if (same_options(a, b))
+            a->run_end = b->run_end;
+        if (str_eq(a->ending, b->ending))
+            a->ending_end = b->ending_end;
+        if (str_eq(a->endpoint->host.text, b->endpoint->host.text))
+            a->host_end = b->host_end;
+    }
 }
 
 bool check_ambiguity(struct schema_reader *reader, const struct policy *policy)
@@ -205,10 +237,7 @@ bool check_ambiguity(struct schema_reader *reader, const struct policy *policy)
     if (!entries)
         return true;
     qsort(entries, count, sizeof *entries, compare_entries);
-    for (size_t i = count; i-- > 0;) {
-        bool continues = i + 1 < count && same_options(&entries[i], &entries[i + 1]);
-        entries[i].run_end = continues ? entries[i + 1].run_end : i + 1;
-    }
+    mark_ends(entries, count);
     for (size_t i = 0; i < count; i++)
         if (!check_entry(reader, entries, count, &entries[i]))
             return false;

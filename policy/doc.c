@@ -62,6 +62,12 @@ static const char *syntax_remedy(const struct builder *b, struct position at)
         return "put quotes around a value that starts with '*'";
     if (str_has(str_head(line, at.column), '\t'))
         return "indent with spaces, not tabs";
+    if (str_starts(line, STR("```")))
+        return "remove the Markdown fence";
+    if (str_contains(b->text, STR("\xc2\xa0")))
+        return "replace the file's non-breaking spaces with plain ones";
+    if (str_contains(b->text, STR("// ")))
+        return "start comments with '#', and check the indentation, quotes and brackets";
     return "check the indentation, quotes and brackets here and just above";
 }
 

@@ -1,5 +1,5 @@
 /* A policy as plain data: what its file says, checked and with defaults filled in.
- * It never changes once loaded. Every struct str in it ends in NUL. A section's
+ * It never changes once loaded. A struct str in it ends in NUL unless it is empty. A section's
  * `at.line` is 0 if the file left it out. To decide with one, see policy/gates.h. */
 #pragma once
 

@@ -79,4 +79,4 @@ def test_every_public_policy_and_preset_is_valid(ultari, corpus):
     for file in files:
         result = ultari.call("policy", "validate", "--policy", file)
         assert result.returncode == (1 if "tiers" in file.name else 0), result.stderr
-        assert ("warning" in result.stderr) == file.name.endswith(".old.yaml"), result.stderr
+        assert ("obsolete" in result.stderr) == file.name.endswith(".old.yaml"), result.stderr

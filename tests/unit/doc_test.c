@@ -38,6 +38,8 @@ TEST(names_the_place_and_the_cause)
         {"[a]: 1", "d:1:1: a key must be text"},
         {"a: &x [*x]", "d:1:8: no anchor '&x'"},
         {"host: *.example.com", "put quotes around"},
+        {"```yaml\na: 1", "Markdown fence"},
+        {"v:\xc2\xa0x\nw: 1", "non-breaking spaces"},
         {"a:\n\tb: 1", "indent with spaces"},
         {"a: 1\nb: \xff", "d:2:4: invalid leading UTF-8 octet"},
     };

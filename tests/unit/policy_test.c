@@ -139,7 +139,7 @@ TEST(warns_of_what_has_no_effect)
         {"network_policies: {r: {binaries: [path: curl]}}", "no executable has the path 'curl'"},
         {"network_policies: {r: {endpoints: [{host: h, port: 1}]}}", "lists no binaries"},
         {AT_H("allowed_ips: [0.0.0.0/0]"), "refuses every connection"},
-        {AT_H("rules: [allow: {method: GET, path: '/[\xe2\x80\xae'}]"), "glob '/[\\u{202e}'"},
+        {AT_H("rules: [allow: {method: GET, path: '/[\xd8\x9c'}]"), "glob '/[\\u{61c}'"},
         {AT_H("rules: [allow: {path: /}]"), "without a method"},
         {AT_H("path: /v1"), "limits nothing"},
     };
@@ -193,17 +193,20 @@ static bool loads_with(const struct str *endpoints, size_t count, uint32_t chose
 
 TEST(a_policy_is_ambiguous_exactly_when_a_pair_is)
 {
-    static const char *const hosts[] = {"a.x.y", "b.x.y",  "ba.x.y", "x.y",
-                                        "*.x.y", "*a.x.y", "a.*.y",  "a.z.y"};
+    static const char *const hosts[] = {"a.x.y",  "b.x.y", "ba.x.y", "x.y",    "*.x.y",
+                                        "*a.x.y", "a.*.y", "b.*.y",  "a*.x.y", "a.z.y"};
     static const char *const options[] = {"",
                                           "",
                                           "tls: skip",
                                           "access: read-only",
                                           "access: read-only, enforcement: audit",
                                           "access: read-only, enforcement: audit, path: /a",
+                                          "access: read-only, path: /a*",
+                                          "access: read-only, path: /b",
+                                          "access: read-only, path: /*a",
                                           "credential_binding: {provider: p}"};
     AUTO_ARENA struct arena arena = {0};
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < 600; round++) {
         struct str endpoints[5];
         bool clear = true;
         for (size_t i = 0; i < ARRAY_LEN(endpoints); i++) {
