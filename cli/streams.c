@@ -38,13 +38,18 @@ static bool command_is_us(void)
     return geteuid() != 0;
 }
 
+static bool command_could_change(const struct stream *file)
+{
+    if (!command_is_us())
+        return file->status.st_mode & S_IWOTH;
+    return file->status.st_uid == geteuid() || access(fd_name(file->fd).text, W_OK) == 0;
+}
+
 static int give_input_file(struct streams *streams, const struct stream *file)
 {
-    mode_t mode = file->status.st_mode;
-    if (!command_is_us() && !(mode & S_IROTH))
+    if (!command_is_us() && !(file->status.st_mode & S_IROTH))
         return -1;
-    bool changeable = command_is_us() ? file->status.st_uid == geteuid() || mode & S_IWGRP : false;
-    if ((file->flags & O_ACCMODE) == O_RDWR || !(changeable || mode & S_IWOTH))
+    if ((file->flags & O_ACCMODE) == O_RDWR || !command_could_change(file))
         return duplicate(file->fd);
     streams->input_copy = readonly_reopen(file->fd);
     return duplicate(streams->input_copy);

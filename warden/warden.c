@@ -5,7 +5,6 @@
 #include "base/signals.h"
 #include "warden/spawner.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -168,9 +168,10 @@ def test_stop_and_continue_without_a_terminal(ultari):
     assert process.communicate("on\n", TIMEOUT) == ("on\n", "")
 
 
+@pytest.mark.slow
 def test_signal_ends_a_run_whose_output_nobody_reads(ultari):
-    process = ultari.start("yes")
-    process.stdout.readline()
+    process = start_ready(ultari, "echo ready; head -c 100000 /dev/zero; touch full; exec yes")
+    wait_until((ultari.work / "full").exists, "the pipe to fill")
     process.terminate()
     assert process.wait(TIMEOUT) == 128 + signal.SIGTERM
 

@@ -125,8 +125,7 @@ def test_closed_reader_gives_sigpipe(ultari):
 
 
 def test_closing_a_stream_shows_outside(ultari):
-    with open(ultari.folder / "fed", "w") as errors:
-        feeder = ultari.spawn("yes", stderr=errors)
+    feeder = ultari.spawn("yes")
     process = ultari.start("sh", "-c", "exec <&- >&-; sleep 60", stdin=feeder.stdout)
     feeder.stdout.close()
     assert process.stdout.read() == ""
