@@ -28,15 +28,6 @@ struct fd_name fd_name(int fd)
     return name;
 }
 
-void fd_raise_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 bool fd_set_nonblocking(int fd)
 {
     int flags = fcntl(fd, F_GETFL);

@@ -24,9 +24,6 @@ struct fd_name {
 };
 struct fd_name fd_name(int fd);
 
-/* Lets this process open as many descriptors as its hard limit allows. */
-void fd_raise_limit(void);
-
 /* These set errno when they fail. */
 MUST_USE bool fd_set_nonblocking(int fd);
 /* Waits even if fd is non-blocking. */
