@@ -31,17 +31,20 @@ static enum flow_status finish(struct flow *flow, struct proxy *proxy, struct st
     return FLOW_DONE;
 }
 
-static enum flow_status input_stopped(struct flow *flow, struct proxy *proxy, struct stream *to,
+static enum flow_status input_stopped(struct flow *flow, struct stream *to,
                                       enum stream_status status)
 {
     if (status == STREAM_AGAIN)
         return FLOW_WAIT;
-    /* Many servers end such a body without close_notify, so a cut counts as its end. */
-    if (flow->body.at == HTTP1_AT_UNTIL_CLOSE && status != STREAM_FAILED) {
-        proxy->head.fields.count = 0;
-        return finish(flow, proxy, to);
-    }
-    return status == STREAM_FAILED ? FLOW_LOST : FLOW_ENDED;
+    if (status == STREAM_FAILED)
+        return FLOW_LOST;
+    if (flow->body.at != HTTP1_AT_UNTIL_CLOSE)
+        return FLOW_ENDED;
+    /* With no close_notify this may be a careless server or a lost one. The client decides. */
+    if (status == STREAM_CUT)
+        stream_cut(to);
+    flow->done = true;
+    return FLOW_DONE;
 }
 
 enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, struct stream *from,
@@ -53,7 +56,7 @@ enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, struct stream
         struct str input, payload;
         enum stream_status read = stream_read_more(from, flow->seen, &input);
         if (read != STREAM_OK)
-            return input_stopped(flow, proxy, to, read);
+            return input_stopped(flow, to, read);
 
         struct str rest = input;
         enum http1_status status;

@@ -71,15 +71,14 @@ static bool no_response(struct client *client)
 /* The one place where a response's head is changed on its way to the client. */
 static void edit_final_head(struct exchange *exchange, struct http_head *head)
 {
-    bool unsized = head->framing == HTTP_BODY_STREAMED || head->framing == HTTP_BODY_UNTIL_CLOSE;
-    exchange->download = flow_of(head, unsized && !exchange->legacy);
+    bool chunked = head->framing == HTTP_BODY_STREAMED;
+    exchange->download = flow_of(head, chunked && !exchange->legacy);
+    if (chunked && exchange->legacy)
+        head->framing = HTTP_BODY_UNTIL_CLOSE;
     exchange->last_for_upstream |= head->close || !exchange->upload.done;
     /* A client that is turned away early may never send the rest of its body. */
     exchange->last_for_client |= !exchange->upload.done && (head->close || head->status >= 300);
-    exchange->last_for_client |= unsized && exchange->legacy;
-    /* Chunks let the client tell a finished body from a lost one. */
-    if (unsized)
-        head->framing = exchange->legacy ? HTTP_BODY_UNTIL_CLOSE : HTTP_BODY_STREAMED;
+    exchange->last_for_client |= head->framing == HTTP_BODY_UNTIL_CLOSE;
     head->close = exchange->last_for_client;
     head->legacy = exchange->legacy;
 }

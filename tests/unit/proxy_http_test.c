@@ -80,18 +80,25 @@ TEST(interim_responses_and_trailers_pass)
     bench_stop();
 }
 
-TEST(a_close_delimited_body_is_chunked_and_its_loss_is_an_error)
+TEST(a_close_delimited_body_ends_as_it_did_upstream)
 {
+    static const char response[] = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nabc";
     bench_start(INSPECTED);
     begin(GET);
     bench_send(server, "HTTP/1.0 200 OK\r\n\r\nabc");
     bench_close(server);
-    bench_expect(client, CHUNKED "3\r\nabc\r\n0\r\n\r\n");
+    CHECK_STR(bench_rest(client, STREAM_END), response);
 
+    client = bench_tls_client(bench_captured(), DOOR, NULL);
     bench_send(client, GET);
-    server = bench_accept();
-    bench_send(server, "HTTP/1.0 200 OK\r\n\r\nabc");
-    bench_expect(client, CHUNKED "3\r\nabc\r\n");
+    server = bench_tls_server(bench_accept(), DOOR);
+    bench_expect(server, GET);
+    bench_send(server, response);
+    stream_cut(server);
+    CHECK_STR(bench_rest(client, STREAM_CUT), response);
+
+    begin(GET);
+    bench_pass(server, client, response);
     bench_abort(server);
     CHECK_STR(bench_rest(client, STREAM_FAILED), "");
     CHECK_LOGGED("was lost in the middle of a response");
