@@ -53,6 +53,7 @@ struct client {
     struct timer timer;
     bool overdue;     /* the timer has fired */
     bool owes_answer; /* to CONNECT */
+    bool served;      /* it has had a response */
 
     struct request request;
     struct buf upstream_head; /* kept in case the request has to be sent again */

@@ -1,14 +1,18 @@
 /* An HTTP/1 exchange under way: the request's body goes up while the response comes down. */
 #include "proxy/client.h"
 
-static bool upstream_failed(struct client *client, const char *what, const char *cause)
+static void blame_upstream(struct route *route, const char *what, const char *cause)
 {
-    struct route *route = &client->route;
     struct err why;
     err_set(&why, "upstream %s:%u %s: %s", route->host.name, route->port, what,
             cause ? cause : "it closed the connection");
     route_refuse(route, REFUSAL_UPSTREAM, why.text);
-    return exchange_refuse(client, &route->refusal);
+}
+
+static bool upstream_failed(struct client *client, const char *what, const char *cause)
+{
+    blame_upstream(&client->route, what, cause);
+    return exchange_refuse(client, &client->route.refusal);
 }
 
 /* The server decides whether that means "I have gone", as it would without a proxy. */
@@ -65,7 +69,11 @@ static bool no_response(struct client *client)
     }
     if (exchange->half_closed && !exchange->heard)
         return client_close(client);
-    return upstream_failed(client, "gave no response", stream_error(client->upstream->stream));
+    blame_upstream(&client->route, "gave no response", stream_error(client->upstream->stream));
+    /* Clients know what to do when a connection that they have used before closes on them. */
+    if (client->served && client->upstream->used && !exchange->heard)
+        return client_close(client);
+    return client_refuse(client, &client->route.refusal);
 }
 
 /* The one place where a response's head is changed on its way to the client. */
@@ -162,6 +170,7 @@ static bool finish(struct client *client)
     if (exchange->last_for_upstream)
         client_drop_upstream(client, upstream_close);
     *exchange = (struct exchange){0};
+    client->served = true;
     client_enter(client, CLIENT_REQUEST);
     return !last || client_close(client);
 }

@@ -173,7 +173,8 @@ TEST(a_stale_connection_is_retried_only_when_that_is_safe)
 
     bench_pass(client, server, POST "data");
     bench_close(server);
-    CHECK_CONTAINS(bench_rest(client, STREAM_END), "HTTP/1.1 502 ");
+    CHECK_STR(bench_rest(client, STREAM_END), "");
+    CHECK_LOGGED("gave no response");
     bench_stop();
 }
 
