@@ -23,10 +23,11 @@ static struct str last_used(struct arena *arena)
 
 bool choose_sandbox(struct arena *arena, const char *given, const char **name, struct err *err)
 {
-    *name = given ? given : last_used(arena).ptr;
+    struct str chosen = given ? str_from(given) : last_used(arena);
+    *name = chosen.ptr;
     if (given)
         return true;
-    if (!**name)
+    if (chosen.len == 0)
         return fail(err, "no sandbox is named and none was used last; "
                          "name one from 'ultari sandbox list'");
     output_line(stderr, "→ Using sandbox '%s' (last used)", *name);
