@@ -9,7 +9,7 @@ import pytest
 
 from floor import inside_fixture, kernel_fixture  # noqa: F401
 from rig import layout, network
-from rig.policies import PYTHON, policy, rule
+from rig.policies import ANY_BINARY, PYTHON, READ_ONLY, allow, policy, rule
 from rig.product import wait_until
 
 PORT = 7000
@@ -65,6 +65,16 @@ def test_every_style_of_connect_arrives_and_knows_its_peer(client, kernel):
         assert (room.raw[4:8], size.value) == (b"----", 16)
         """
     )
+
+
+def test_real_clients_get_out_both_ways(ultari, origin, kernel):
+    script = """
+        curl -fsS https://site.test/proxied
+        curl -fsS --noproxy '*' --tcp-fastopen https://site.test/captured
+        node -e 'fetch("https://site.test/node")'
+    """
+    ultari.sh(script, policy=allow("site.test", binary=ANY_BINARY, **READ_ONLY)).ok()
+    assert origin.seen == [f"GET site.test/{path}" for path in ("proxied", "captured", "node")]
 
 
 def test_a_denied_connect_fails_at_once_and_is_logged(client, ultari, echo, resolver):
