@@ -61,9 +61,6 @@ static uint64_t send_timeout_ms(int socket)
 static void try_once(struct errand *errand)
 {
     long result = errand->attempt(errand);
-    /* On loopback a handshake is over by the time the first call returns. */
-    if (result == -EINPROGRESS && errand_may_wait(errand))
-        result = errand->attempt(errand);
     bool unfinished = result == -EAGAIN || result == -EINPROGRESS || result == -EALREADY;
     if (!unfinished || !errand_may_wait(errand)) {
         errand_finish(errand, result);
@@ -96,13 +93,21 @@ void errand_run(struct errand *errand, long (*attempt)(struct errand *errand))
     try_once(errand);
 }
 
+static long connect_now(const struct errand *errand)
+{
+    return connect(errand->socket, &errand->name.any, errand->name.length) < 0 ? -errno : 0;
+}
+
 long errand_connect(struct errand *errand)
 {
     int flags = fcntl(errand->socket, F_GETFL);
     bool blocking = !(flags & O_NONBLOCK);
     if (blocking)
         fcntl(errand->socket, F_SETFL, flags | O_NONBLOCK);
-    long result = connect(errand->socket, &errand->name.any, errand->name.length) < 0 ? -errno : 0;
+    long result = connect_now(errand);
+    /* On loopback a handshake is nearly always over by the time the first call returns. */
+    if (blocking && result == -EINPROGRESS)
+        result = connect_now(errand);
     if (blocking)
         fcntl(errand->socket, F_SETFL, flags);
     return result;

@@ -176,16 +176,16 @@ static void connect_to_listener(struct passage *passage, struct errand *errand)
 
     passage->socket = fcntl(errand->socket, F_DUPFD_CLOEXEC, 0);
     long result = passage->socket < 0 ? -errno : errand_connect(errand);
-    if (result < 0 && result != -EINPROGRESS) {
+    if (result < 0 && result != -EINPROGRESS && result != -EALREADY) {
         passage_free(passage);
         errand_finish(errand, result);
         return;
     }
     list_append(&outbound->arriving, &passage->link);
     timer_start(outbound->loop, &passage->expiry, ARRIVAL_MS);
-    /* On loopback the handshake is nearly always over by now. */
+    /* Before the answer, so that a caller that writes and exits at once is still served. */
     accept_one(outbound);
-    if (result == -EINPROGRESS && errand_may_wait(errand))
+    if (result < 0 && errand_may_wait(errand))
         errand_run(errand, errand_connect);
     else
         errand_finish(errand, result);
