@@ -7,6 +7,8 @@
 enum {
     /* Output is gathered up to here, so more than this is waiting only if the peer is slow. */
     GATHER_LIMIT = 64 * 1024,
+    /* A transport gathers too, so from this size on a second queue would only add a copy. */
+    STACKED_WRITE_MIN = 4 * 1024,
     /* How long a closed stream waits for the peer to take its output, and then to end its own. */
     DELIVERY_MS = 10 * 60 * 1000,
     LINGER_MS = 5000,
@@ -86,7 +88,8 @@ void stream_write(struct stream *stream, struct str data)
 {
     if (stream->error || stream->output != STREAM_WRITING || data.len == 0)
         return;
-    if (stream->established && data.len >= GATHER_LIMIT) {
+    size_t worth_sending = stream->transport ? STACKED_WRITE_MIN : GATHER_LIMIT;
+    if (stream->established && data.len >= worth_sending) {
         flush(stream);
         if (!stream->error && queue_len(&stream->out) == 0)
             data = str_skip(data, stream->ops->send(stream, data));
