@@ -9,6 +9,9 @@
 
 enum { HOSTS_FILE_MAX = 64 * 1024 * 1024, OWN_ADDRESSES_FRESH_MS = 1000, NAME_SIZE = 254 };
 
+/* c-ares keeps an answer with no records for the whole of its cache's limit. */
+enum { CACHE_MAX_S = 10 };
+
 /* Tells one state of a file from the next; all zero if it is missing. */
 struct version {
     uint64_t device, inode, size, seconds, nanoseconds;
@@ -39,6 +42,7 @@ struct resolver {
     struct version hosts_version, conf_version;
     struct hosts hosts;
     ares_channel_t *channel;
+    bool missed; /* its cache may say that some name has no address */
     struct timer retry;
     struct list lookups, sockets;
     struct ifaddrs *interfaces;
@@ -113,6 +117,7 @@ static void close_channel(struct resolver *resolver)
     if (resolver->channel)
         ares_destroy(resolver->channel);
     resolver->channel = NULL;
+    resolver->missed = false;
     timer_stop(resolver->loop, &resolver->retry);
 }
 
@@ -124,8 +129,10 @@ static void open_channel(struct resolver *resolver)
         .resolvconf_path = (char *)resolver->conf_path,
         .sock_state_cb = socket_changed,
         .sock_state_cb_data = resolver,
+        .qcache_max_ttl = CACHE_MAX_S,
     };
-    int given = ARES_OPT_FLAGS | ARES_OPT_LOOKUPS | ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_STATE_CB;
+    int given = ARES_OPT_FLAGS | ARES_OPT_LOOKUPS | ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_STATE_CB |
+                ARES_OPT_QUERY_CACHE;
     if (ares_init_options(&resolver->channel, &options, given) != ARES_SUCCESS)
         resolver->channel = NULL;
 }
@@ -183,6 +190,7 @@ static void answered(void *argument, int status, int timeouts, struct ares_addri
                                 &port))
             lookup->count++;
     ares_freeaddrinfo(answer);
+    lookup->resolver->missed |= lookup->count == 0;
     conclude(lookup, describe(status, lookup->name));
 }
 
@@ -201,10 +209,12 @@ static void ask(struct lookup *lookup)
     time_next_retry(resolver);
 }
 
-/* Questions that the old name servers have not answered go to the new. */
+/* Questions that the old name servers have not answered go to the new. A fresh channel is also the
+ * way to forget a miss, so that a name works as soon as it exists. */
 static void follow_conf(struct resolver *resolver)
 {
-    if (!has_changed(resolver->conf_path, &resolver->conf_version) && resolver->channel)
+    bool forget = resolver->missed && ares_queue_active_queries(resolver->channel) == 0;
+    if (!has_changed(resolver->conf_path, &resolver->conf_version) && resolver->channel && !forget)
         return;
     close_channel(resolver);
     open_channel(resolver);

@@ -12,6 +12,7 @@ static char hosts_path[4096], conf_path[4096];
 struct name_server {
     struct watch watch;
     uint8_t last_byte; /* of the address; 0 to stay silent */
+    bool empty;        /* the name exists, but has no address yet */
     uint16_t port;
     unsigned questions, others;
 };
@@ -25,7 +26,8 @@ static void answer(struct watch *watch, uint32_t events)
     socklen_t size = sizeof peer;
     CHECK(recvfrom(watch->fd, packet, 512, 0, (struct sockaddr *)&peer, &size) > 12);
     size_t len = 12 + strlen(packet + 12) + 5;
-    bool known = strcmp(packet + 12, "\5known\4test") == 0, wants_v4 = packet[len - 3] == 1;
+    bool known = strcmp(packet + 12, "\5known\4test") == 0,
+         wants_v4 = packet[len - 3] == 1 && !server->empty;
     server->questions++;
     server->others += !known && strcmp(packet + 12, "\5known") != 0;
     if (!server->last_byte)
@@ -109,6 +111,18 @@ TEST(asks_for_exactly_the_name_given)
     CHECK_CONTAINS(resolve(resolver, "kn\\111wn.test"), "not a valid host name");
     CHECK_CONTAINS(resolve(resolver, ""), "not a valid host name");
     CHECK(server.questions > 0 && server.others == 0);
+    resolver_free(resolver);
+}
+
+TEST(remembers_an_address_but_not_a_miss)
+{
+    struct name_server server = {.last_byte = 1, .empty = true};
+    struct resolver *resolver = new_resolver(&server);
+    CHECK_STR(resolve(resolver, "known.test"), "no such host");
+    server.empty = false;
+    CHECK_STR(resolve(resolver, "known.test"), "192.0.2.1");
+    server.last_byte = 2;
+    CHECK_STR(resolve(resolver, "known.test"), "192.0.2.1");
     resolver_free(resolver);
 }
 
