@@ -108,8 +108,9 @@ def test_a_raw_tunnel_shows_the_servers_own_certificate(inside, origin, kind, en
     assert not box.logs("HTTP:")
 
 
-def test_a_tls_client_is_never_downgraded_to_plain_http(inside, origin):
+def test_a_tls_client_is_never_downgraded_to_plain_http(inside, tcp_server):
+    upstream = tcp_server(port=80)
     box = inside(allow(HOST, 80, PYTHON, **READ_ONLY))
     connection = Connection(box.secure(box.stream(HOST, 80), HOST), f"{HOST}:80")
     assert connection.request().status == 502
-    assert origin.requests == []
+    assert upstream.received.startswith(b"\x16\x03") and b"GET /" not in upstream.received
