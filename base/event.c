@@ -86,6 +86,20 @@ static void add_traffic(struct buf *out, const struct event *event)
     add_bracket(out, STR(" [msg:"), event->message, MESSAGE_LIMIT);
 }
 
+static void add_fields(struct buf *out, const struct event *event)
+{
+    size_t start = out->len;
+    for (size_t i = 0; i < EVENT_FIELDS && event->fields[i].key; i++) {
+        if (!event->fields[i].value.len)
+            continue;
+        buf_add(out, out->len == start ? STR(" [") : STR(" "));
+        buf_add(out, str_from(event->fields[i].key));
+        add_word(out, STR(":"), event->fields[i].value);
+    }
+    if (out->len > start)
+        buf_add_char(out, ']');
+}
+
 void event_format(const struct event *event, struct buf *out)
 {
     add_word(out, class_names[event->class], event->activity);
@@ -114,5 +128,21 @@ void event_format(const struct event *event, struct buf *out)
         text_escape_cut(out, event->message, "", TEXT_LIMIT);
         break;
     }
+    add_fields(out, event);
     add_bracket(out, STR(" [reason:"), event->reason, REASON_LIMIT);
+}
+
+void event_format_line(const struct event *event, uint64_t time_ms, struct str source,
+                       struct buf *out)
+{
+    buf_add_char(out, '[');
+    buf_add_u64(out, time_ms / 1000);
+    buf_add_char(out, '.');
+    for (uint64_t place = 100; place; place /= 10)
+        buf_add_char(out, (char)('0' + time_ms / place % 10));
+    buf_add(out, STR("] ["));
+    buf_add(out, source);
+    buf_add(out, STR("] [OCSF ] [ocsf] "));
+    event_format(event, out);
+    buf_add_char(out, '\n');
 }

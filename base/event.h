@@ -23,6 +23,13 @@ enum event_severity {
 /* AUDIT is a violation that `enforcement: audit` let through. */
 enum event_action { ACTION_NONE, ACTION_ALLOWED, ACTION_DENIED, ACTION_AUDIT };
 
+struct event_field {
+    const char *key;
+    struct str value;
+};
+
+enum { EVENT_FIELDS = 6 };
+
 struct event {
     enum event_class class;
     struct str activity; /* OPEN, FAIL, LOADED, LAUNCH, CREATE...; for HTTP, the method */
@@ -44,6 +51,9 @@ struct event {
     struct str type;    /* FINDING */
     bool exited;        /* PROC */
     int exit_code;
+
+    /* Shown as [key:value ...], in this order: .fields = {{"version", STR("v3")}, {"hash", h}} */
+    struct event_field fields[EVENT_FIELDS];
 };
 
 /* Where a module sends its events. */
@@ -58,5 +68,8 @@ static inline void event_emit(struct event_sink *sink, const struct event *event
 
 /* Appends the shorthand: one line, with no newline and no control character. */
 void event_format(const struct event *event, struct buf *out);
+/* Appends a whole line of the log: the time, `source`, the shorthand and a newline. */
+void event_format_line(const struct event *event, uint64_t time_ms, struct str source,
+                       struct buf *out);
 /* Appends host:port, or for HTTP the URL, as the shorthand has it. */
 void event_format_target(const struct event *event, struct buf *out);

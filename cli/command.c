@@ -108,6 +108,8 @@ static bool parse_flag(struct args *args, char ***words, struct err *err)
     const struct flag *flag = find_flag(args->command, **words, &value, err);
     if (!flag)
         return false;
+    if (flag->refusal)
+        return fail(err, "--%s is not supported: %s", flag->name, flag->refusal);
     if (!flag->value && value)
         return fail(err, "--%s takes no value", flag->name);
     if (flag->value && !value) {
@@ -239,6 +241,10 @@ static int descend(struct args *args, char **words)
         if (!args->command)
             return usage_error(path, &err);
         path = arena_printf(&args->arena, "%s %s", path, args->command->name);
+        if (args->command->refusal) {
+            report("'%s' is not supported: %s", path, args->command->refusal);
+            return EXIT_USAGE;
+        }
     }
     if (args->command->run && !wants_help)
         return run(args, path, words);

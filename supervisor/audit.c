@@ -9,15 +9,7 @@ enum { SUMMARY_TEXT_LIMIT = 200 };
 
 static void add_line(struct buf *out, const struct event *event)
 {
-    uint64_t now = clock_wall_ms();
-    buf_add_char(out, '[');
-    buf_add_u64(out, now / 1000);
-    buf_add_char(out, '.');
-    for (uint64_t place = 100; place; place /= 10)
-        buf_add_char(out, (char)('0' + now / place % 10));
-    buf_add(out, STR("] [sandbox] [OCSF ] [ocsf] "));
-    event_format(event, out);
-    buf_add_char(out, '\n');
+    event_format_line(event, clock_wall_ms(), STR("sandbox"), out);
 }
 
 static void note_dropped(struct audit *audit, struct buf *out)
