@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "base/msg_link.h"
 #include "gateway/db.h"
 #include "gateway/request.h"
 
@@ -23,6 +24,12 @@ struct feature {
     void (*stop)(struct gateway *gateway);
     /* See gateway_reconfigure. */
     void (*reconfigure)(struct gateway *gateway, const char *sandbox_id);
+    /* A supervisor has answered a push. */
+    void (*configured)(struct gateway *gateway, const char *sandbox_id,
+                       const struct msg_configured *answer);
+    /* After the commit. `phase` is as the API spells it, or NULL if the sandbox is gone. */
+    void (*phase_changed)(struct gateway *gateway, const char *sandbox_id, const char *name,
+                          const char *phase);
 };
 
 /* Ends with NULL. */

@@ -8,6 +8,13 @@ const char *const gateway_migrations[] = {
     "  created_ms INTEGER NOT NULL"
     ");"
 
+    "CREATE TABLE revisions ("
+    "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  version INTEGER NOT NULL,"
+    "  policy TEXT NOT NULL,"
+    "  UNIQUE (sandbox, version)"
+    ");"
+
     "CREATE TABLE settings ("
     "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE," /* NULL for a global one */
     "  key TEXT NOT NULL,"

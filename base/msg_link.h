@@ -1,0 +1,88 @@
+/* What the gateway and a sandbox's supervisor say to each other, and the files where they meet.
+ *
+ * The gateway connects to the control socket and sends GREET. The supervisor answers HELLO, then
+ * sends STATE on each change. Each CONFIGURE is answered by CONFIGURED, though the answer to a
+ * later one may stand for those before it. The supervisor starts no command until it has loaded
+ * one. As it ends it writes its outcome to a file, so that it need not wait for a gateway. */
+#pragma once
+
+#include "base/channel.h"
+#include "base/settings.h"
+
+/* In the sandbox's folder, which a running supervisor keeps locked. */
+#define SANDBOX_SOCKET "control.sock"
+#define SANDBOX_OUTCOME "outcome"
+#define SANDBOX_FILES "files"
+
+enum {
+    MSG_LINK_GREET = MSG_FAMILY_LINK,
+    MSG_LINK_HELLO,
+    MSG_LINK_STATE,
+    MSG_LINK_CONFIGURE,
+    MSG_LINK_CONFIGURED,
+    MSG_LINK_STOP,
+};
+
+/* How long a main command has to end once it is asked to. */
+enum { STOP_GRACE_MS = 5000 };
+
+enum link_phase { LINK_BUILDING, LINK_READY, LINK_RESTARTING, LINK_STOPPING, LINK_PHASES };
+
+struct msg_state {
+    enum link_phase phase;
+    uint32_t restarts;
+    uint8_t code; /* of the main command's last run, if it has been restarted */
+};
+
+void msg_state_layout(struct wire *w, void *message);
+
+struct msg_hello {
+    const char *token; /* of the generation: each start has a new one */
+    uint32_t pid;
+    int process; /* a pidfd */
+    struct msg_state state;
+};
+
+void msg_hello_layout(struct wire *w, void *message);
+
+/* All that the gateway decides for a sandbox. Each one is whole, and is sent again to a supervisor
+ * that reattaches, so most of it is usually unchanged. */
+struct msg_configure {
+    uint64_t serial;   /* rises with each one on a link */
+    struct str policy; /* the effective policy's text */
+    uint64_t policy_version;
+    bool policy_is_global;
+    struct settings settings;
+};
+
+void msg_configure_layout(struct wire *w, void *message);
+
+/* The first three repeat the configuration's. */
+struct msg_configured {
+    uint64_t serial;
+    uint64_t policy_version;
+    bool policy_is_global;
+    const char *error; /* empty if it is in force */
+};
+
+void msg_configured_layout(struct wire *w, void *message);
+
+enum outcome_kind {
+    OUTCOME_UNSTARTED, /* the main command never ran */
+    OUTCOME_EXITED,
+    OUTCOME_STOPPED,
+    OUTCOME_BROKEN, /* the fence failed under it */
+    OUTCOME_KINDS
+};
+
+struct sandbox_outcome {
+    const char *token;
+    enum outcome_kind kind;
+    uint8_t code;
+    const char *message; /* UNSTARTED, BROKEN: cause and remedy */
+};
+
+MUST_USE bool outcome_write(int folder, const struct sandbox_outcome *outcome);
+/* False unless there is a whole one with this token. */
+MUST_USE bool outcome_read(int folder, const char *token, struct arena *arena,
+                           struct sandbox_outcome *out);
