@@ -1,0 +1,303 @@
+#include "net/http_client.h"
+
+#include "base/mem.h"
+#include "net/dial.h"
+#include "net/http1.h"
+#include "net/resolver.h"
+#include "net/tls.h"
+#include "net/url.h"
+
+enum { MOST_REDIRECTS = 5 };
+
+struct http_client {
+    struct loop *loop;
+    struct resolver *resolver;
+    struct tls_client *tls;
+};
+
+struct http_client_call {
+    struct http_client *client;
+    http_client_done *done;
+    void *owner;
+    bool (*may_dial)(const struct address *address, bool encrypted);
+    struct arena arena;
+    struct url url;
+    bool to_head;
+    unsigned redirects_left;
+    struct timer deadline;
+    struct err err; /* for the deadline to report */
+
+    struct lookup *lookup;
+    struct dial *dial;
+    struct stream *stream;
+    struct buf request, body;
+    struct http_head head; /* of the request, then scratch space */
+    struct http_client_response response;
+    struct http1_body framing;
+    size_t seen; /* input that was too little to decode */
+};
+
+struct http_client *http_client_new(struct loop *loop)
+{
+    struct http_client *client = NEW(struct http_client);
+    struct trust trust = trust_find();
+    *client = (struct http_client){loop, resolver_new(loop, RESOLVER_HOSTS, RESOLVER_CONF),
+                                   tls_client_new(&trust)};
+    return client;
+}
+
+void http_client_free(struct http_client *client)
+{
+    if (!client)
+        return;
+    resolver_free(client->resolver);
+    tls_client_free(client->tls);
+    free(client);
+}
+
+static void wipe(struct buf *buf)
+{
+    if (buf->ptr)
+        explicit_bzero(buf->ptr, buf->capacity);
+    buf_free(buf);
+}
+
+static void hang_up(struct http_client_call *call)
+{
+    lookup_cancel(call->lookup);
+    dial_cancel(call->dial);
+    stream_abort(call->stream);
+    call->lookup = NULL, call->dial = NULL, call->stream = NULL;
+    wipe(&call->request);
+}
+
+void http_client_cancel(struct http_client_call *call)
+{
+    if (!call)
+        return;
+    hang_up(call);
+    timer_stop(call->client->loop, &call->deadline);
+    wipe(&call->body);
+    arena_free(&call->arena);
+    free(call);
+}
+
+/* A NULL error delivers the response. */
+static void finish(struct http_client_call *call, const char *error)
+{
+    if (error && call->url.host.len)
+        error = arena_printf(&call->arena, "%.*s: %s", STR_ARG(call->url.authority), error);
+    hang_up(call);
+    timer_stop(call->client->loop, &call->deadline);
+    call->response.body = buf_str(&call->body);
+    call->done(call->owner, error ? NULL : &call->response, error);
+    http_client_cancel(call);
+}
+
+static void deadline_passed(struct timer *timer)
+{
+    struct http_client_call *call = CONTAINER_OF(timer, struct http_client_call, deadline);
+    finish(call, call->err.text);
+}
+
+static bool begin(struct http_client_call *call, const struct http_client_request *request,
+                  struct err *err);
+
+static void follow(struct http_client_call *call, struct str location)
+{
+    struct url from = call->url;
+    const char *scheme = from.encrypted ? "https" : "http";
+    struct str folder = str_head(from.path, str_find_last(from.path, '/'));
+    const char *url = arena_cstr(&call->arena, location);
+    if (str_starts(location, STR("//")))
+        url = arena_printf(&call->arena, "%s:%s", scheme, url);
+    else if (str_starts(location, STR("/")))
+        url = arena_printf(&call->arena, "%s://%.*s%s", scheme, STR_ARG(from.authority), url);
+    else if (str_find(location, ':') >= str_find(location, '/'))
+        url = arena_printf(&call->arena, "%s://%.*s%.*s/%s", scheme, STR_ARG(from.authority),
+                           STR_ARG(folder), url);
+    hang_up(call);
+    call->redirects_left--;
+    struct err err;
+    if (!begin(call, &(struct http_client_request){.url = str_from(url)}, &err))
+        finish(call, err.text);
+    else if (from.encrypted && !call->url.encrypted)
+        finish(call, "a redirect leads from https to http; use the final address");
+}
+
+static void keep_head(struct http_client_call *call)
+{
+    const struct http_fields *fields = &call->head.fields;
+    struct http_field *kept = arena_alloc(&call->arena, fields->count, sizeof *kept);
+    for (size_t i = 0; i < fields->count; i++)
+        kept[i] = (struct http_field){arena_str(&call->arena, fields->items[i].name),
+                                      arena_str(&call->arena, fields->items[i].value)};
+    call->response = (struct http_client_response){call->head.status, kept, fields->count, {0}};
+    call->framing = http1_body_of(&call->head);
+}
+
+/* Takes what it can of *in. HTTP1_PARTIAL asks for more. */
+static enum http1_status decode(struct http_client_call *call, struct str *in, struct err *err)
+{
+    enum http1_status status;
+    for (size_t seen = call->seen; call->response.status < 200; seen = 0) {
+        status = http1_read_response(in, seen, call->to_head, &call->head, err);
+        if (status != HTTP1_DONE)
+            return status;
+        if (call->head.status >= 200)
+            keep_head(call);
+    }
+    struct str data;
+    while ((status = http1_read_body(&call->framing, in, &data, &call->head.fields, err)) ==
+           HTTP1_DATA) {
+        if (call->body.len + data.len > HTTP_CLIENT_BODY_MAX) {
+            err_set(err, "the answer is larger than %d MiB", HTTP_CLIENT_BODY_MAX >> 20);
+            return HTTP1_TOO_LARGE;
+        }
+        buf_add(&call->body, data);
+    }
+    return status;
+}
+
+static void answered(struct http_client_call *call)
+{
+    const struct http_client_response *response = &call->response;
+    for (size_t i = 0; i < response->field_count; i++) {
+        if (call->redirects_left && response->status / 100 == 3 &&
+            str_eq_nocase(response->fields[i].name, STR("location"))) {
+            follow(call, response->fields[i].value);
+            return;
+        }
+    }
+    finish(call, NULL);
+}
+
+static void readable(void *owner)
+{
+    struct http_client_call *call = owner;
+    struct str input;
+    enum stream_status state;
+    enum http1_status status = HTTP1_PARTIAL;
+    struct err err;
+    while (status == HTTP1_PARTIAL &&
+           (state = stream_read_more(call->stream, call->seen, &input)) == STREAM_OK) {
+        struct str rest = input;
+        status = decode(call, &rest, &err);
+        stream_consume(call->stream, input.len - rest.len);
+        call->seen = rest.len;
+    }
+    bool ends_so = call->response.status && call->framing.at == HTTP1_AT_UNTIL_CLOSE;
+    if (status != HTTP1_DONE && status != HTTP1_PARTIAL)
+        finish(call, err.text);
+    else if (state == STREAM_FAILED)
+        finish(call, stream_error(call->stream));
+    else if (status == HTTP1_DONE || (state == STREAM_END && ends_so))
+        answered(call);
+    else if (state != STREAM_AGAIN)
+        finish(call, "the connection ended before the answer did; try again");
+}
+
+static void dialled(void *owner, struct stream *stream, const struct address *address,
+                    const char *error)
+{
+    (void)address;
+    struct http_client_call *call = owner;
+    call->dial = NULL;
+    if (!stream) {
+        finish(call, error);
+        return;
+    }
+    call->stream = call->url.encrypted ? tls_connect(call->client->tls, stream, call->url.host,
+                                                     call->url.port, "http/1.1")
+                                       : stream;
+    stream_on_ready(call->stream, readable, call);
+    stream_write(call->stream, buf_str(&call->request));
+    readable(call);
+}
+
+static void resolved(void *owner, const struct address *addresses, size_t count, const char *error)
+{
+    struct http_client_call *call = owner;
+    call->lookup = NULL;
+    struct address chosen[RESOLVER_MAX_ADDRESSES];
+    size_t kept = 0;
+    bool encrypted = call->url.encrypted;
+    for (size_t i = 0; i < count; i++)
+        if (call->may_dial ? call->may_dial(&addresses[i], encrypted) : encrypted)
+            chosen[kept++] = addresses[i];
+    if (kept)
+        call->dial = dial_start(call->client->loop, chosen, kept, call->url.port,
+                                HTTP_CLIENT_TIMEOUT_MS, dialled, call);
+    else if (!count)
+        finish(call, error);
+    else
+        finish(call, encrypted ? "its address is one that Ultari never connects to"
+                               : "plain http is not safe at its address; use https");
+}
+
+static bool add_fields(struct http_fields *fields, const struct http_client_request *request,
+                       struct err *err)
+{
+    static const struct str ours = STR_INIT("host,content-length,transfer-encoding,connection,"
+                                            "upgrade,te,accept-encoding");
+    for (size_t i = 0; i < request->field_count; i++) {
+        const struct http_field *field = &request->fields[i];
+        if (http_list_has(ours, field->name) || !http_add(fields, field->name, field->value))
+            return fail(err, "the header '%.*s' cannot be sent; check its name and value",
+                        STR_ARG(str_head(field->name, 80)));
+    }
+    return http_find(fields, STR("user-agent")) ||
+           http_add(fields, STR("User-Agent"), STR("ultari")) ||
+           fail(err, "there are too many headers; send fewer");
+}
+
+static bool begin(struct http_client_call *call, const struct http_client_request *request,
+                  struct err *err)
+{
+    if (!url_parse(arena_str(&call->arena, request->url), &call->url, err))
+        return false;
+    struct http_head *head = &call->head;
+    http_head_reset(head);
+    head->method = request->method.len ? request->method : STR("GET");
+    if (http_token_length(head->method) != head->method.len)
+        return fail(err, "that is not an HTTP method; write GET, POST or the like");
+    struct str path = call->url.path.len ? call->url.path : STR("/");
+    head->target =
+        str_from(arena_printf(&call->arena, "%.*s%.*s", STR_ARG(path), STR_ARG(call->url.query)));
+    head->authority = call->url.authority;
+    head->close = true;
+    head->length = request->body.len;
+    head->has_length = head->length || str_starts(head->method, STR("P"));
+    head->framing = head->length ? HTTP_BODY_SIZED : HTTP_BODY_NONE;
+    if (!add_fields(&head->fields, request, err))
+        return false;
+    http1_write_request(&call->request, head);
+    buf_add(&call->request, request->body);
+
+    call->to_head = str_eq(head->method, STR("HEAD"));
+    call->response.status = 0;
+    call->seen = call->body.len = 0;
+    call->lookup = resolver_lookup(
+        call->client->resolver, request->via.len ? request->via : call->url.host, resolved, call);
+    return true;
+}
+
+struct http_client_call *http_client_start(struct http_client *client,
+                                           const struct http_client_request *request,
+                                           http_client_done *done, void *owner)
+{
+    struct http_client_call *call = NEW(struct http_client_call);
+    call->client = client;
+    call->done = done;
+    call->owner = owner;
+    call->may_dial = request->may_dial;
+    call->deadline.fire = deadline_passed;
+    if (request->follow && !request->method.len && !request->field_count && !request->body.len)
+        call->redirects_left = MOST_REDIRECTS;
+    bool begun = begin(call, request, &call->err);
+    if (begun)
+        err_set(&call->err, "no whole answer came in %d seconds; check the network",
+                HTTP_CLIENT_TIMEOUT_MS / 1000);
+    timer_start(client->loop, &call->deadline, begun ? HTTP_CLIENT_TIMEOUT_MS : 0);
+    return call;
+}

@@ -1,0 +1,49 @@
+/* Small HTTPS requests of Ultari's own: one to a connection, with the whole answer in memory.
+ * Servers are verified against the host's trust store. */
+#pragma once
+
+#include "base/address.h"
+#include "base/loop.h"
+#include "net/http.h"
+
+enum { HTTP_CLIENT_BODY_MAX = 1 << 20, HTTP_CLIENT_TIMEOUT_MS = 15000 };
+
+struct http_client;
+struct http_client_call;
+
+/* Costs nothing until it is used. Free it after its calls have ended; NULL is ignored. */
+struct http_client *http_client_new(struct loop *loop);
+void http_client_free(struct http_client *client);
+
+struct http_client_request {
+    struct str method; /* empty means GET */
+    struct str url;
+    const struct http_field *fields; /* without Host or framing */
+    size_t field_count;
+    struct str body;
+    /* A request that is a URL alone follows a few redirects, never from https to http. Any other
+     * gets the redirect as its answer, so a secret goes nowhere else. */
+    bool follow;
+    struct str via; /* a name to look up in place of the URL's */
+    /* Chooses among the addresses. NULL takes any with https, and none with http. */
+    bool (*may_dial)(const struct address *address, bool encrypted);
+};
+
+struct http_client_response {
+    unsigned status;
+    const struct http_field *fields;
+    size_t field_count;
+    struct str body;
+};
+
+/* Gets an answer of any status, or NULL and what went wrong; both last only for the call. The call
+ * is over by then and must not be cancelled. */
+typedef void http_client_done(void *owner, const struct http_client_response *response,
+                              const char *error);
+
+/* Copies the request. `done` is called once, from the loop, never from inside this call. */
+struct http_client_call *http_client_start(struct http_client *client,
+                                           const struct http_client_request *request,
+                                           http_client_done *done, void *owner);
+/* `done` will not be called. NULL is ignored. */
+void http_client_cancel(struct http_client_call *call);

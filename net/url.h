@@ -1,0 +1,18 @@
+/* An absolute http or https URL, taken apart. */
+#pragma once
+
+#include "base/err.h"
+#include "base/str.h"
+
+/* Borrows from the parsed text. */
+struct url {
+    bool encrypted;
+    struct str authority; /* as written */
+    struct str host;      /* without brackets */
+    uint16_t port;
+    struct str path, query; /* either may be empty; the query has its '?' */
+};
+
+/* Refuses a user name, spaces and bytes that are not ASCII, and drops a fragment. err never quotes
+ * `text`. */
+MUST_USE bool url_parse(struct str text, struct url *out, struct err *err);
