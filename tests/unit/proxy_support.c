@@ -19,7 +19,7 @@ static struct {
     struct tls_server *tls_server;
     struct executable tool;
     struct stream *streams[32];
-    size_t stream_count, file_count;
+    size_t file_count;
     struct buf text, rest;
     int listener;
     struct err err;
@@ -69,7 +69,7 @@ void bench_start(const char *fields)
 {
     static struct event_sink sink = {record};
     own.listener = test_bind(SOCK_STREAM, "127.0.0.1", &bench.port);
-    CHECK(listen(own.listener, 8) == 0 && fd_set_nonblocking(own.listener));
+    CHECK(listen(own.listener, 64) == 0 && fd_set_nonblocking(own.listener));
     CHECK(worker_init(&own.worker, test_loop(), &own.err));
     own.resolver =
         resolver_new(test_loop(), write_file(STR("127.0.0.1 loop.test\n")), write_file(STR("")));
@@ -100,7 +100,7 @@ void bench_set_policy(const char *fields)
 
 void bench_stop(void)
 {
-    for (size_t i = 0; i < own.stream_count; i++)
+    for (size_t i = 0; i < ARRAY_LEN(own.streams); i++)
         stream_abort(own.streams[i]);
     proxy_free(bench.proxy);
     for (int i = 0; i < 10; i++)
@@ -114,13 +114,16 @@ void bench_stop(void)
 
 static struct stream *keep(struct stream *stream)
 {
-    CHECK(stream && own.stream_count < ARRAY_LEN(own.streams));
-    return own.streams[own.stream_count++] = stream;
+    size_t i = 0;
+    while (i < ARRAY_LEN(own.streams) && own.streams[i])
+        i++;
+    CHECK(stream && i < ARRAY_LEN(own.streams));
+    return own.streams[i] = stream;
 }
 
 static struct stream *forget(struct stream *stream)
 {
-    for (size_t i = 0; i < own.stream_count; i++)
+    for (size_t i = 0; i < ARRAY_LEN(own.streams); i++)
         if (own.streams[i] == stream)
             own.streams[i] = NULL;
     return stream;
@@ -140,11 +143,25 @@ struct stream *bench_captured(void)
     return keep(pair.near);
 }
 
+struct stream *bench_try_accept(void)
+{
+    int fd = accept(own.listener, NULL, NULL);
+    return fd < 0 ? NULL : keep(socket_stream(test_loop(), fd, &own.err));
+}
+
 struct stream *bench_accept(void)
 {
-    int fd;
-    RUN_UNTIL((fd = accept(own.listener, NULL, NULL)) >= 0);
-    return keep(socket_stream(test_loop(), fd, &own.err));
+    struct stream *stream;
+    RUN_UNTIL((stream = bench_try_accept()));
+    return stream;
+}
+
+void bench_expire_timers(void)
+{
+    struct loop *loop = test_loop();
+    for (size_t i = 1; i <= loop->timer_count; i++)
+        loop->timers[i]->due = 0;
+    loop_step(loop, 0);
 }
 
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols)

@@ -32,8 +32,12 @@ struct executable bench_executable(const char *path, struct str contents);
 /* The workload's end of a new connection. */
 struct stream *bench_explicit(void);
 struct stream *bench_captured(void);
-/* The server's end of the next connection. */
+/* The server's end of the next connection; the second gives NULL rather than wait. */
 struct stream *bench_accept(void);
+struct stream *bench_try_accept(void);
+
+/* As if all the time in the world had passed. */
+void bench_expire_timers(void);
 
 /* Stack TLS on a workload's or a server's end. */
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols);
