@@ -36,6 +36,12 @@ struct spec_warning {
     bool missing;     /* a listed path was skipped as absent: a finding, but usual */
 };
 
+/* For all of the fence together; 0 means none. */
+struct spec_limits {
+    uint64_t cpu_millis; /* thousandths of a core */
+    uint64_t memory_bytes;
+};
+
 struct spec {
     /* All that exists in the fence, each folder before what it holds. */
     struct spec_entry *entries;
@@ -47,6 +53,7 @@ struct spec {
     struct msg_setup setup; /* for the warden */
     struct spec_warning *warnings;
     size_t warning_count;
+    struct spec_limits limits; /* the caller sets these after planning */
 };
 
 struct spec_file {

@@ -16,6 +16,9 @@ struct jobs_config {
      * job_notice() still reaches it. The job is then freed. Do not call jobs_free from here. */
     void (*ended)(void *owner, struct job *job, int code);
     void *owner;
+    /* Optional. How many processes the kernel has killed for the memory limit. */
+    uint64_t (*memory_kills)(void *owner);
+    const int *folder; /* the sandbox's, for output that a client is slow to take; optional */
 };
 
 ALLOCATES struct jobs *jobs_new(const struct jobs_config *config);
@@ -24,6 +27,27 @@ void jobs_free(struct jobs *jobs);
 
 /* Takes the client's socket, also on failure, which gives NULL. */
 MUST_USE struct job *jobs_adopt(struct jobs *jobs, int fd, struct err *err);
+
+/* Takes over a control connection whose first message, given here, is of MSG_FAMILY_PROCESS:
+ * `exec`, `connect`, a transfer or a forward. Return the result from the message handler; the
+ * channel is no longer the caller's either way. `ended` is not called for these. */
+MUST_USE bool jobs_serve(struct jobs *jobs, struct channel *client, uint16_t type, struct wire *w);
+
+/* A main command that outlives its clients (supervisor/console.h). */
+struct main_command {
+    const char *const *argv; /* empty or NULL for a login shell */
+    const char *const *env;  /* may be NULL */
+    bool tty;                /* else pipes */
+};
+
+/* Copies the command and starts it once the fence is ready. `ended` is called for it, after those
+ * attached have its output and exit code; it may then be started again. */
+struct job *jobs_start_main(struct jobs *jobs, const struct main_command *command);
+/* Attaches the socket, which it takes, to the main command, so that nothing is missed however
+ * soon that ends. Its other end is for connect_main() of cli/connect.h. */
+MUST_USE bool jobs_adopt_viewer(struct jobs *jobs, int fd, struct err *err);
+/* For `ended`: did the command fail after the kernel killed a process for the memory limit? */
+bool job_ran_out_of_memory(const struct job *job);
 
 /* The fence takes commands from now on; until this call, requests wait. Commands start in
  * `directory` unless they name one, with `env` (KEY=VALUE, ending with NULL) under their own
