@@ -224,7 +224,7 @@ static bool read_stream(struct builder *b, struct doc_node *root)
             return false;
         if (node.kind == DOC_NULL)
             continue;
-        if (root->kind != DOC_NULL)
+        if (root->kind != DOC_NULL && !doc_is_heading(root))
             return refuse(b, node.at, "a second document; keep one in each file");
         *root = node;
     }
@@ -257,6 +257,14 @@ const struct doc_node *doc_get(const struct doc_node *map, const char *key)
         if (str_eq(map->items[i].key, wanted))
             return &map->items[i];
     return NULL;
+}
+
+bool doc_is_heading(const struct doc_node *node)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (node->items[i].kind > DOC_SCALAR)
+            return false;
+    return doc_get(node, "Version") && doc_get(node, "Hash");
 }
 
 struct doc_node doc_copy(struct arena *arena, const struct doc_node *node)

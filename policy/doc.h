@@ -42,6 +42,10 @@ MUST_USE bool doc_parse(struct arena *arena, const char *file, struct str text,
 /* The value of `key`; NULL if there is none or `map` is not a map. */
 const struct doc_node *doc_get(const struct doc_node *map, const char *key);
 
+/* Is it the lines that `policy get` prints above "---"? doc_parse passes over them if a document
+ * follows. */
+bool doc_is_heading(const struct doc_node *node);
+
 /* A deep copy in another arena. */
 struct doc_node doc_copy(struct arena *arena, const struct doc_node *node);
 

@@ -284,10 +284,21 @@ static bool finish_endpoint(struct schema_reader *reader, const struct doc_node 
            (!endpoint_inspects(e) || (check_allows(reader, node, e) && check_matchers(reader, e)));
 }
 
+/* Left out, `enforcement` means audit to OpenShell, and `rules` is not the same as empty. */
+static bool shows_field(const void *object, const struct schema_field *field)
+{
+    const struct policy_endpoint *e = object;
+    if (!endpoint_inspects(e) || e->protocol == PROTOCOL_SQL)
+        return false;
+    return field->type == &enforcement_type ||
+           (field->type == &allow_list_type && !e->access && e->protocol != PROTOCOL_MCP);
+}
+
 const struct schema_type policy_endpoint_type = {
     OBJECT_OF(policy_endpoint, endpoint_fields),
     .defaults = &endpoint_defaults,
     .after = finish_endpoint,
+    .shows = shows_field,
 };
 
 size_t endpoint_rank(const struct policy_endpoint *endpoint)

@@ -65,7 +65,7 @@ static const struct schema_type writable_type = {.kind = SCHEMA_TEXT, .after = c
 static const struct schema_type writable_list_type = {LIST_OF(writable_type)};
 
 static const struct schema_field filesystem_fields[] = {
-    FIELD(policy_filesystem, include_workdir, schema_flag, 0),
+    FIELD(policy_filesystem, include_workdir, schema_flag, FIELD_SHOWN),
     FIELD(policy_filesystem, read_only, readable_list_type, 0),
     FIELD(policy_filesystem, read_write, writable_list_type, 0),
     {0},

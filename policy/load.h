@@ -3,6 +3,8 @@
 
 #include "policy/policy.h"
 
+#define PROVIDER_PREFIX "_provider_"
+
 /* A schema_type for a struct policy_pattern, with `hook` to compile it. */
 #define PATTERN_WITH(hook) \
     .kind = SCHEMA_TEXT, .size = sizeof(struct policy_pattern), .after = (hook)
@@ -18,7 +20,7 @@ static inline const struct glob *pattern_or_all(const struct policy_pattern *pat
 }
 
 extern const struct schema_type allow_list_type, matcher_list_type, operation_type;
-extern const struct schema_type filesystem_type, middleware_map_type;
+extern const struct schema_type policy_type, filesystem_type, middleware_map_type;
 
 /* Checks an endpoint's allow and deny rules against its protocol. */
 MUST_USE bool check_matchers(struct schema_reader *reader, const struct policy_endpoint *endpoint);

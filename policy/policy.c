@@ -7,6 +7,7 @@ struct shared_policy {
     struct policy policy;
     struct arena arena;
     size_t references;
+    bool effective; /* it may hold providers' rules */
 };
 
 static bool finish_binary_path(struct schema_reader *reader, const struct doc_node *node,
@@ -88,7 +89,7 @@ static const struct schema_type process_type = {OBJECT_OF(policy_process, proces
 
 static const struct schema_type compatibility_type = {CHOICE_OF("best_effort", "hard_requirement")};
 static const struct schema_field landlock_fields[] = {
-    FIELD(policy_landlock, compatibility, compatibility_type, 0),
+    FIELD(policy_landlock, compatibility, compatibility_type, FIELD_SHOWN),
     {0},
 };
 static const struct schema_type landlock_type = {OBJECT_OF(policy_landlock, landlock_fields)};
@@ -102,13 +103,15 @@ static const struct schema_type preset_type = {OBJECT_OF(policy_preset, preset_f
 
 static bool check_keys(struct schema_reader *reader, const struct policy *policy)
 {
+    bool effective = CONTAINER_OF(policy, struct shared_policy, policy)->effective;
     FOR_EACH(rule, policy->rules) {
         if (!rule->key.len)
             return schema_fail(reader, rule->at, "this rule's key is empty; give it one");
-        if (str_starts(rule->key, STR("_provider_")))
-            return schema_fail(reader, rule->at,
-                               "keys that start with '_provider_' are reserved "
-                               "for providers; rename this rule");
+        if (!effective && str_starts(rule->key, STR(PROVIDER_PREFIX)))
+            return schema_fail(
+                reader, rule->at,
+                "keys that start with '_provider_' are reserved "
+                "for providers; rename this rule, or start from 'policy get --base'");
     }
     return true;
 }
@@ -139,8 +142,7 @@ static const struct schema_field policy_fields[] = {
     {"network_middlewares", &middleware_map_type, offsetof(struct policy, middlewares), 0},
     {0},
 };
-static const struct schema_type policy_type = {OBJECT_OF(policy, policy_fields),
-                                               .after = finish_policy};
+const struct schema_type policy_type = {OBJECT_OF(policy, policy_fields), .after = finish_policy};
 
 static struct shared_policy *new_policy(const char *file)
 {
@@ -151,13 +153,28 @@ static struct shared_policy *new_policy(const char *file)
     return shared;
 }
 
-bool policy_parse(const char *file, struct str text, const struct policy **out, struct err *err)
+/* Finds the policy in what `policy get` or `sandbox get` printed. */
+static bool unwrap(const char *file, struct doc_node *root, struct err *err)
+{
+    const struct doc_node *inner = doc_get(root, "policy");
+    if (inner && doc_get(root, "policy_source"))
+        *root = *inner;
+    else if (doc_is_heading(root) || doc_get(root, "policy_source"))
+        return doc_fail(
+            err, file, root->at,
+            "this describes a policy but does not hold it; save it with 'policy get --base'");
+    return true;
+}
+
+static bool parse(const char *file, struct str text, bool effective, const struct policy **out,
+                  struct err *err)
 {
     AUTO_ARENA struct arena tree = {0};
     struct doc_node root;
-    if (!doc_parse(&tree, file, text, &root, err))
+    if (!doc_parse(&tree, file, text, &root, err) || !unwrap(file, &root, err))
         return false;
     struct shared_policy *shared = new_policy(file);
+    shared->effective = effective;
     AUTO_BUF struct buf warnings = {0};
     struct err cause; /* warnings pass through it too, and must not reach the caller's */
     struct schema_reader reader = {&shared->arena, file, &warnings, &cause};
@@ -169,6 +186,17 @@ bool policy_parse(const char *file, struct str text, const struct policy **out, 
     shared->policy.warnings = arena_str(&shared->arena, buf_str(&warnings));
     *out = &shared->policy;
     return true;
+}
+
+bool policy_parse(const char *file, struct str text, const struct policy **out, struct err *err)
+{
+    return parse(file, text, false, out, err);
+}
+
+bool policy_parse_effective(const char *file, struct str text, const struct policy **out,
+                            struct err *err)
+{
+    return parse(file, text, true, out, err);
 }
 
 bool policy_load(const char *file, const struct policy **out, struct err *err)

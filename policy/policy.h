@@ -208,6 +208,9 @@ MUST_USE bool policy_parse(const char *file, struct str text, const struct polic
                            struct err *err);
 MUST_USE bool policy_load(const char *file, const struct policy **out, struct err *err);
 const struct policy *policy_default(void);
+/* Also admits the keys reserved for providers: only for a text that the gateway composed. */
+MUST_USE bool policy_parse_effective(const char *file, struct str text, const struct policy **out,
+                                     struct err *err);
 
 /* Not thread-safe. Releasing NULL does nothing. */
 const struct policy *policy_retain(const struct policy *policy);

@@ -153,7 +153,7 @@ static bool read_choice(const struct reading *r, unsigned *out)
 
 static bool read_value(const struct reading *r, void *out);
 
-static size_t value_size(const struct schema_type *type)
+size_t schema_size(const struct schema_type *type)
 {
     if (type->size)
         return type->size;
@@ -163,7 +163,7 @@ static size_t value_size(const struct schema_type *type)
 static bool read_entries(const struct reading *r, const struct doc_node *nodes, size_t count,
                          void *out)
 {
-    size_t size = value_size(r->type->item);
+    size_t size = schema_size(r->type->item);
     struct array array = {arena_alloc(r->reader->arena, count, size), count};
     for (size_t i = 0; i < count; i++) {
         char *item = (char *)array.items + i * size;

@@ -1,9 +1,8 @@
 /* Reads a document into plain structs, following constant tables that describe
- * them. The same tables can drive printing: a field is worth writing when it
- * differs from its type's defaults. */
+ * them. The same tables write the structs out again. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/json.h"
 #include "policy/doc.h"
 
 #include <stddef.h>
@@ -48,7 +47,8 @@ enum schema_kind {
 enum {
     FIELD_REQUIRED = 1,
     FIELD_SINGLE = 2, /* the value is the only item of the list that `type` describes */
-    FIELD_OWN = 4,    /* this bit and those above are for the table's owner */
+    FIELD_SHOWN = 4,  /* written out even if it has its default value */
+    FIELD_OWN = 8,    /* this bit and those above are for the table's owner */
 };
 
 struct schema_field {
@@ -81,6 +81,8 @@ struct schema_type {
      * checks and completes the value that was read. */
     bool (*before)(struct schema_reader *reader, const struct doc_node *node, bool *done);
     bool (*after)(struct schema_reader *reader, const struct doc_node *node, void *value);
+    /* Optional. Like FIELD_SHOWN, for this object alone. */
+    bool (*shows)(const void *object, const struct schema_field *field);
 };
 
 #define OBJECT_OF(owner, table) \
@@ -101,6 +103,13 @@ extern const struct schema_type schema_text, schema_texts, schema_prose, schema_
  * names the nearest valid one. */
 MUST_USE bool schema_read(struct schema_reader *reader, const struct schema_type *type,
                           const struct doc_node *node, void *out);
+
+/* Adds an object's members to `out`, such that schema_read gives the same value. Those that have
+ * their default are left out, and so is a nested object whose `at.line` is 0. */
+void schema_write(const struct schema_type *type, const void *object, struct json out);
+
+/* The bytes that one value takes in a list. */
+size_t schema_size(const struct schema_type *type);
 
 /* Fills the reader's err and returns false. */
 #define schema_fail(reader, at, ...) doc_fail((reader)->err, (reader)->file, at, __VA_ARGS__)

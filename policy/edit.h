@@ -1,0 +1,60 @@
+/* Makes one policy out of another. An edit is a draft that borrows from every policy and rule that
+ * it is given, and changes none of them. After a failure, drop it.
+ *
+ *     struct policy_edit edit = policy_edit_begin(&arena, base);
+ *     ok = policy_edit_add_rule(&edit, rule, err) && policy_edit_finish(&edit, &result, err);
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+struct policy_edit {
+    struct arena *arena;
+    struct policy draft; /* can be printed and hashed, but is not yet checked or compiled */
+    const char **notes;  /* sentences on what was asked for and has no effect */
+    size_t note_count;
+    bool effective;            /* it has providers' rules */
+    struct policy_rule *rules; /* private: the draft's, writable */
+};
+
+struct policy_edit policy_edit_begin(struct arena *arena, const struct policy *base);
+/* Checks the draft as a whole, and gives the caller one reference to the result. */
+MUST_USE bool policy_edit_finish(struct policy_edit *edit, const struct policy **out,
+                                 struct err *err);
+PRINTF(2, 3) void policy_edit_note(struct policy_edit *edit, const char *format, ...);
+
+/* ---- Rules ---- */
+
+/* NULL if there is none. It lasts until a rule is added or removed. */
+struct policy_rule *policy_edit_find(struct policy_edit *edit, struct str key);
+
+/* Adds the rule, or merges it into the one with its key. There, an endpoint with the same host,
+ * ports, path and `public_only` takes the options that the new one sets, and gains its allow and
+ * deny rules. Fails if a binary would gain an endpoint although `rule` does not list both. */
+MUST_USE bool policy_edit_add_rule(struct policy_edit *edit, const struct policy_rule *rule,
+                                   struct err *err);
+
+/* Each is false if there was nothing to remove. The second takes the port from every endpoint
+ * that has this very host, and drops the endpoints and rules that it leaves empty. */
+bool policy_edit_remove_rule(struct policy_edit *edit, struct str key);
+bool policy_edit_remove_endpoint(struct policy_edit *edit, struct str host, uint16_t port);
+
+/* Appends a provider's rule under a reserved key made from the provider's name, and returns the
+ * key. The result is an effective policy, which only policy_parse_effective loads. */
+struct str policy_edit_add_provider(struct policy_edit *edit, struct str provider,
+                                    const struct policy_rule *rule);
+
+/* ---- The static sections: filesystem_policy, landlock and process ---- */
+
+/* Takes from `source` each of them that the draft leaves out. */
+void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *source);
+
+/* Replaces the draft by `wanted`, but for the static sections, which stay as they are. Fails if
+ * policy_check_static does; paths that `wanted` adds get a note. */
+MUST_USE bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
+                                  struct err *err);
+
+/* Does a fence that was built from `built` keep to the static sections that `wanted` writes? It
+ * may lack some of their paths, but have no others. err has the difference and no remedy. */
+MUST_USE bool policy_check_static(const struct policy *built, const struct policy *wanted,
+                                  struct err *err);

@@ -1,0 +1,30 @@
+/* What the files that edit a policy share. Nothing outside policy/ needs it. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Points an ARRAY_OF at a copy of its own with room for `more` items, and yields the copy. */
+#define UNSHARE(arena, array, more) \
+    ((void *)((array).items = array_copy(arena, (array).items, (array).count, more, \
+                                         sizeof(__typeof__(*(array).items)))))
+void *array_copy(struct arena *arena, const void *items, size_t count, size_t more, size_t size);
+
+/* In lower case, with '_' for all but letters and digits. */
+struct str key_from_name(struct arena *arena, struct str name);
+
+bool endpoint_has_port(const struct policy_endpoint *endpoint, uint32_t port);
+/* Have they the same host and the same set of ports? */
+bool endpoints_coincide(const struct policy_endpoint *a, const struct policy_endpoint *b);
+/* The first binary of `rule` that `other` does not list, or NULL. */
+const struct policy_binary *binary_missing_from(const struct policy_rule *rule,
+                                                const struct policy_rule *other);
+
+/* Each does nothing if the endpoint has that rule. The first spells out `access` beforehand. */
+void endpoint_add_allow(struct arena *arena, struct policy_endpoint *endpoint,
+                        const struct policy_matcher *matcher);
+void endpoint_add_deny(struct arena *arena, struct policy_endpoint *endpoint,
+                       const struct policy_matcher *matcher);
+
+/* See policy_edit_add_rule. */
+MUST_USE bool merge_rule(struct arena *arena, struct policy_rule *into,
+                         const struct policy_rule *rule, struct err *err);

@@ -1,0 +1,21 @@
+/* A policy in its one canonical form, which loads as an equal policy. Comments, anchors, obsolete
+ * keys and most defaults are gone from it; the order of rules and lists is kept. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Adds the policy's members to the object `out`. */
+void policy_json(const struct policy *policy, struct json out);
+/* Whole lines of printable ASCII, ending in NUL. */
+struct str policy_yaml(const struct policy *policy, struct arena *arena);
+
+/* SHA-256 of the canonical form as compact JSON, in hexadecimal. */
+struct policy_hash {
+    char text[65];
+};
+struct policy_hash policy_hash(const struct policy *policy);
+/* How many of its digits people are shown. */
+enum { POLICY_HASH_SHOWN = 12 };
+
+/* Do two objects of this type, such as policy_endpoint_type, have the same canonical form? */
+bool policy_parts_equal(const struct schema_type *type, const void *a, const void *b);
