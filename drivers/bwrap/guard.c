@@ -2,6 +2,7 @@
 
 #include "base/loop.h"
 #include "base/pathwalk.h"
+#include "drivers/git_controls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Time for an editor to put back the file that it moved away, or for `git init` to finish. */
+/* Time for an editor to put back the file that it moved away, and between looks at what can change
+ * with no event. */
 enum { SETTLE_MS = 250 };
 enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
 
@@ -25,9 +27,8 @@ struct guard_folder {
 
 struct guarded {
     const struct spec_entry *entry, *share;
-    bool held;       /* what is under this name is the host's */
-    bool new_folder; /* at the start, the folder that it is in did not exist either */
-    uint64_t due;    /* when to stop waiting for things to settle; 0 if not waiting */
+    bool held;    /* what is under this name is the host's */
+    uint64_t due; /* when to stop waiting for things to settle; 0 if not waiting */
 };
 
 /* From the share's own mount, since the workload may have moved the folders above that. */
@@ -188,13 +189,17 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
 
     if (target < 0 && (errno == ENOENT || (is_obstacle(errno) && !protected))) {
         if (!name->held || has_settled(name))
-            *name = (struct guarded){entry, name->share, .new_folder = name->new_folder};
+            *name = (struct guarded){.entry = entry, .share = name->share};
         return true;
     }
     if (target < 0 && (name->held || !is_obstacle(errno)))
         return fail(err, "a folder above the protected %s was replaced; start the sandbox again",
                     entry->path);
-    return (name->new_folder && !has_settled(name)) || set_aside(guard, name, err);
+    if (target >= 0 && git_control_is_harmless(entry->path, target)) {
+        guard->blind = true;
+        return true;
+    }
+    return set_aside(guard, name, err);
 }
 
 bool guard_review(struct guard *guard, struct err *err)
@@ -224,20 +229,18 @@ bool guard_finish(struct guard *guard, struct err *err)
     bool ok = true;
     for (size_t i = 0; i < guard->name_count; i++) {
         struct guarded *name = &guard->names[i];
-        name->new_folder = false;
         if (name->entry->kind == SPEC_PROTECTED && !name->held)
             ok = review_name(guard, name, err) && ok;
     }
     return ok;
 }
 
-/* Returns the last of them. */
-static const char *add_folders(struct guard *guard, const struct guarded *name)
+static void add_folders(struct guard *guard, const struct guarded *name)
 {
     struct arena *arena = &guard->tree->arena;
-    const char *path = name->entry->path, *folder = NULL;
+    const char *path = name->entry->path;
     for (const char *end = path + strlen(name->share->path); end; end = strchr(end + 1, '/')) {
-        folder = arena_cstr(arena, (struct str){path, (size_t)(end - path)});
+        const char *folder = arena_cstr(arena, (struct str){path, (size_t)(end - path)});
         size_t i = 0;
         while (i < guard->folder_count && (guard->folders[i].share != name->share ||
                                            strcmp(guard->folders[i].path, folder) != 0))
@@ -246,13 +249,6 @@ static const char *add_folders(struct guard *guard, const struct guarded *name)
             *ARENA_PUSH(arena, guard->folders, guard->folder_count) =
                 (struct guard_folder){name->share, folder, .fd = -1};
     }
-    return folder;
-}
-
-static bool exists(const struct guard *guard, const struct spec_entry *share, const char *path)
-{
-    AUTO_CLOSE int fd = open_below(guard, share, path, O_PATH | O_NOFOLLOW);
-    return fd >= 0;
 }
 
 bool guard_start(struct guard *guard, struct err *err)
@@ -263,8 +259,9 @@ bool guard_start(struct guard *guard, struct err *err)
         name.share = spec_share_of(name.entry);
         if (!name.share || name.entry->kind == SPEC_SHARED)
             continue;
-        name.new_folder = !exists(guard, name.share, add_folders(guard, &name));
-        name.held = exists(guard, name.share, name.entry->path);
+        add_folders(guard, &name);
+        AUTO_CLOSE int found = open_below(guard, name.share, name.entry->path, O_PATH | O_NOFOLLOW);
+        name.held = found >= 0;
         *ARENA_PUSH(&guard->tree->arena, guard->names, guard->name_count) = name;
     }
     return guard_review(guard, err);

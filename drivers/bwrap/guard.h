@@ -18,7 +18,7 @@ struct guard {
     size_t name_count;
     struct guard_folder *folders;
     size_t folder_count;
-    bool blind;
+    bool blind; /* something can change with no event */
 };
 
 /* Call it before any workload runs, with SIGIO blocked. */

@@ -120,8 +120,11 @@ def test_new_hooks_are_set_aside_when_they_appear(ultari):
 @pytest.mark.parametrize(
     "command, name",
     [
-        ("git init -q --template=", ".git/config"),
-        ("mkdir -p g/hooks; mv g .git", ".git/hooks"),
+        ("git init -q; git config core.pager less", ".git/config"),
+        ("git init -q; git remote add origin ./folder", ".git/config"),
+        ("git init -q; ln .git/config second-name", ".git/config"),
+        ("git init -q; touch .git/hooks/pre-commit", ".git/hooks"),
+        ("mkdir -p g/hooks; touch g/hooks/update; mv g .git", ".git/hooks"),
         ("mkdir -p g/hooks; ln -s g .git", ".git"),
         ("echo gitdir: g > .git", ".git"),
     ],
@@ -134,9 +137,31 @@ def test_a_repository_made_in_the_sandbox_keeps_no_controls(ultari, command, nam
     assert aside.name in result.stderr
 
 
+def test_an_ordinary_new_repository_stays_whole(ultari):
+    result = ultari.sh("""
+        set -e
+        git init -q --object-format=sha256
+        git config user.name Test; git config user.email test@example.com
+        git remote add origin git@example.com:team/project.git
+        git commit -qm first --allow-empty
+    """)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert ultari.host("git", "log", "--format=%an %s").ok() == "Test first\n"
+    assert ultari.host("git", "remote").ok() == "origin\n"
+    assert which_succeed(ultari, ["git config user.name x", "touch .git/hooks/x"]) == []
+
+
+def test_a_new_config_that_is_changed_in_place_is_set_aside_during_the_run(ultari):
+    shell = Shell(ultari)
+    assert shell.can("git init -q")
+    assert shell.can("echo 'pager = less' >> .git/config")
+    [aside] = wait_until(lambda: list(ultari.work.glob(".git/config.set-aside-*")))
+    assert aside.name in shell.finish()
+
+
 def test_a_new_name_is_set_aside_even_after_a_kill(ultari):
     shell = Shell(ultari)
-    assert shell.can("mkdir -p .git/hooks")
+    assert shell.can("mkdir -p .git/hooks; touch .git/hooks/update")
     shell.process.kill()
     wait_until(lambda: list(ultari.work.glob(".git/hooks.set-aside-*")))
 
