@@ -86,14 +86,22 @@ bool plan_check_writable(const struct plan *plan, const char *real, struct err *
     return true;
 }
 
+/* Those in the list hold the host's programs, bwrap among them; projects may lie beneath them. */
+static bool is_system_folder(const char *real)
+{
+    static const char folders[] = "/usr|/var|/boot|/bin|/sbin|/lib|/lib64|/usr/bin|/usr/sbin|"
+                                  "/usr/lib|/usr/lib64|/usr/local|/usr/local/bin|/usr/local/sbin";
+    return str_choice(folders, str_from(real)) >= 0 || path_in(real, "/proc") ||
+           path_in(real, "/sys") || (path_in(real, "/dev") && !path_in(real, "/dev/shm"));
+}
+
 bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err)
 {
     if (!plan_check_writable(plan, real, err))
         return false;
     if (plan_is_private(real))
         return fail(err, "a sandbox always has its own %s", real);
-    if (strcmp(real, "/usr") == 0 || strcmp(real, "/var") == 0 || path_in(real, "/proc") ||
-        path_in(real, "/sys") || (path_in(real, "/dev") && !path_in(real, "/dev/shm")))
+    if (is_system_folder(real))
         return fail(err, "it is a system folder");
 
     for (size_t i = 0; i < plan->secret_count; i++) {

@@ -1,10 +1,12 @@
 /* The work directory and the host paths that a policy lists. */
 #include "drivers/plan.h"
 
+#include "net/trust.h"
 #include "policy/policy.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -169,11 +171,29 @@ static void protect_git(struct shares *shares, const char *folder)
         protect(shares, folder, git_controls[i]);
 }
 
+/* The program, also under the name that it was started by, and the roots that it verifies servers
+ * against: a workload that could change these would own this run or the next. */
+static void protect_own(struct shares *shares)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    struct trust trust = trust_find();
+    const char *started_as =
+        (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    const char *const files[] = {"/proc/self/exe", started_as, trust.file};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        if (files[i])
+            protect(shares, here ? here : "", files[i]);
+    for (struct str rest = str_from(trust.directories), folder; str_next(&rest, ':', &folder);)
+        if (folder.len)
+            protect(shares, here ? here : "", arena_cstr(shares->plan->arena, folder));
+}
+
 static void protect_all(struct shares *shares)
 {
     const struct spec_request *request = shares->plan->request;
     for (const char *const *path = request->protect; path && *path; path++)
         protect(shares, request->workdir ? request->workdir : "", *path);
+    protect_own(shares);
     if (request->workdir)
         protect_git(shares, request->workdir);
     for (size_t i = 0; i < shares->count; i++) {
@@ -190,6 +210,22 @@ static bool is_protected(const struct shares *shares, const char *real)
         if (path_in(real, shares->protected_paths[i]))
             return true;
     return false;
+}
+
+/* Only a name beneath the work directory can be made read-only. */
+static bool check_workdir_unprotected(const struct shares *shares, struct err *err)
+{
+    const char *workdir = shares->plan->spec->workdir;
+    if (!workdir || !shares->plan->request->policy->filesystem.include_workdir)
+        return true;
+    for (size_t i = 0; i < shares->protected_count; i++)
+        if (strcmp(workdir, shares->protected_paths[i]) == 0)
+            return fail(err,
+                        "will not share %s as the work directory: it must stay read-only, as the "
+                        "folder of trusted certificates (SSL_CERT_DIR) or of git's hooks; start "
+                        "from another folder",
+                        workdir);
+    return true;
 }
 
 /* Why a path that exists is not shared, to follow "which"; NULL if it is. */
@@ -310,6 +346,8 @@ bool plan_add_shares(struct plan *plan, struct err *err)
     find_loose_links(&shares, false);
     find_loose_links(&shares, true);
     protect_all(&shares);
+    if (!check_workdir_unprotected(&shares, err))
+        return false;
     for (size_t i = 0; i < shares.count; i++)
         if (!add_listing(&shares, &shares.listings[i], err))
             return false;

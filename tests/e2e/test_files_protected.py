@@ -1,10 +1,12 @@
 """Read-only names inside writable folders, while both sides change those folders."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
 
+from rig import layout
 from rig.policies import files
 from rig.product import wait_until
 
@@ -66,6 +68,35 @@ def test_the_policy_file_is_read_only_also_behind_a_link(ultari):
     attempts = ["echo >> policy.yaml", "rm policy.yaml", "ln -sf x policy.yaml", "mv conf c"]
     attempts += ["rm conf/real.yaml", "test -s policy.yaml"]
     assert which_succeed(ultari, attempts, flags=["--policy", "policy.yaml"]) == attempts[-1:]
+
+
+def test_the_executable_and_the_link_that_started_it_are_read_only(ultari):
+    (ultari.work / "build").mkdir()
+    shutil.copy(ultari.path, ultari.work / "build/ultari")
+    ultari.path = ultari.work / "link"
+    ultari.path.symlink_to("build/ultari")
+    attempts = ["rm build/ultari", "chmod 777 build/ultari", "mv build b", "ln -sf x link"]
+    assert which_succeed(ultari, [*attempts, "touch build/other"]) == ["touch build/other"]
+
+
+def test_the_roots_that_the_supervisor_trusts_are_read_only(ultari):
+    shutil.copy(layout.CA_BUNDLE, ultari.work / "roots.pem")
+    (ultari.work / "certs").mkdir()
+    ultari.environment |= {"SSL_CERT_FILE": "roots.pem", "SSL_CERT_DIR": "/etc/ssl/certs:certs"}
+    attempts = ["echo >> roots.pem", "rm roots.pem", "touch certs/0.0", "mv certs c"]
+    assert which_succeed(ultari, attempts) == []
+
+
+def test_the_folder_of_trusted_roots_is_no_work_directory(ultari):
+    ultari.environment["SSL_CERT_DIR"] = "."
+    result = ultari.run("true")
+    assert result.returncode != 0 and "SSL_CERT_DIR" in result.stderr
+
+
+@pytest.mark.parametrize("folder", ["/usr/bin", "/usr/local"])
+def test_a_folder_of_the_hosts_programs_is_no_work_directory(ultari, folder):
+    result = ultari.run("true", cwd=folder)
+    assert result.returncode != 0 and "a system folder" in result.stderr
 
 
 def test_the_git_file_of_a_linked_worktree_is_read_only(ultari):
