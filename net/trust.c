@@ -35,19 +35,6 @@ struct trust trust_find(void)
                           find_place("SSL_CERT_DIR", usual_directories)};
 }
 
-bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
-{
-    if (!trust->file)
-        return true;
-    struct err cause;
-    if (!file_read(trust->file, BUNDLE_MAX, pem, &cause))
-        return fail(err, "%s; set SSL_CERT_FILE to a bundle of PEM certificates, or unset it",
-                    cause.text);
-    if (pem->len > 0 && pem->ptr[pem->len - 1] != '\n')
-        buf_add_char(pem, '\n');
-    return true;
-}
-
 /* Finds the next block of any label. Its body ends at the next dash, which base64 lacks. */
 static bool next_block(struct str *pem, struct str *label, struct str *body)
 {
@@ -64,6 +51,32 @@ static bool next_block(struct str *pem, struct str *label, struct str *body)
             return true;
     }
     return false;
+}
+
+static bool is_certificate(struct str label)
+{
+    return str_choice("CERTIFICATE|TRUSTED CERTIFICATE|X509 CERTIFICATE", label) >= 0;
+}
+
+bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
+{
+    if (!trust->file)
+        return true;
+    AUTO_BUF struct buf file = {0};
+    struct err cause;
+    if (!file_read(trust->file, BUNDLE_MAX, &file, &cause))
+        return fail(err, "%s; set SSL_CERT_FILE to a bundle of PEM certificates, or unset it",
+                    cause.text);
+    buf_reserve(pem, file.len);
+    for (struct str rest = buf_str(&file), label, body; next_block(&rest, &label, &body);) {
+        if (!is_certificate(label))
+            continue;
+        const struct str parts[] = {STR("-----BEGIN "), label, STR("-----"),  body,
+                                    STR("-----END "),   label, STR("-----\n")};
+        for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+            buf_add(pem, parts[i]);
+    }
+    return true;
 }
 
 /* Joining the lines first is faster than OpenSSL's streaming decoder, and a whole bundle
@@ -86,12 +99,8 @@ static bool decode_base64(struct str lines, struct buf *out)
 
 bool trust_next_certificate(struct str *pem, struct buf *der)
 {
-    for (struct str label, body; next_block(pem, &label, &body);) {
-        bool is_certificate = str_eq(label, STR("CERTIFICATE")) ||
-                              str_eq(label, STR("TRUSTED CERTIFICATE")) ||
-                              str_eq(label, STR("X509 CERTIFICATE"));
-        if (is_certificate && decode_base64(body, der))
+    for (struct str label, body; next_block(pem, &label, &body);)
+        if (is_certificate(label) && decode_base64(body, der))
             return true;
-    }
     return false;
 }

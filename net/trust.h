@@ -15,7 +15,7 @@ struct trust {
 /* SSL_CERT_FILE and SSL_CERT_DIR, each else the distribution's usual place, as OpenSSL has it. */
 struct trust trust_find(void);
 
-/* Appends the bundle, ending in a newline; nothing if the host has none. */
+/* Appends the bundle's certificates, and nothing else that it holds, such as a private key. */
 MUST_USE bool trust_read(const struct trust *trust, struct buf *pem, struct err *err);
 
 /* Advances *pem past its next certificate and makes that the content of `der`. False when there

@@ -277,3 +277,11 @@ def test_many_starts_in_one_repository_at_once(ultari):
     processes = [ultari.start("touch", f"made-{n}") for n in range(20)]
     assert [process.communicate()[1] for process in processes] == [""] * 20
     assert len(list(ultari.work.glob("made-*"))) == 20
+
+
+def test_a_private_key_in_the_hosts_bundle_stays_out(ultari, authority):
+    key = "-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----\n"
+    (ultari.folder / "client.pem").write_text(key + authority.pem + key)
+    ultari.environment["SSL_CERT_FILE"] = str(ultari.folder / "client.pem")
+    bundles = ultari.sh('cat "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt').ok()
+    assert bundles.count(authority.pem) == 2 and "c2VjcmV0" not in bundles
