@@ -333,7 +333,8 @@ static int supervise(const struct supervisor_config *config, int client)
     struct err err;
     if (!detach(client) || !loop_init(&s.loop, &err))
         return EXIT_FAILURE;
-    s.jobs = jobs_new(&(struct jobs_config){&s.loop, &s.events, on_job_ended, &s});
+    s.jobs = jobs_new(&(struct jobs_config){
+        .loop = &s.loop, .events = &s.events, .ended = on_job_ended, .owner = &s});
     /* The client waits for its socket to close, so `client` keeps it until the log is whole. */
     s.main = jobs_adopt(s.jobs, fcntl(client, F_DUPFD_CLOEXEC, 0), &err);
     if (s.main && !start(&s, &err))
