@@ -152,7 +152,7 @@ def test_new_hooks_are_set_aside_when_they_appear(ultari):
     "command, name",
     [
         ("git init -q; git config core.pager less", ".git/config"),
-        ("git init -q; git remote add origin ./folder", ".git/config"),
+        ("git init -q; git config remote.origin.url ./folder", ".git/config"),
         ("git init -q; ln .git/config second-name", ".git/config"),
         ("git init -q; touch .git/hooks/pre-commit", ".git/hooks"),
         ("mkdir -p g/hooks; touch g/hooks/update; mv g .git", ".git/hooks"),
