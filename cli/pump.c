@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/signals.h"
+#include "cli/feedback.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@ enum {
     CHUNK = 64 << 10,
     BULK = 1 << 20,           /* a stream this long gets pipes this large */
     PTY_CAPACITY = 256 << 10, /* more than a pty holds */
+    FEEDBACK_STEP = 16 << 20, /* written to a file between looks for feedback */
     IMPATIENT_SECONDS = 1,
 };
 
@@ -29,7 +31,8 @@ struct flow {
     char *buffer;
     mode_t type; /* of the caller's descriptor */
     size_t total;
-    int discard; /* /dev/null */
+    int discard;   /* /dev/null */
+    bool fed_back; /* at the last look */
 };
 
 static mode_t file_type(int fd)
@@ -127,12 +130,26 @@ static ssize_t splice_out(const struct pump *pump)
     }
 }
 
+/* Feedback must last from one look to the next: a glance at one's own log is none. */
+static bool runs_away(struct flow *flow, size_t moved)
+{
+    if (flow->type != S_IFREG || flow->total % FEEDBACK_STEP + moved < FEEDBACK_STEP)
+        return false;
+    bool before = flow->fed_back;
+    flow->fed_back = feedback_exists(flow->pump->from, flow->pump->to);
+    return before && flow->fed_back;
+}
+
 /* Splicing spends a slot of the pipe on each write, however small, so short output is copied:
  * a caller that reads only after we exit expects the pipe to hold as much as ever. */
 static ssize_t move_out(struct flow *flow)
 {
     bool bulk = flow->type == S_IFIFO && flow->total >= BULK;
     ssize_t moved = bulk ? splice_out(flow->pump) : copy_out(flow);
+    if (moved > 0 && runs_away(flow, (size_t)moved)) {
+        flow->pump->error = ELOOP;
+        return 0;
+    }
     count_bytes(flow, moved > 0 ? (size_t)moved : 0);
     return moved;
 }
@@ -140,7 +157,7 @@ static ssize_t move_out(struct flow *flow)
 static void *run_output(void *argument)
 {
     struct pump *pump = argument;
-    struct flow flow = {pump, mem_resize(NULL, CHUNK, 1), file_type(pump->to), 0, -1};
+    struct flow flow = {pump, mem_resize(NULL, CHUNK, 1), file_type(pump->to), .discard = -1};
     enum wake wake;
     while ((wake = wait_for(pump, pump->from)) == WAKE_READY && move_out(&flow))
         continue;
@@ -217,7 +234,8 @@ static void *run_input(void *argument)
     struct pump *pump = argument;
     AUTO_CLOSE int discard = open("/dev/null", O_WRONLY | O_CLOEXEC);
     AUTO_CLOSE int reads = discard < 0 ? -1 : watch_reads(pump->to);
-    struct flow flow = {pump, mem_resize(NULL, CHUNK, 1), file_type(pump->from), 0, discard};
+    struct flow flow = {pump, mem_resize(NULL, CHUNK, 1), file_type(pump->from),
+                        .discard = discard};
     if (reads < 0 || !lend_all(&flow, reads))
         pump->error = errno;
     end_flow(&flow);

@@ -138,7 +138,12 @@ bool streams_finish(struct streams *streams, bool patient, struct err *err)
         /* Input can be stuck only in reading a device, which nobody needs any more. */
         pump_finish(&streams->pumps[fd], patient && fd != STDIN_FILENO);
         errno = streams->pumps[fd].error;
-        if (errno)
+        if (errno == ELOOP)
+            complete = fail(err,
+                            "the command keeps reading the file that its %s goes to; redirect it "
+                            "to a file that the command does not read",
+                            names[fd]);
+        else if (errno)
             complete = fail_errno(err, "cannot %s %s", fd ? "write to" : "read", names[fd]);
     }
     return complete;

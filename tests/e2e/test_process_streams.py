@@ -158,6 +158,22 @@ def test_log_opened_for_appending_keeps_its_past(ultari):
     assert (ultari.home / "log").read_text() == "old\nnew\n"
 
 
+def test_a_command_that_reads_its_own_output_is_stopped(ultari):
+    out = ultari.work / "out"
+    out.write_text(("x" * 999 + "\n") * 4000)
+    with out.open("a") as log:
+        result = ultari.sh("exec head -c 200M out", stdout=log)
+    assert result.returncode != 0 and "keeps reading the file" in result.stderr
+    assert out.stat().st_size < 50 << 20
+
+
+def test_much_output_to_a_file_that_the_host_reads_is_whole(ultari):
+    out = ultari.work / "out"
+    with out.open("a+") as log:
+        ultari.sh("head -c 40M /dev/zero", stdout=log).ok()
+    assert out.stat().st_size == 40 << 20
+
+
 def test_output_pipe_cannot_be_read_back(ultari):
     reader, writer = os.pipe()
     with open(reader, "rb", buffering=0) as ours, open(writer, "wb", buffering=0) as theirs:
