@@ -9,7 +9,7 @@
 
 /* Zeroed means idle. */
 struct pump {
-    int error; /* errno of a failed read or write, once finished; the rest is private */
+    int error; /* once finished: errno, or ELOOP for feedback.h; the rest is private */
     bool running;
     pthread_t thread;
     int from, to, stop;

@@ -19,6 +19,7 @@ PRIVATE = "10.77.0.10"
 # The addresses of the machine on which the tests and ultari run.
 OWN_PUBLIC = "192.88.99.1"
 OWN_PRIVATE = "10.77.0.1"
+OWN_LINK_LOCAL = "fe80::53"  # on the link "near"
 
 ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",

@@ -19,7 +19,9 @@ def build():
     far = _new_namespace()
     near = _new_namespace()
     peer = f"peer name far netns /proc/{os.getpid()}/fd/{far}"
-    _configure("near", [layout.OWN_PUBLIC, layout.OWN_PRIVATE], f"link add near type veth {peer}")
+    first = [f"link add near type veth {peer}"]
+    first += [f"address add {layout.OWN_LINK_LOCAL}/64 dev near nodad"]
+    _configure("near", [layout.OWN_PUBLIC, layout.OWN_PRIVATE], *first)
     linux.setns(far)
     _configure("far", [layout.PUBLIC, layout.PRIVATE])
     linux.setns(near)
@@ -77,7 +79,7 @@ def bind(address, port, kind=socket.SOCK_STREAM):
     else:
         bound = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    bound.bind((address, port))
+    bound.bind(socket.getaddrinfo(address, port)[0][4] if "%" in address else (address, port))
     if kind == socket.SOCK_STREAM:
         bound.listen(socket.SOMAXCONN)
     return bound

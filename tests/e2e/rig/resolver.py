@@ -19,9 +19,9 @@ class Resolver:
     `queries` lists the names asked for. Answers live for `ttl` seconds.
     """
 
-    def __init__(self):
+    def __init__(self, address=layout.PUBLIC):
         self.reset()
-        self._socket = network.bind(layout.PUBLIC, 53, socket.SOCK_DGRAM)
+        self._socket = network.bind(address, 53, socket.SOCK_DGRAM)
         threading.Thread(target=self._serve, daemon=True).start()
 
     def reset(self):
