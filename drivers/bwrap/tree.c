@@ -196,12 +196,22 @@ bool tree_pin(struct tree *tree, int folder)
            bind_stored(EMPTY_FOLDER, view, MOUNT_READ_ONLY);
 }
 
+/* A trust store is large, and goes over several files. */
+static bool store_file(struct tree *tree, const struct spec_entry *entry, const char *name)
+{
+    for (const struct spec_entry *twin = tree->spec->entries; twin < entry; twin++)
+        if (twin->kind == SPEC_FILE && twin->content.ptr == entry->content.ptr &&
+            twin->content.len == entry->content.len)
+            return link(arena_printf(&tree->arena, "%zu", index_of(tree, twin)), name) == 0;
+    return make_file(name, entry->content);
+}
+
 static bool store_entry(struct tree *tree, const struct spec_entry *entry)
 {
     const char *name = arena_printf(&tree->arena, "%zu", index_of(tree, entry));
     bool common = strcmp(entry->path, "/tmp") == 0 || strcmp(entry->path, "/dev/shm") == 0;
     if (entry->kind == SPEC_FILE)
-        return make_file(name, entry->content);
+        return store_file(tree, entry, name);
     if (entry->kind == SPEC_PRIVATE || entry->kind == SPEC_HIDDEN)
         return mkdir(name, common ? 01777 : 0755) == 0;
     return true;
