@@ -1,6 +1,7 @@
 #include "cli/feedback.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -9,8 +10,7 @@
 static bool leads_to(int folder, const char *name, const struct stat *wanted)
 {
     struct stat found;
-    return fstatat(folder, name, &found, 0) == 0 && found.st_dev == wanted->st_dev &&
-           found.st_ino == wanted->st_ino;
+    return fstatat(folder, name, &found, 0) == 0 && inode_eq(&found, wanted);
 }
 
 static bool feeds_back(const char *process, const struct stat *pipe, const struct stat *file)

@@ -1,6 +1,7 @@
 #include "cli/readonly.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -29,13 +30,6 @@ static int make_mount(void *argument)
     return 0;
 }
 
-static bool same_file(int a, int b)
-{
-    struct stat first, second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 int readonly_reopen(int fd)
 {
     static char stack[16 << 10] __attribute__((aligned(16)));
@@ -50,6 +44,6 @@ int readonly_reopen(int fd)
 
     AUTO_CLOSE int mount = request.mount;
     AUTO_CLOSE int copy =
-        same_file(fd, mount) ? open(fd_name(mount).text, O_RDONLY | O_CLOEXEC) : -1;
+        inode_of_fds_eq(fd, mount) ? open(fd_name(mount).text, O_RDONLY | O_CLOEXEC) : -1;
     return copy >= 0 && lseek(copy, lseek(fd, 0, SEEK_CUR), SEEK_SET) >= 0 ? fd_take(&copy) : -1;
 }

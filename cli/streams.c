@@ -1,6 +1,7 @@
 #include "cli/streams.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 #include "cli/readonly.h"
 
 #include <errno.h>
@@ -110,7 +111,7 @@ bool streams_open(struct streams *streams, struct msg_spawn *spawn, struct err *
             return fail(err, "%s is a directory; redirect it from a file or a pipe", names[fd]);
         /* One relay for both keeps their order. */
         if (fd == STDERR_FILENO && streams->pumps[STDOUT_FILENO].running &&
-            status->st_dev == output->st_dev && status->st_ino == output->st_ino)
+            inode_eq(status, output))
             *given = duplicate(spawn->stdio[STDOUT_FILENO].fd);
         else if (S_ISREG(status->st_mode))
             *given = give_file(streams, &all[fd]);

@@ -1,6 +1,7 @@
 #include "warden/identity.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 #include "base/msg_network.h"
 #include "warden/proc.h"
 
@@ -11,11 +12,6 @@
 
 enum { REPARENT_TRIES = 8 };
 
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* The kernel marks a file that has been removed or replaced, such as a program that updated itself,
  * with a suffix. A file may also really have such a name, and then keeps it. */
 static struct str without_deleted_mark(const char *path, const struct stat *file)
@@ -23,7 +19,7 @@ static struct str without_deleted_mark(const char *path, const struct stat *file
     struct str name = str_from(path);
     const struct str mark = STR(" (deleted)");
     struct stat named;
-    if (!str_ends(name, mark) || (lstat(path, &named) == 0 && same_file(&named, file)))
+    if (!str_ends(name, mark) || (lstat(path, &named) == 0 && inode_eq(&named, file)))
         return name;
     return str_head(name, name.len - mark.len);
 }
@@ -70,7 +66,7 @@ static bool runs_our_executable(int process)
 {
     struct stat theirs, ours;
     return fstatat(process, "exe", &theirs, 0) == 0 && stat("/proc/self/exe", &ours) == 0 &&
-           same_file(&theirs, &ours);
+           inode_eq(&theirs, &ours);
 }
 
 /* One that cannot be read, such as one that is exiting, is passed over. */

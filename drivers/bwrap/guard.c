@@ -1,5 +1,6 @@
 #include "drivers/bwrap/guard.h"
 
+#include "base/inode.h"
 #include "base/loop.h"
 #include "base/pathwalk.h"
 #include "drivers/git_controls.h"
@@ -53,12 +54,6 @@ static bool is_obstacle(int error)
     return error == ENOTDIR || error == ELOOP;
 }
 
-static bool same_file(int a, int b)
-{
-    struct stat x, y;
-    return fstat(a, &x) == 0 && fstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 static bool watch_folder(struct guard *guard, struct guard_folder *folder, struct err *err)
 {
     AUTO_CLOSE int fd = open_below(guard, folder->share, folder->path, O_RDONLY | O_DIRECTORY);
@@ -66,7 +61,7 @@ static bool watch_folder(struct guard *guard, struct guard_folder *folder, struc
         return true;
     if (fd < 0 && errno != ENOENT && !is_obstacle(errno))
         return fail_errno(err, "cannot watch %s", folder->path);
-    if (fd >= 0 && folder->fd >= 0 && same_file(fd, folder->fd))
+    if (fd >= 0 && folder->fd >= 0 && inode_of_fds_eq(fd, folder->fd))
         return true;
     if (fd >= 0 && fcntl(fd, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MULTISHOT) < 0)
         return fail(err,
