@@ -129,20 +129,33 @@ void event_format(const struct event *event, struct buf *out)
         break;
     }
     add_fields(out, event);
+    if (event->repeats)
+        buf_printf(out, " [count:%ju]", (uintmax_t)event->repeats);
     add_bracket(out, STR(" [reason:"), event->reason, REASON_LIMIT);
 }
 
-void event_format_line(const struct event *event, uint64_t time_ms, struct str source,
-                       struct buf *out)
+bool event_read_verdict(struct str text, enum event_severity *severity, enum event_action *action)
 {
-    buf_add_char(out, '[');
-    buf_add_u64(out, time_ms / 1000);
-    buf_add_char(out, '.');
-    for (uint64_t place = 100; place; place /= 10)
-        buf_add_char(out, (char)('0' + time_ms / place % 10));
-    buf_add(out, STR("] ["));
-    buf_add(out, source);
-    buf_add(out, STR("] [OCSF ] [ocsf] "));
-    event_format(event, out);
-    buf_add_char(out, '\n');
+    for (*severity = SEVERITY_INFO; !str_consume(&text, severity_tags[*severity]); ++*severity)
+        if (*severity == SEVERITY_FATAL)
+            return false;
+    for (*action = ACTION_ALLOWED; *action <= ACTION_AUDIT; ++*action)
+        if (str_starts(text, action_words[*action]))
+            return true;
+    *action = ACTION_NONE;
+    return true;
+}
+
+struct event *event_copy(struct arena *arena, const struct event *event)
+{
+    struct event *copy = ARENA_NEW(arena, struct event);
+    *copy = *event;
+    struct str *texts[] = {&copy->activity, &copy->binary, &copy->host,   &copy->scheme,
+                           &copy->path,     &copy->policy, &copy->engine, &copy->reason,
+                           &copy->message,  &copy->type};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        *texts[i] = arena_str(arena, *texts[i]);
+    for (size_t i = 0; i < EVENT_FIELDS; i++)
+        copy->fields[i].value = arena_str(arena, copy->fields[i].value);
+    return copy;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/mem.h"
 
 enum event_class {
     EVENT_NET,
@@ -24,7 +25,7 @@ enum event_severity {
 enum event_action { ACTION_NONE, ACTION_ALLOWED, ACTION_DENIED, ACTION_AUDIT };
 
 struct event_field {
-    const char *key;
+    const char *key; /* a literal */
     struct str value;
 };
 
@@ -54,6 +55,7 @@ struct event {
 
     /* Shown as [key:value ...], in this order: .fields = {{"version", STR("v3")}, {"hash", h}} */
     struct event_field fields[EVENT_FIELDS];
+    uint64_t repeats; /* if not 0, it stands for so many like it that have no line of their own */
 };
 
 /* Where a module sends its events. */
@@ -66,10 +68,11 @@ static inline void event_emit(struct event_sink *sink, const struct event *event
     sink->emit(sink, event);
 }
 
+struct event *event_copy(struct arena *arena, const struct event *event);
+
 /* Appends the shorthand: one line, with no newline and no control character. */
 void event_format(const struct event *event, struct buf *out);
-/* Appends a whole line of the log: the time, `source`, the shorthand and a newline. */
-void event_format_line(const struct event *event, uint64_t time_ms, struct str source,
-                       struct buf *out);
+/* Reads what follows the activity in a shorthand, from its blank on. */
+bool event_read_verdict(struct str text, enum event_severity *severity, enum event_action *action);
 /* Appends host:port, or for HTTP the URL, as the shorthand has it. */
 void event_format_target(const struct event *event, struct buf *out);

@@ -1,82 +1,128 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
-#include "base/paths.h"
-#include "supervisor/audit.h"
+#include "base/logreader.h"
+#include "cli/choose.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <poll.h>
 #include <unistd.h>
 
-enum { DEFAULT_LINES = 200 };
+enum { OUTPUT_BATCH = 64 << 10 };
 
-/* The last *wanted whole lines of text; takes off *wanted those that it found. */
-static struct str last_lines(struct str text, uint64_t *wanted)
+static bool read_query(struct args *args, struct log_query *query, struct err *err)
 {
-    /* The writer may be in the middle of the last one. */
-    size_t end = str_find_last(text, '\n');
-    text = str_head(text, end < text.len ? end + 1 : 0);
-    size_t start = text.len;
-    for (; start && *wanted; --*wanted) {
-        size_t newline = str_find_last(str_head(text, start - 1), '\n');
-        start = newline < start - 1 ? newline + 1 : 0;
+    *query = (struct log_query){.lines = LOG_DEFAULT_LINES, .follow = args_has(args, "tail")};
+    if (str_eq(str_from(args_value(args, "output")), STR("json")))
+        query->format = LOG_JSON;
+    const char *level = args_value(args, "level");
+    if (level)
+        log_query_level(query, (unsigned)str_choice(LOG_LEVEL_CHOICES, str_from(level)));
+
+    const char *const *named = args_values(args, "source");
+    for (enum log_source source = 0; source < LOG_SOURCES && *named; source++) {
+        query->without[source] = true;
+        for (const char *const *each = named; *each; each++)
+            if (strcmp(*each, "all") == 0 || strcmp(*each, log_source_names[source]) == 0)
+                query->without[source] = false;
     }
-    return str_skip(text, start);
+    const char *since = args_value(args, "since");
+    return args_number(args, "lines", UINT64_MAX, &query->lines, err) &&
+           (!since || log_query_since(query, since, err));
 }
 
-static bool print_log(struct arena *arena, const char *folder, uint64_t wanted, struct err *err)
+static bool print_lines(struct logreader *reader, struct err *err)
 {
-    struct buf files[LOGFILE_OLDER + 1] = {{0}};
-    struct str parts[LOGFILE_OLDER + 1] = {{0}};
-    bool readable = true;
-    for (int age = 0; age <= LOGFILE_OLDER && wanted && readable; age++) {
-        const char *path = age ? arena_printf(arena, "%s/" AUDIT_FILE ".%d", folder, age)
-                               : arena_printf(arena, "%s/" AUDIT_FILE, folder);
-        readable = file_read(path, SIZE_MAX, &files[age], err) || errno == ENOENT;
-        parts[age] = last_lines(buf_str(&files[age]), &wanted);
+    AUTO_BUF struct buf out = {0};
+    for (bool more = true; more; out.len = 0) {
+        struct logline line;
+        enum log_source source;
+        while (out.len < OUTPUT_BATCH && (more = logreader_next(reader, &line, &source))) {
+            buf_add(&out, line.text);
+            buf_add_char(&out, '\n');
+        }
+        if (!fd_write_all(STDOUT_FILENO, buf_str(&out)))
+            return fail_errno(err, "cannot write the output");
     }
-    for (int age = LOGFILE_OLDER; age >= 0; age--) {
-        if (parts[age].len)
-            (void)fwrite(parts[age].ptr, 1, parts[age].len, stdout);
-        buf_free(&files[age]);
+    return logreader_check(reader, err);
+}
+
+/* Also ends when nobody reads the output any more, as in `logs --tail | grep -m1`. */
+static bool follow(struct logreader *reader, struct err *err)
+{
+    struct pollfd waits[] = {{.fd = reader->changes, .events = POLLIN}, {.fd = STDOUT_FILENO}};
+    for (bool deleted = false; !deleted;) {
+        if (poll(waits, ARRAY_LEN(waits), -1) < 0 && errno != EINTR)
+            return fail_errno(err, "cannot wait for the log");
+        if (waits[1].revents)
+            break;
+        if (!logreader_refresh(reader, &deleted, err) || !print_lines(reader, err))
+            return false;
     }
-    return readable;
+    return true;
+}
+
+static bool has_json(struct arena *arena, const char *folder)
+{
+    for (enum log_source source = 0; source < LOG_SOURCES; source++) {
+        struct logfile_name file = logfile_name((struct log_id){source, LOG_JSON}, 0);
+        if (access(arena_printf(arena, "%s/%s", folder, file.text), F_OK) == 0)
+            return true;
+    }
+    return false;
 }
 
 static int run(struct args *args, struct err *err)
 {
-    uint64_t wanted = DEFAULT_LINES;
-    const char *lines = args_value(args, "lines");
-    if (lines && !str_to_u64(str_from(lines), UINT64_MAX, &wanted)) {
-        err_set(err, "'%s' is not a number of lines; write it like -n 500", lines);
+    struct log_query query;
+    if (!read_query(args, &query, err))
         return EXIT_USAGE;
-    }
-    const char *name = args->operands[0];
-    const char *folder;
-    if (!paths_sandbox(&args->arena, name, &folder, err))
+    const char *name, *folder;
+    if (!choose_sandbox(&args->arena, args_operand(args, 0), &name, err) ||
+        !logreader_find(&args->arena, name, &folder, err))
         return EXIT_FAILURE;
-    if (access(folder, F_OK) < 0) {
-        err_set(err, "there is no sandbox named '%s'; name one with 'ultari run --name'", name);
-        return EXIT_FAILURE;
+    if (query.format == LOG_JSON && !has_json(&args->arena, folder)) {
+        report("'%s' has no JSON records yet; they are written after "
+               "'ultari settings set %s --key ocsf_json_enabled --value true'",
+               name, name);
+        if (!query.follow)
+            return EXIT_FAILURE;
     }
-    return print_log(&args->arena, folder, wanted, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct logreader reader;
+    bool ok = logreader_open(&reader, folder, &query, err) && print_lines(&reader, err) &&
+              (!query.follow || follow(&reader, err));
+    logreader_close(&reader);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+static const struct flag flags[] = {
+    {.name = "lines", .letter = 'n', .value = "COUNT", .help = "Show the last COUNT lines (200)"},
+    {.name = "tail", .help = "Go on printing new lines, until the sandbox is deleted"},
+    {.name = "since", .value = "AGE", .help = "Only lines newer than this: 30s, 5m, 2h, 7d"},
+    {.name = "source",
+     .value = "SOURCE",
+     .choices = LOG_SOURCE_CHOICES,
+     .repeats = true,
+     .help = "Only lines from the gateway, or the sandbox (all)"},
+    {.name = "level",
+     .value = "LEVEL",
+     .choices = LOG_LEVEL_CHOICES,
+     .help = "Only lines of at least info, warn (which denials are) or error"},
+    {.name = "output",
+     .letter = 'o',
+     .value = "FORMAT",
+     .choices = "text|json",
+     .help = "Print text, or the OCSF records kept under ocsf_json_enabled"},
+    {0},
+};
 
 const struct command command_logs = {
     .name = "logs",
     .alias = "lg",
     .summary = "Show what a sandbox was allowed and denied",
-    .operands = "NAME",
-    .min_operands = 1,
+    .operands = "[NAME]",
     .max_operands = 1,
-    .flags =
-        (const struct flag[]){
-            {.name = "lines",
-             .letter = 'n',
-             .value = "COUNT",
-             .help = "Show the last COUNT lines (200)"},
-            {0},
-        },
-    .example = "logs demo -n 20",
+    .flags = flags,
+    .example = "logs demo --since 5m --level warn",
     .run = run,
 };

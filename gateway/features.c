@@ -1,8 +1,10 @@
+#include "gateway/logs.h"
 #include "gateway/settings.h"
 #include "gateway/status.h"
 
 const struct feature *const gateway_features[] = {
     &feature_status,
     &feature_settings,
+    &feature_logs,
     NULL,
 };

@@ -7,21 +7,63 @@
 
 enum { SUMMARY_TEXT_LIMIT = 200 };
 
-static void add_line(struct buf *out, const struct event *event)
+/* Warnings beyond this rate are marked as a flood. They are written like any other, but do not
+ * outlast rotation, where they would take the place of earlier ones. */
+enum { WARNING_BURST = 256 << 10, MS_PER_WARNING_BYTE = 16 };
+
+static bool is_warning(const struct event *event)
 {
-    event_format_line(event, clock_wall_ms(), STR("sandbox"), out);
+    return event->severity >= SEVERITY_MEDIUM || event->action == ACTION_DENIED ||
+           event->action == ACTION_AUDIT;
 }
 
-static void note_dropped(struct audit *audit, struct buf *out)
+static bool is_flooded(struct audit *audit)
+{
+    uint64_t repaid = (audit->queue.loop->now - audit->debt_ms) / MS_PER_WARNING_BYTE;
+    audit->debt_ms += repaid * MS_PER_WARNING_BYTE;
+    audit->warning_debt -= size_min(repaid, audit->warning_debt);
+    return audit->warning_debt > WARNING_BURST;
+}
+
+static void add_lines(struct audit *audit, const struct event *event)
+{
+    bool warning = is_warning(event);
+    struct log_stamp stamp = {.time_ms = clock_wall_ms(),
+                              .source = LOG_SANDBOX,
+                              .sandbox_id = audit->sandbox_id,
+                              .sandbox_name = audit->sandbox_name,
+                              .flood = warning && is_flooded(audit)};
+    struct buf *out = logqueue_lines(&audit->queue, warning && !stamp.flood);
+    size_t start = out[LOG_TEXT].len;
+    logline_write(&out[LOG_TEXT], LOG_TEXT, event, &stamp);
+    if (audit->json)
+        logline_write(&out[LOG_JSON], LOG_JSON, event, &stamp);
+    if (warning && !stamp.flood)
+        audit->warning_debt += out[LOG_TEXT].len - start;
+}
+
+static void note_dropped(struct audit *audit)
 {
     char text[96];
     (void)snprintf(text, sizeof text,
                    "%" PRIu64 " events were dropped because the disk fell behind", audit->dropped);
-    add_line(out, &(struct event){.class = EVENT_CONFIG,
-                                  .activity = STR("DEGRADED"),
-                                  .severity = SEVERITY_MEDIUM,
-                                  .message = str_from(text)});
+    add_lines(audit, &(struct event){.class = EVENT_CONFIG,
+                                     .activity = STR("DEGRADED"),
+                                     .severity = SEVERITY_MEDIUM,
+                                     .message = str_from(text)});
     audit->dropped = 0;
+}
+
+static void write_event(struct event_sink *sink, const struct event *event)
+{
+    struct audit *audit = CONTAINER_OF(sink, struct audit, writer);
+    if (!logqueue_has_room(&audit->queue, is_warning(event))) {
+        audit->dropped += size_max(event->repeats, 1);
+        return;
+    }
+    if (audit->dropped && logqueue_has_room(&audit->queue, false))
+        note_dropped(audit);
+    add_lines(audit, event);
 }
 
 static void describe_denial(const struct event *event, struct buf *out)
@@ -60,20 +102,18 @@ static void emit(struct event_sink *sink, const struct event *event)
     struct audit *audit = CONTAINER_OF(sink, struct audit, sink);
     if (event->action == ACTION_DENIED)
         count_denial(audit, event);
-    struct buf *out = logfile_line(&audit->file);
-    if (!out) {
-        audit->dropped++;
-        return;
-    }
-    if (audit->dropped)
-        note_dropped(audit, out);
-    add_line(out, event);
+    /* What went out, and what changed, always has a line of its own. */
+    bool futile = event->action == ACTION_DENIED ||
+                  (event->severity > SEVERITY_INFO && event->action == ACTION_NONE &&
+                   event->class != EVENT_CONFIG);
+    event_emit(futile ? &audit->repeats.sink : &audit->writer, event);
 }
 
 bool audit_open(struct audit *audit, struct loop *loop, int folder, struct err *err)
 {
-    *audit = (struct audit){.sink.emit = emit};
-    return logfile_open(&audit->file, loop, folder, AUDIT_FILE, err);
+    *audit = (struct audit){.sink.emit = emit, .writer.emit = write_event};
+    repeats_init(&audit->repeats, loop, &audit->writer);
+    return logqueue_open(&audit->queue, loop, folder, err);
 }
 
 void audit_summary(const struct audit *audit, const char *sandbox, struct buf *out)
@@ -94,9 +134,10 @@ void audit_summary(const struct audit *audit, const char *sandbox, struct buf *o
 
 bool audit_close(struct audit *audit, struct err *err)
 {
+    repeats_flush(&audit->repeats);
     if (audit->dropped)
-        note_dropped(audit, &audit->file.waiting);
+        note_dropped(audit);
     for (size_t i = 0; i < AUDIT_SUMMARY_ROWS; i++)
         buf_free(&audit->rows[i].text);
-    return logfile_close(&audit->file, err);
+    return logqueue_close(&audit->queue, err);
 }

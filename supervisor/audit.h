@@ -1,17 +1,22 @@
-/* A sandbox's security log: frames each event as a line of AUDIT_FILE in the sandbox's folder,
- * and counts the denials for the summary that ends a run. */
+/* The supervisor's side of a sandbox's log: turns events into lines, and counts the denials for
+ * the summary that ends a run. */
 #pragma once
 
-#include "base/event.h"
-#include "supervisor/logfile.h"
-
-#define AUDIT_FILE "sandbox.log"
+#include "supervisor/logqueue.h"
+#include "supervisor/repeats.h"
 
 enum { AUDIT_SUMMARY_ROWS = 5 };
 
 struct audit {
     struct event_sink sink;
-    struct logfile file;
+    /* The owner's to set at any time; the names are borrowed. */
+    bool json;
+    const char *sandbox_id, *sandbox_name;
+
+    struct repeats repeats;
+    struct event_sink writer;
+    struct logqueue queue;
+    uint64_t warning_debt, debt_ms; /* bytes of recent warnings, and as of when */
     uint64_t dropped;
     uint64_t denials;
     struct audit_row {

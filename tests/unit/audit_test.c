@@ -1,8 +1,9 @@
-#include "base/file.h"
+#include "base/logreader.h"
 #include "supervisor/audit.h"
 #include "tests/unit/check.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,10 +11,12 @@ static struct loop loop;
 static struct audit audit;
 static struct err err;
 static int folder;
+static const char *path_of_folder;
 
 static void open_audit(void)
 {
-    folder = open(check_tmpdir(), O_DIRECTORY);
+    path_of_folder = check_tmpdir();
+    folder = open(path_of_folder, O_DIRECTORY);
     CHECK(loop_init(&loop, &err) && audit_open(&audit, &loop, folder, &err));
 }
 
@@ -42,23 +45,82 @@ TEST(the_summary_counts_repeats_and_stays_short)
     CHECK(audit_close(&audit, &err));
 }
 
-TEST(a_flood_is_counted_and_the_files_stay_within_their_cap)
+static void settle(void)
+{
+    while (audit.queue.pending || audit.queue.writing)
+        loop_step(&loop, -1);
+}
+
+static size_t count_lines(enum log_format format, const char *part)
+{
+    struct log_query query = {.lines = UINT64_MAX, .level = LEVEL_WARN, .format = format};
+    struct logreader reader;
+    CHECK(logreader_open(&reader, path_of_folder, &query, &err));
+    size_t count = 0;
+    enum log_source source;
+    for (struct logline line; logreader_next(&reader, &line, &source);)
+        count += str_contains(line.text, str_from(part));
+    logreader_close(&reader);
+    return count;
+}
+
+static struct str long_path(int number)
 {
     static char path[4000];
     memset(path, 'p', sizeof path);
+    path[snprintf(path, sizeof path, "/%d", number)] = '/';
+    return (struct str){path, sizeof path};
+}
+
+TEST(repeats_are_counted_and_hide_nothing_new)
+{
     open_audit();
-    for (int batch = 0; batch < 9; batch++) {
-        for (int i = 0; i < 2100; i++)
-            deny(1, (struct str){path, sizeof path});
-        while (audit.file.waiting.len || audit.file.writing)
-            loop_step(&loop, -1);
+    audit.json = true;
+    for (int i = 0; i < 1000; i++)
+        deny(1, i == 500 ? STR("/new") : STR("/again"));
+    CHECK(audit_close(&audit, &err));
+    CHECK_INT(count_lines(LOG_TEXT, "/again"), REPEATS_SHOWN + 1);
+    CHECK_INT(count_lines(LOG_TEXT, "/again [count:989]"), 1);
+    CHECK_INT(count_lines(LOG_JSON, "\"count\":989"), 1);
+    CHECK_INT(count_lines(LOG_TEXT, "/new"), 1);
+}
+
+TEST(a_flood_stays_within_the_cap_and_erases_no_earlier_denial)
+{
+    open_audit();
+    audit.json = true;
+    deny(1, STR("/earlier"));
+    for (int i = 0; i < 17000; i++) {
+        deny(1, long_path(i));
+        if (i % 500 == 0)
+            settle();
     }
+    deny(1, STR("/later"));
     CHECK(audit_close(&audit, &err));
 
-    struct stat st;
-    CHECK(fstatat(folder, AUDIT_FILE ".2", &st, 0) == 0 && st.st_size <= LOGFILE_SIZE);
-    CHECK(faccessat(folder, AUDIT_FILE ".3", F_OK, 0) < 0);
-    AUTO_BUF struct buf log = {0};
-    CHECK(fd_read_all(openat(folder, AUDIT_FILE, O_RDONLY), LOGFILE_SIZE, &log));
-    CHECK(str_ends(buf_str(&log), STR("events were dropped because the disk fell behind\n")));
+    for (enum log_format format = 0; format < LOG_FORMATS; format++) {
+        CHECK_INT(count_lines(format, "/earlier"), 1);
+        CHECK_INT(count_lines(format, "/later"), 1);
+        CHECK_INT(count_lines(format, "/1000/"), 0);
+        for (int age = 0; age <= LOGFILE_WHOLE_AGES; age++) {
+            struct stat st;
+            struct logfile_name name = logfile_name((struct log_id){LOG_SANDBOX, format}, age);
+            CHECK(fstatat(folder, name.text, &st, 0) == 0);
+            CHECK(st.st_size <= (age < LOGFILE_WHOLE_AGES ? LOGFILE_SIZE : LOGFILE_WARNINGS_SIZE));
+        }
+    }
+}
+
+TEST(behind_a_slow_disk_allowed_traffic_is_dropped_first_and_counted)
+{
+    open_audit();
+    for (int i = 0; i < 4000; i++)
+        event_emit(&audit.sink, &(struct event){.class = EVENT_HTTP,
+                                                .action = ACTION_ALLOWED,
+                                                .host = STR("h"),
+                                                .path = long_path(i)});
+    deny(1, STR("/denied"));
+    CHECK(audit_close(&audit, &err));
+    CHECK_INT(count_lines(LOG_TEXT, "/denied"), 1);
+    CHECK_INT(count_lines(LOG_TEXT, "events were dropped because the disk fell behind"), 1);
 }
