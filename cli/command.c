@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/globals.h"
 #include "cli/help.h"
 
 #include <errno.h>
@@ -19,11 +20,6 @@ static void suggest(struct suggestion *suggestion, const char *known)
         suggestion->best = known;
         suggestion->distance = distance;
     }
-}
-
-static bool is_help(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
 const char *args_value(const struct args *args, const char *name)
@@ -73,9 +69,8 @@ const char *args_operand(const struct args *args, size_t index)
     return index < args->operand_count ? args->operands[index] : NULL;
 }
 
-/* *attached is the value in "--name=value" or "-nvalue", else NULL. */
-static const struct flag *find_flag(const struct command *command, const char *word,
-                                    const char **attached, struct err *err)
+const struct flag *command_find_flag(const struct command *command, const char *word,
+                                     const char **attached, struct err *err)
 {
     struct str name = str_from(word);
     bool is_long = str_consume(&name, STR("--"));
@@ -83,14 +78,17 @@ static const struct flag *find_flag(const struct command *command, const char *w
     if (is_long)
         *attached = str_cut(name, '=', &name, &value) ? value.ptr : NULL;
     else
-        *attached = word[2] ? word + 2 : NULL;
+        *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
 
     struct suggestion near = {.typed = name};
-    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
-        if (is_long ? str_eq(name, str_from(flag->name)) : flag->letter == word[1])
-            return flag;
-        if (flag->help)
-            suggest(&near, flag->name);
+    const struct flag *const lists[] = {command->flags, global_flags};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        for (const struct flag *flag = lists[i]; flag && flag->name; flag++) {
+            if (is_long ? str_eq(name, str_from(flag->name)) : flag->letter == word[1])
+                return flag;
+            if (flag->help)
+                suggest(&near, flag->name);
+        }
     }
     /* A value may be a secret, so only the name is repeated. */
     int shown = is_long ? (int)name.len + 2 : 2;
@@ -101,13 +99,32 @@ static const struct flag *find_flag(const struct command *command, const char *w
     return NULL;
 }
 
+static bool add_use(struct args *args, const struct flag *flag, const char *value, struct err *err)
+{
+    if (flag->choices && str_choice(flag->choices, str_from(value)) < 0)
+        return fail(err, "--%s cannot be '%s'; choose from %s", flag->name, value, flag->choices);
+    if (flag->value && !flag->repeats && args_has(args, flag->name))
+        return fail(err, "--%s is given twice; keep one", flag->name);
+    *ARENA_PUSH(&args->arena, args->uses, args->use_count) = (struct flag_use){flag, value};
+    return true;
+}
+
 /* Reads the flag at **words and leaves *words on the last word that it used. */
 static bool parse_flag(struct args *args, char ***words, struct err *err)
 {
-    const char *value;
-    const struct flag *flag = find_flag(args->command, **words, &value, err);
+    const char *word = **words, *value;
+    const struct flag *flag = command_find_flag(args->command, word, &value, err);
+    /* Short switches may run together, as in -vv. */
+    while (flag && !flag->value && word[1] != '-' && ascii_is_alnum(word[2])) {
+        if (!add_use(args, flag, "", err))
+            return false;
+        word = arena_printf(&args->arena, "-%s", value);
+        flag = command_find_flag(args->command, word, &value, err);
+    }
+    if (!flag && str_choice("--help|-h", str_from(word)) >= 0)
+        return args->wants_help = true;
     if (!flag)
-        return false;
+        return args->wants_version = str_choice("--version|-V", str_from(word)) >= 0;
     if (flag->refusal)
         return fail(err, "--%s is not supported: %s", flag->name, flag->refusal);
     if (!flag->value && value)
@@ -117,13 +134,7 @@ static bool parse_flag(struct args *args, char ***words, struct err *err)
         if (!value || strcmp(value, "--") == 0)
             return fail(err, "--%s needs a value: %s", flag->name, flag->value);
     }
-    if (flag->choices && str_choice(flag->choices, str_from(value)) < 0)
-        return fail(err, "--%s cannot be '%s'; choose from %s", flag->name, value, flag->choices);
-    if (flag->value && !flag->repeats && args_has(args, flag->name))
-        return fail(err, "--%s is given twice; keep one", flag->name);
-    *ARENA_PUSH(&args->arena, args->uses, args->use_count) =
-        (struct flag_use){flag, value ? value : ""};
-    return true;
+    return add_use(args, flag, value ? value : "", err);
 }
 
 static bool check_exclusions(const struct args *args, struct err *err)
@@ -151,16 +162,12 @@ static bool check_complete(const struct args *args, struct err *err)
     return check_exclusions(args, err);
 }
 
-static bool parse(struct args *args, char **words, bool *wants_help, struct err *err)
+static bool parse_arguments(struct args *args, char **words, struct err *err)
 {
     const struct command *command = args->command;
-    for (bool flags_ended = false; *words; words++) {
+    for (bool flags_ended = false; *words && !args->wants_help && !args->wants_version; words++) {
         const char *word = *words;
         bool is_flag = !flags_ended && word[0] == '-' && word[1];
-        if (is_flag && is_help(word)) {
-            *wants_help = true;
-            return true;
-        }
         if (is_flag && strcmp(word, "--") == 0) {
             flags_ended = true;
         } else if (is_flag) {
@@ -176,86 +183,86 @@ static bool parse(struct args *args, char **words, bool *wants_help, struct err 
         }
     }
     args->tail = (const char *const *)words;
-    return check_complete(args, err);
+    return args->wants_help || args->wants_version || check_complete(args, err);
 }
 
-static const struct command *find_subcommand(const struct command *parent, const char *word,
-                                             struct err *err)
+const struct command *command_find(const struct command *parent, const char *word)
 {
-    struct suggestion near = {.typed = str_from(word)};
-    for (const struct command *const *each = parent->subcommands; *each; each++) {
-        const struct command *command = *each;
-        if (strcmp(word, command->name) == 0 ||
-            (command->alias && strcmp(word, command->alias) == 0))
-            return command;
-        if (command->summary)
-            suggest(&near, command->name);
-    }
-    if (near.best)
-        err_set(err, "unknown command '%s'; did you mean '%s'?", word, near.best);
-    else
-        err_set(err, "unknown %s '%s'", word[0] == '-' ? "option" : "command", word);
+    for (const struct command *const *each = parent->subcommands; *each; each++)
+        if (strcmp(word, (*each)->name) == 0 ||
+            ((*each)->alias && strcmp(word, (*each)->alias) == 0))
+            return *each;
     return NULL;
 }
 
-static int usage_error(const char *path, const struct err *err)
+static bool enter_subcommand(struct args *args, const char *word, struct err *err)
+{
+    const struct command *parent = args->command, *found = command_find(parent, word);
+    const char *refusal = found ? found->refusal : globals_refusal(parent->name, word);
+    if (refusal)
+        return fail(err, "'%s %s' is not supported: %s", args->path, word, refusal);
+    if (found) {
+        args->command = found;
+        args->path = arena_printf(&args->arena, "%s %s", args->path, found->name);
+        return true;
+    }
+    struct suggestion near = {.typed = str_from(word)};
+    for (const struct command *const *each = parent->subcommands; *each; each++)
+        if ((*each)->summary)
+            suggest(&near, (*each)->name);
+    if (near.best)
+        return fail(err, "unknown command '%s'; did you mean '%s'?", word, near.best);
+    return fail(err, "unknown command '%s'", word);
+}
+
+bool command_parse(struct args *args, char **words, struct err *err)
+{
+    args->path = args->program;
+    for (; args->command->subcommands && *words && !args->wants_version; words++) {
+        const char *word = *words;
+        if (strcmp(word, "help") == 0)
+            args->wants_help = true;
+        else if (word[0] == '-' && word[1] ? !parse_flag(args, &words, err)
+                                           : !enter_subcommand(args, word, err))
+            return false;
+    }
+    return parse_arguments(args, words, err);
+}
+
+static int usage_error(const struct args *args, const struct err *err)
 {
     report("%s", err->text);
-    (void)fprintf(stderr, "See '%s --help'.\n", path);
+    (void)fprintf(stderr, "See '%s --help'.\n", args->path);
     return EXIT_USAGE;
 }
 
-static int run(struct args *args, const char *path, char **words)
+static int run(struct args *args, char **words)
 {
     struct err err = {0};
-    bool wants_help = false;
-    if (!parse(args, words, &wants_help, &err))
-        return usage_error(path, &err);
-    if (wants_help) {
-        help_print(stdout, args->command, path);
+    if (!command_parse(args, words, &err))
+        return usage_error(args, &err);
+    if (args->wants_version) {
+        puts("ultari " ULTARI_VERSION);
         return EXIT_SUCCESS;
     }
-    int code = args->command->run(args, &err);
+    if (args->wants_help || !args->command->run) {
+        help_print(args->wants_help ? stdout : stderr, args);
+        return args->wants_help ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    int code = globals_check(args, &err) ? args->command->run(args, &err) : EXIT_USAGE;
     if (code == EXIT_USAGE && err.text[0])
-        return usage_error(path, &err);
+        return usage_error(args, &err);
     if (code != EXIT_SUCCESS && err.text[0])
         report("%s", err.text);
     return code;
 }
 
-static int descend(struct args *args, char **words)
-{
-    const char *path = args->command->name;
-    bool wants_help = false;
-    for (; args->command->subcommands && *words; words++) {
-        if (is_help(*words) || strcmp(*words, "help") == 0) {
-            wants_help = true;
-            continue;
-        }
-        if (strcmp(*words, "--version") == 0 || strcmp(*words, "-V") == 0) {
-            puts("ultari " ULTARI_VERSION);
-            return EXIT_SUCCESS;
-        }
-        struct err err;
-        args->command = find_subcommand(args->command, *words, &err);
-        if (!args->command)
-            return usage_error(path, &err);
-        path = arena_printf(&args->arena, "%s %s", path, args->command->name);
-        if (args->command->refusal) {
-            report("'%s' is not supported: %s", path, args->command->refusal);
-            return EXIT_USAGE;
-        }
-    }
-    if (args->command->run && !wants_help)
-        return run(args, path, words);
-    help_print(wants_help ? stdout : stderr, args->command, path);
-    return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
-}
-
 int command_dispatch(const struct command *root, int argc, char **argv)
 {
-    struct args args = {.command = root};
-    int code = descend(&args, argc > 0 ? argv + 1 : argv);
+    const char *called = argc > 0 ? argv[0] : "", *slash = strrchr(called, '/');
+    bool is_openshell = strcmp(slash ? slash + 1 : called, "openshell") == 0;
+    struct args args = {.program = is_openshell ? "openshell" : root->name, .command = root};
+    int code = run(&args, argc > 0 ? argv + 1 : argv);
     arena_free(&args.arena);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS) {
         report("cannot write the output: %s", strerror(errno));

@@ -26,7 +26,10 @@ struct flag_use {
 
 /* A parsed command line. The arena is the command's to use, and is freed after it returns. */
 struct args {
+    const char *program; /* "ultari", or "openshell" if called by that name */
+    const char *path;    /* the words that name the command, from the program on */
     const struct command *command;
+    bool wants_help, wants_version;
     struct arena arena;
     struct flag_use *uses; /* in the order given */
     size_t use_count;
@@ -69,6 +72,15 @@ MUST_USE bool args_number(const struct args *args, const char *name, uint64_t ma
                           struct err *err);
 /* NULL if there are not that many. */
 const char *args_operand(const struct args *args, size_t index);
+
+/* By name or alias; NULL if there is none. */
+const struct command *command_find(const struct command *parent, const char *word);
+/* The command's own flag, or a global one. *attached is the value in "--name=value" or "-nvalue",
+ * else NULL. */
+const struct flag *command_find_flag(const struct command *command, const char *word,
+                                     const char **attached, struct err *err);
+/* Reads the words after the program's name into args, whose `program` and `command` are set. */
+MUST_USE bool command_parse(struct args *args, char **words, struct err *err);
 
 /* Finds the command under root, parses its arguments and runs it. */
 int command_dispatch(const struct command *root, int argc, char **argv);

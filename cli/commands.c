@@ -31,13 +31,13 @@ static const struct command gateway = {
     .summary = "Start and stop the process that keeps the state",
     .example = "gateway stop",
     SUBCOMMANDS(&command_gateway_start, &command_gateway_stop, &command_gateway_info,
-                &command_gateway_serve),
+                &command_gateway_list, &command_gateway_select, &command_gateway_serve),
 };
 
 const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &command_logs, &policy, &settings, &command_status, &gateway,
-                &doctor),
+    SUBCOMMANDS(&command_run, &command_logs, &policy, &settings, &command_status, &gateway, &doctor,
+                &command_completions, &command_complete),
 };

@@ -17,3 +17,7 @@ extern const struct command command_gateway_start;
 extern const struct command command_gateway_stop;
 extern const struct command command_gateway_info;
 extern const struct command command_gateway_serve;
+extern const struct command command_gateway_list;
+extern const struct command command_gateway_select;
+extern const struct command command_completions;
+extern const struct command command_complete;

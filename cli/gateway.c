@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/globals.h"
 #include "cli/output.h"
 #include "gateway/client.h"
 #include "gateway/home.h"
@@ -46,6 +47,34 @@ static int stop(struct args *args, struct err *err)
     return EXIT_SUCCESS;
 }
 
+static int list(struct args *args, struct err *err)
+{
+    AUTO_API struct api api = {.arena = &args->arena};
+    if (!api_call(&api, "GET", "/v1/status", API_NO_BODY, err))
+        return EXIT_FAILURE;
+    const char *name = json_get_text(api.reply, "gateway");
+    const char *endpoint = json_get_text(api.reply, "server");
+    struct json all = json_object(&args->arena);
+    struct json only = json_add_object(json_add_array(all, "gateways"), NULL);
+    json_add_text(only, "name", name);
+    json_add_text(only, "endpoint", endpoint);
+    if (!output_structured(args, json_freeze(all))) {
+        struct table table = {.arena = &args->arena};
+        TABLE_ROW(&table, "NAME", "ENDPOINT");
+        TABLE_ROW(&table, name, endpoint);
+        table_print(&table);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int select_gateway(struct args *args, struct err *err)
+{
+    if (args->operand_count && !globals_check_gateway(args->operands[0], err))
+        return EXIT_FAILURE;
+    puts("✓ The active gateway is 'local'");
+    return EXIT_SUCCESS;
+}
+
 static int serve(struct args *args, struct err *err)
 {
     (void)args;
@@ -86,6 +115,23 @@ const struct command command_gateway_stop = {
     .summary = "Stop the gateway; sandboxes keep running",
     .example = "gateway stop",
     .run = stop,
+};
+
+const struct command command_gateway_list = {
+    .name = "list",
+    .summary = "List the gateways: the local one",
+    .flags = (const struct flag[]){OUTPUT_FLAG, {0}},
+    .example = "gateway list -o json",
+    .run = list,
+};
+
+const struct command command_gateway_select = {
+    .name = "select",
+    .summary = "Succeed if the name is that of the local gateway",
+    .operands = "[GATEWAY]",
+    .max_operands = 1,
+    .example = "gateway select local",
+    .run = select_gateway,
 };
 
 const struct command command_gateway_serve = {.name = "serve", .run = serve};

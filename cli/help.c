@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "base/buf.h"
+#include "cli/globals.h"
 
 enum { HELP_COLUMN = 26 };
 
@@ -47,7 +48,6 @@ static void add_subcommands(struct buf *text, const struct command *const *each)
 
 static void add_flags(struct buf *text, const struct flag *flag)
 {
-    buf_add(text, STR("\nOptions:\n"));
     for (; flag->name; flag++) {
         if (!flag->help)
             continue;
@@ -62,18 +62,24 @@ static void add_flags(struct buf *text, const struct flag *flag)
     }
 }
 
-void help_print(FILE *out, const struct command *command, const char *path)
+void help_print(FILE *out, const struct args *args)
 {
+    const struct command *command = args->command;
+    bool is_root = strcmp(args->path, args->program) == 0;
     AUTO_BUF struct buf text = {0};
     if (command->summary)
         buf_printf(&text, "%s\n\n", command->summary);
-    add_usage(&text, command, path);
+    if (is_root && strcmp(args->program, command->name) != 0)
+        buf_printf(&text, "This is Ultari under the name '%s'; the commands are the same.\n\n",
+                   args->program);
+    add_usage(&text, command, args->path);
     if (command->subcommands)
         add_subcommands(&text, command->subcommands);
-    if (command->flags)
-        add_flags(&text, command->flags);
+    if (command->flags || is_root) {
+        buf_add(&text, is_root ? STR("\nOptions, in any position:\n") : STR("\nOptions:\n"));
+        add_flags(&text, is_root ? global_flags : command->flags);
+    }
     if (command->example)
-        buf_printf(&text, "\nExample:\n  %.*s %s\n", (int)strcspn(path, " "), path,
-                   command->example);
+        buf_printf(&text, "\nExample:\n  %s %s\n", args->program, command->example);
     (void)fputs(buf_cstr(&text), out);
 }

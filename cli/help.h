@@ -5,5 +5,4 @@
 
 #include <stdio.h>
 
-/* path is the words that name it, such as "ultari policy validate". */
-void help_print(FILE *out, const struct command *command, const char *path);
+void help_print(FILE *out, const struct args *args);
