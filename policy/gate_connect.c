@@ -108,6 +108,10 @@ struct reach_verdict gate_address(const struct gate_call *call,
         verdict.class = ADDRESS_PRIVATE;
     if (verdict.reason == REACH_ALLOWED)
         verdict.reason = judge_address(allowed, &verdict);
+    /* One rule may open the port and another the address, but no rule opens both. */
+    if (verdict.reason == REACH_ALLOWED && verdict.class != ADDRESS_PUBLIC &&
+        is_control_port(call->port))
+        verdict.reason = REACH_CONTROL_PORT;
     return verdict;
 }
 

@@ -108,6 +108,14 @@ def test_control_plane_ports_are_closed_to_an_exact_name(inside, tcp_server):
     assert server.connections == 0
 
 
+def test_two_rules_do_not_add_up_to_a_private_control_plane(inside, tcp_server, resolver):
+    server = tcp_server(layout.PRIVATE, 6443)
+    exact, public = rule("nas.lan", 6443, PYTHON), rule("nas.lan", 6443, PYTHON, public_only=True)
+    reply = inside(policy(by_hand=exact, approved=public)).refusal("nas.lan", 6443)
+    assert reply.refusal == (403, "ssrf_denied") and "control-plane" in reply.json["detail"]
+    assert server.connections == 0
+
+
 @pytest.mark.parametrize("answers", [
     ["127.0.0.1"], ["::1"], ["::ffff:127.0.0.1"], ["0.0.0.0"], [layout.PUBLIC, "127.0.0.1"]
 ], ids=" ".join)
