@@ -201,13 +201,16 @@ static void decode_query(struct target_space *space, struct target *out)
 {
     struct writer pairs = {space->query, 0};
     struct str rest = str_skip(out->query, 1), pair, key, value;
+    out->query_is_text = true;
     while (str_next(&rest, '&', &pair)) {
+        size_t start = pairs.len;
         str_cut(pair, '=', &key, &value);
-        if (pair.len && (!put_decoded(&pairs, key) || !put_decoded(&pairs, value)))
-            return;
+        if (pair.len && (!put_decoded(&pairs, key) || !put_decoded(&pairs, value))) {
+            pairs.len = start;
+            out->query_is_text = false;
+        }
     }
     out->parameters = written(&pairs);
-    out->query_is_text = true;
 }
 
 bool target_parse(struct str text, struct target_space *space, struct target *out, struct err *err)

@@ -43,8 +43,8 @@ struct target {
 MUST_USE bool target_parse(struct str text, struct target_space *space, struct target *out,
                            struct err *err);
 
-/* Takes the next decoded pair from *rest, a copy of target.parameters. Only
- * meaningful if query_is_text. */
+/* Takes the next decoded pair from *rest, a copy of target.parameters. Pairs that are
+ * not text are left out. */
 bool target_next_parameter(struct str *rest, struct str *key, struct str *value);
 
 /* Takes one byte or escape from a non-empty *path, writes its canonical spelling

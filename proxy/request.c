@@ -118,9 +118,53 @@ static bool pronounce(struct inquiry *inquiry, const struct request_verdict *ver
     return false;
 }
 
-static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head)
+/* Servers in the CGI tradition cannot tell '_' from '-' in a field's name. */
+static bool overrides_method(struct str name)
+{
+    char dashed[sizeof "x-http-method-override"];
+    if (ascii_lower(name.ptr[0]) != 'x' || !str_to_cstr(name, dashed, sizeof dashed))
+        return false;
+    for (char *at = dashed; (at = strchr(at, '_'));)
+        *at = '-';
+    return http_list_has(STR("x-http-method-override,x-http-method,x-method-override"),
+                         str_from(dashed));
+}
+
+/* Makes the inquiry about one of `methods` if that fares worse than it does. */
+static void try_methods(struct inquiry *inquiry, struct str methods,
+                        struct request_verdict *verdict)
+{
+    struct inquiry other = *inquiry;
+    while (verdict->pass && str_next(&methods, ',', &other.method)) {
+        other.method = str_trim(other.method);
+        other.method = str_head(other.method, http_token_length(str_head(other.method, 32)));
+        if (other.method.len == 0)
+            continue;
+        struct request_verdict its = ask_gate(&other);
+        if (!its.pass || (its.reason != REQUEST_ALLOWED && verdict->reason == REQUEST_ALLOWED)) {
+            *inquiry = other;
+            *verdict = its;
+        }
+    }
+}
+
+/* Many servers act on a method that a header or the query names, so the rules must allow it too. */
+static struct request_verdict judge_methods(struct inquiry *inquiry, const struct http_head *head)
 {
     struct request_verdict verdict = ask_gate(inquiry);
+    for (size_t i = 0; i < head->fields.count; i++)
+        if (overrides_method(head->fields.items[i].name))
+            try_methods(inquiry, head->fields.items[i].value, &verdict);
+    for (struct str rest = inquiry->target.parameters, key, value;
+         target_next_parameter(&rest, &key, &value);)
+        if (str_eq(key, STR("_method")))
+            try_methods(inquiry, value, &verdict);
+    return verdict;
+}
+
+static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head)
+{
+    struct request_verdict verdict = judge_methods(inquiry, head);
     if (verdict.pass && head->upgrade.len > 0) {
         struct err *why = &inquiry->route->proxy->err;
         err_set(why,

@@ -56,6 +56,16 @@ def test_a_deny_rule_beats_another_rules_allow(inside, origin):
     assert reply.json["detail"] == "GET /secrets/key blocked by deny rule"
 
 
+def test_a_method_named_in_a_header_or_the_query_needs_permission_too(inside, origin):
+    box = inside(policy(api=rest(access="read-write")))
+    denied = ["GET /?_method=DELETE", "POST /?a=%zz&%5Fmethod=delete"]
+    check(box, origin, ["POST /?_method=PUT", "GET /?method=DELETE"], denied)
+    for name in ("X-HTTP-Method-Override", "x-http-method", "X_Method_Override"):
+        reply = box.https(HOST).request("POST", "/a", {name: "GET, DELETE"})
+        assert (reply.status, reply.json["rule"]) == (403, "DELETE /a")
+        assert box.https(HOST).request("POST", "/a", {name: "PATCH"}).status == 200
+
+
 def test_another_binarys_rules_lend_nothing(inside, origin):
     others = rule(HOST, binary=CURL, protocol="rest", access="full")
     check(inside(policy(a=others, b=rest(access="read-only"))), origin, ["GET /"], ["POST /"])
