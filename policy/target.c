@@ -219,7 +219,7 @@ bool target_parse(struct str text, struct target_space *space, struct target *ou
     *out = (struct target){.query = str_skip(text, mark)};
     if (out->query.len > TARGET_QUERY_MAX)
         return fail(err, "the query is longer than %d bytes; shorten it", TARGET_QUERY_MAX);
-    struct str path = take_origin(str_head(text, mark), out);
+    struct str path = out->sent = take_origin(str_head(text, mark), out);
     if (!check_bytes(text, err) || !check_path(path, err) || !reduce_path(path, space, out, err))
         return false;
     decode_query(space, out);

@@ -22,6 +22,8 @@ struct target_space {
 struct target {
     struct str scheme, authority; /* of the absolute form, else empty; not checked */
 
+    struct str sent; /* the path as the client wrote it */
+
     /* Send `forward`, then `query`. Dot segments, empty segments and ;parameters
      * are gone; the client's escapes are as it wrote them. */
     struct str forward;

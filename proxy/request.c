@@ -197,7 +197,8 @@ static void edit_head(const struct inquiry *inquiry, struct http_head *head)
     struct buf *text = &request->text;
     text->len = 0;
     buf_add(text, head->method);
-    buf_add(text, inquiry->target.forward);
+    /* To some servers /a//b and /a;b name things of their own, so only a judged path is reduced. */
+    buf_add(text, route_inspects(inquiry->route) ? inquiry->target.forward : inquiry->target.sent);
     buf_add(text, inquiry->target.query);
     request->method_length = head->method.len;
     request->target_length = text->len - head->method.len;

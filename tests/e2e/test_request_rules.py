@@ -90,6 +90,11 @@ def test_an_endpoint_without_request_rules_passes_any_request(inside, origin):
     check(inside(allow(HOST, binary=PYTHON)), origin, ["DELETE /", "PROPFIND /a"], [])
 
 
+def test_a_path_that_no_rule_judges_is_not_rewritten(inside, origin):
+    requests = ["GET /web/2020/https://example.com/", "DELETE /report;old"]
+    check(inside(allow(HOST, binary=PYTHON)), origin, requests, [])
+
+
 def test_audit_forwards_and_says_so(inside, origin):
     box = inside(policy(api=rest(access="read-only", enforcement="audit")))
     check(box, origin, ["GET /", "POST /"], [])
