@@ -4,6 +4,9 @@
 #include "net/socket.h"
 #include "net/stream_kind.h"
 
+/* How long a dead side's last bytes wait for a peer that goes on writing and takes none of them. */
+enum { STALL_MS = 10 * 1000 };
+
 struct direction {
     struct stream *from, *to;
     enum stream_status status; /* STREAM_AGAIN until it is over */
@@ -12,6 +15,7 @@ struct direction {
 struct relay {
     struct direction forth, back;
     struct task start;
+    struct timer stall;
     relay_done *done;
     void *owner;
 };
@@ -54,6 +58,33 @@ static void release(struct direction *direction)
         stream_abort(direction->to);
 }
 
+static void stop(struct relay *relay)
+{
+    task_cancel(relay->forth.from->loop, &relay->start);
+    timer_stop(relay->forth.from->loop, &relay->stall);
+}
+
+static void conclude(struct relay *relay, const char *error)
+{
+    stop(relay);
+    release(&relay->forth);
+    release(&relay->back);
+    relay->done(relay->owner, error);
+    free(relay);
+}
+
+static bool writes_to_the_dead(const struct direction *direction)
+{
+    struct str data;
+    return stream_error(direction->to) && stream_read(direction->from, &data) == STREAM_OK;
+}
+
+static void stalled(struct timer *timer)
+{
+    conclude(CONTAINER_OF(timer, struct relay, stall),
+             "one side is lost, and the other only writes");
+}
+
 static void pump(void *owner)
 {
     struct relay *relay = owner;
@@ -63,15 +94,12 @@ static void pump(void *owner)
     if (back->status == STREAM_AGAIN)
         back->status = carry(back->from, back->to);
 
-    bool in_order = ended_in_order(forth) && ended_in_order(back);
-    if (!in_order && !is_spent(forth) && !is_spent(back))
-        return;
-    const char *error = stream_error(is_spent(forth) ? forth->from : back->from);
-    task_cancel(forth->from->loop, &relay->start);
-    release(forth);
-    release(back);
-    relay->done(relay->owner, in_order ? NULL : error);
-    free(relay);
+    if (ended_in_order(forth) && ended_in_order(back))
+        conclude(relay, NULL);
+    else if (is_spent(forth) || is_spent(back))
+        conclude(relay, stream_error(is_spent(forth) ? forth->from : back->from));
+    else if (writes_to_the_dead(forth) || writes_to_the_dead(back))
+        timer_start(forth->from->loop, &relay->stall, STALL_MS);
 }
 
 static void start(struct task *task)
@@ -86,6 +114,7 @@ struct relay *relay_start(struct stream *a, struct stream *b, relay_done *done, 
         .forth = {a, b, STREAM_AGAIN},
         .back = {b, a, STREAM_AGAIN},
         .start.run = start,
+        .stall.fire = stalled,
         .done = done,
         .owner = owner,
     };
@@ -104,7 +133,7 @@ void relay_abort(struct relay *relay)
 {
     if (!relay)
         return;
-    task_cancel(relay->forth.from->loop, &relay->start);
+    stop(relay);
     stream_abort(relay->forth.from);
     stream_abort(relay->back.from);
     free(relay);

@@ -240,15 +240,15 @@ TEST(only_an_unfinished_head_is_timed)
 {
     bench_start(INSPECTED);
     begin(GET);
-    bench_expire_timers();
+    test_expire_timers();
     bench_pass(server, client, CHUNKED);
-    bench_expire_timers();
+    test_expire_timers();
     bench_pass(server, client, "0\r\n\r\n");
-    bench_expire_timers();
+    test_expire_timers();
     bench_send(client, GET "GET /slow");
     bench_expect(server, GET);
     bench_pass(server, client, OK);
-    bench_expire_timers();
+    test_expire_timers();
     CHECK_CONTAINS(bench_rest(client, STREAM_END), "HTTP/1.1 408 ");
     bench_stop();
 }
@@ -259,7 +259,7 @@ TEST(a_server_that_stalls_its_handshake_is_given_up)
     client = bench_explicit();
     bench_send(client, "GET https://@/a HTTP/1.1\r\n\r\n");
     bench_expect(bench_accept(), "\x16");
-    bench_expire_timers();
+    test_expire_timers();
     CHECK_CONTAINS(bench_rest(client, STREAM_END), "the TLS handshake timed out");
     bench_stop();
 }

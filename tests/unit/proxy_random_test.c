@@ -81,7 +81,7 @@ static void play(const char *const *policies, size_t count)
         if (check_random_below(30) == 0)
             bench_set_policy(policies[check_random_below(count)]);
         if (check_random_below(100) == 0)
-            bench_expire_timers();
+            test_expire_timers();
         loop_step(test_loop(), 0);
         for (size_t i = 0; i < ARRAY_LEN(clients); i++)
             take_input(&clients[i], NULL);

@@ -156,14 +156,6 @@ struct stream *bench_accept(void)
     return stream;
 }
 
-void bench_expire_timers(void)
-{
-    struct loop *loop = test_loop();
-    for (size_t i = 1; i <= loop->timer_count; i++)
-        loop->timers[i]->due = 0;
-    loop_step(loop, 0);
-}
-
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols)
 {
     return keep(tls_connect(own.tls_client, forget(stream), str_from(name), 1, protocols));

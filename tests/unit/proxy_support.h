@@ -36,9 +36,6 @@ struct stream *bench_captured(void);
 struct stream *bench_accept(void);
 struct stream *bench_try_accept(void);
 
-/* As if all the time in the world had passed. */
-void bench_expire_timers(void);
-
 /* Stack TLS on a workload's or a server's end. */
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols);
 struct stream *bench_tls_server(struct stream *stream, const char *name);

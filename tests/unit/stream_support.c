@@ -142,3 +142,11 @@ void test_release(struct stream_pair pair)
     stream_abort(pair.far);
     loop_step(test_loop(), 0);
 }
+
+void test_expire_timers(void)
+{
+    struct loop *loop = test_loop();
+    for (size_t i = 1; i <= loop->timer_count; i++)
+        loop->timers[i]->due = 0;
+    loop_step(loop, 0);
+}

@@ -18,6 +18,9 @@ struct stream_pair {
 /* Made on first use, and never freed. */
 struct loop *test_loop(void);
 
+/* As if all the time in the world had passed. */
+void test_expire_timers(void);
+
 struct address test_address(const char *text);
 
 /* A socket bound to `host`, a loopback address, at *port or if that is 0 at a free one. */
