@@ -16,7 +16,7 @@
 
 enum {
     /* A connection takes two descriptors, so raise RLIMIT_NOFILE to its hard limit. */
-    PROXY_MAX_CONNECTIONS = 8192,
+    PROXY_MAX_CONNECTIONS = 16384,
     /* For a request head, a TLS handshake on either side, or a connect. Nothing else is timed. */
     PROXY_HANDSHAKE_MS = 60 * 1000,
 };

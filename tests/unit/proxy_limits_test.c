@@ -1,0 +1,79 @@
+#include "base/mem.h"
+#include "net/stream_kind.h"
+#include "proxy/shared.h"
+#include "tests/unit/check.h"
+#include "tests/unit/proxy_support.h"
+
+#define CONNECT "CONNECT @ HTTP/1.1\r\n\r\n"
+
+static enum stream_status never_fill(struct stream *stream)
+{
+    (void)stream;
+    return STREAM_AGAIN;
+}
+
+static void destroy(struct stream *stream, bool aborted)
+{
+    (void)aborted;
+    free(stream);
+}
+
+/* It has no descriptor, so the test does not depend on how many the machine allows. */
+static struct stream *silent_stream(void)
+{
+    static const struct stream_ops ops = {.fill = never_fill, .destroy = destroy};
+    struct stream *stream = NEW(struct stream);
+    stream_init(stream, &ops, test_loop());
+    return stream;
+}
+
+static bool may_connect(void)
+{
+    return proxy_may_connect(bench.proxy, &bench.caller, STR(DOOR), bench.port);
+}
+
+TEST(connections_past_the_limit_are_refused_until_one_closes)
+{
+    bench_start(INSPECTED);
+    for (int i = 1; i < PROXY_MAX_CONNECTIONS; i++)
+        proxy_accept_explicit(bench.proxy, silent_stream(), &bench.caller);
+    struct stream *last = bench_explicit();
+    bench_send(last, CONNECT);
+    bench_expect(last, CONNECTED);
+
+    CHECK(!may_connect());
+    CHECK_LOGGED("engine:limit");
+    CHECK_CONTAINS(bench_rest(bench_explicit(), STREAM_END), "too_many_connections");
+    CHECK_STR(bench_rest(bench_captured(), STREAM_FAILED), "");
+    bench_abort(last);
+    RUN_UNTIL(may_connect());
+    bench_stop();
+}
+
+static enum outcome pin_at(int number, struct err *err)
+{
+    AUTO_BUF struct buf path = {0};
+    buf_printf(&path, "/bin/%d", number);
+    struct executable file = *bench.caller.chain;
+    file.path = buf_str(&path);
+    struct origin *origin = origin_new(bench.proxy->pins, &(struct caller){8, &file, 1});
+    enum outcome outcome = pins_check(bench.proxy->pins, origin, 1, NULL, err);
+    origin_free(origin);
+    return outcome;
+}
+
+TEST(a_path_past_the_limit_is_refused_and_no_pin_is_forgotten)
+{
+    bench_start(INSPECTED);
+    struct stream *first = bench_explicit();
+    bench_send(first, CONNECT);
+    bench_expect(first, CONNECTED);
+    struct err err;
+    for (int i = 1; i < PINS_MAX_PATHS; i++)
+        CHECK_INT(pin_at(i, &err), OUTCOME_READY);
+    CHECK_INT(pin_at(0, &err), OUTCOME_REFUSED);
+    CHECK_CONTAINS(str_from(err.text), "restart the sandbox");
+    CHECK_INT(pin_at(1, &err), OUTCOME_READY);
+    CHECK(may_connect());
+    bench_stop();
+}
