@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
@@ -107,6 +108,11 @@ static const struct filter_rule kernel_rules[] = {
 
     RULE(ioctl, FAIL(EPERM), ARG_IS(1, TIOCSTI)),
     RULE(ioctl, FAIL(EPERM), ARG_IS(1, TIOCLINUX)),
+    /* A new subvolume repeats inode numbers, by which unix_census.c knows the fence's sockets. */
+    RULE(ioctl, FAIL(EPERM), ARG_IS(1, BTRFS_IOC_SUBVOL_CREATE)),
+    RULE(ioctl, FAIL(EPERM), ARG_IS(1, BTRFS_IOC_SUBVOL_CREATE_V2)),
+    RULE(ioctl, FAIL(EPERM), ARG_IS(1, BTRFS_IOC_SNAP_CREATE)),
+    RULE(ioctl, FAIL(EPERM), ARG_IS(1, BTRFS_IOC_SNAP_CREATE_V2)),
     RULE(prctl, FAIL(EPERM), ARG_IS(0, PR_SET_MM)),
     /* Feigned success: the warden could not name a caller that is not dumpable. */
     RULE(prctl, FAIL(0), ARG_IS(0, PR_SET_DUMPABLE), ARG_IS(1, 0)),

@@ -75,6 +75,18 @@ def test_terminal_input_cannot_be_injected(calls):
     )
 
 
+def test_no_btrfs_subvolume_can_be_made(ultari):
+    errors = ultari.python("""
+        import errno, fcntl, os
+        for request in (0x50009401, 0x5000940E, 0x50009417, 0x50009418):
+            try:
+                fcntl.ioctl(os.open("/tmp", os.O_RDONLY), request, 0)
+            except OSError as error:
+                print(errno.errorcode[error.errno])
+    """)
+    assert errors.ok().split() == ["EPERM"] * 4
+
+
 def test_only_unix_route_netlink_tcp_and_udp_sockets_exist(inside):
     inside(
         """
