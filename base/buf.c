@@ -4,14 +4,24 @@
 
 #include <stdio.h>
 
+static void grow(struct buf *buf, size_t capacity)
+{
+    struct buf old = *buf;
+    buf->ptr = mem_resize(old.secret ? NULL : old.ptr, capacity, 1);
+    buf->capacity = capacity;
+    if (old.secret && old.ptr) {
+        memcpy(buf->ptr, old.ptr, old.len);
+        buf_free(&old);
+    }
+}
+
 char *buf_reserve(struct buf *buf, size_t n)
 {
     if (!buf->ptr || buf->capacity - buf->len < n) {
         size_t need;
         if (__builtin_add_overflow(buf->len, n, &need))
             abort();
-        buf->capacity = size_max(need, size_max(buf->capacity * 2, 128));
-        buf->ptr = mem_resize(buf->ptr, buf->capacity, 1);
+        grow(buf, size_max(need, size_max(buf->capacity * 2, 128)));
     }
     return buf->ptr + buf->len;
 }
@@ -85,10 +95,14 @@ void buf_consume(struct buf *buf, size_t n)
     buf->len -= n;
     if (n && buf->len)
         memmove(buf->ptr, buf->ptr + n, buf->len);
+    if (n && buf->secret)
+        explicit_bzero(buf->ptr + buf->len, n);
 }
 
 void buf_free(struct buf *buf)
 {
+    if (buf->ptr && buf->secret)
+        explicit_bzero(buf->ptr, buf->capacity);
     free(buf->ptr);
-    *buf = (struct buf){0};
+    *buf = (struct buf){.secret = buf->secret};
 }

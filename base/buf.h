@@ -10,6 +10,7 @@ struct buf {
     char *ptr;
     size_t len;
     size_t capacity;
+    bool secret; /* memory that it gives up is wiped first */
 };
 
 /* Valid until the buffer next changes. */
@@ -32,6 +33,10 @@ PRINTF(2, 0) void buf_vprintf(struct buf *buf, const char *format, va_list args)
 char *buf_cstr(struct buf *buf);
 /* Drops the first n bytes by moving the rest: call it once a batch, not once an item. */
 void buf_consume(struct buf *buf, size_t n);
+static inline void buf_clear(struct buf *buf)
+{
+    buf_consume(buf, buf->len);
+}
 /* The buffer is empty and ready again. */
 void buf_free(struct buf *buf);
 

@@ -122,7 +122,7 @@ void channel_send(struct channel *channel, uint16_t type, wire_layout *layout, c
 {
     if (channel->send_failed)
         return;
-    AUTO_BUF struct buf bytes = {0};
+    AUTO_BUF struct buf bytes = {.secret = true};
     struct wire w = {.out = &bytes};
     struct frame_head head = {.type = type};
     wire_bytes(&w, &head, sizeof head);
@@ -247,6 +247,7 @@ struct channel *channel_open(struct loop *loop, int fd, const struct channel_han
 {
     struct channel *channel = NEW(struct channel);
     channel->loop = loop;
+    channel->in.secret = true;
     channel->watch.ready = on_ready;
     channel_hand_over(channel, handler, owner);
     if (loop_watch(loop, &channel->watch, fd, EPOLLIN))

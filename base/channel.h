@@ -1,6 +1,6 @@
 /* Typed messages, with descriptors, between two Ultari processes over a Unix stream socket.
  * Sending never blocks and never calls back. The peer is not trusted: a malformed or oversized
- * frame loses the channel. */
+ * frame loses the channel. Messages may hold keys, so the buffers that they pass are wiped. */
 #pragma once
 
 #include "base/loop.h"

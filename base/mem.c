@@ -110,3 +110,10 @@ void arena_free(struct arena *arena)
     }
     arena->used = 0;
 }
+
+void arena_wipe(struct arena *arena)
+{
+    for (struct arena_block *block = arena->blocks; block; block = block->next)
+        explicit_bzero(block->bytes, block == arena->blocks ? arena->used : block->size);
+    arena_free(arena);
+}

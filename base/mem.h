@@ -40,8 +40,11 @@ struct str arena_str(struct arena *arena, struct str s);
 PRINTF(2, 3) ALLOCATES char *arena_printf(struct arena *arena, const char *format, ...);
 /* Frees everything; the arena is ready again. */
 void arena_free(struct arena *arena);
+/* The same, for one that has held a secret. */
+void arena_wipe(struct arena *arena);
 
 #define AUTO_ARENA CLEANUP(arena_free)
+#define AUTO_SECRET_ARENA CLEANUP(arena_wipe)
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
 /* Appends a zeroed item to the array `items` of `count`, and yields a pointer to it. */
 #define ARENA_PUSH(arena, items, count) \
