@@ -17,6 +17,7 @@ enum {
     MSG_PROCESS_CONTROL,
     MSG_PROCESS_REPORT,
     MSG_PROCESS_REMARK,
+    MSG_PROCESS_END, /* base/msg_access.h goes on from here */
 };
 
 /* Where a driver puts the warden's channel to the supervisor. */
@@ -32,7 +33,16 @@ enum stdio_kind {
     STDIO_NULL,     /* the fence's own /dev/null */
     STDIO_TERMINAL, /* the job's pty */
     STDIO_GIVEN,    /* `fd` */
+    STDIO_PIPE,     /* a pipe whose other end comes back in the report; for all three or none */
     STDIO_KINDS
+};
+
+enum spawn_way {
+    SPAWN_PROGRAM,     /* argv names a program */
+    SPAWN_SHELL,       /* or one of the shell's own commands */
+    SPAWN_LOGIN_SHELL, /* and the home folder's login profile runs first, if there is one */
+    SPAWN_HELPER,      /* argv is for Ultari's own executable */
+    SPAWN_WAYS
 };
 
 struct msg_spawn {
@@ -40,6 +50,8 @@ struct msg_spawn {
     const char *const *argv; /* empty for a shell */
     const char *const *env;  /* KEY=VALUE */
     const char *directory;
+    enum spawn_way way;
+    bool joins; /* it may signal the processes of other jobs */
     uint32_t umask;
     struct rlimit limits[RLIM_NLIMITS]; /* lowered to what the warden may grant */
     struct {
@@ -54,12 +66,17 @@ struct msg_spawn {
 
 void msg_spawn_layout(struct wire *w, void *message);
 void msg_spawn_close(struct msg_spawn *spawn);
+/* Gives it this process's umask and limits. */
+void msg_spawn_inherit(struct msg_spawn *spawn);
+/* Puts all its streams on a pty with the usual modes and size, for a caller that has none. */
+void msg_spawn_on_pty(struct msg_spawn *spawn);
 
 enum job_action {
     JOB_SIGNAL,       /* the command's own process, as kill(1) would */
     JOB_SIGNAL_GROUP, /* the foreground process group, as a terminal would */
     JOB_FOREGROUND,   /* give the command its pty; while in the background, using it stops it */
     JOB_BACKGROUND,
+    JOB_RESIZE,
     JOB_ABANDON, /* kill the command and all its descendants */
     JOB_ACTIONS
 };
@@ -68,6 +85,7 @@ struct msg_control {
     uint32_t job;
     enum job_action action;
     int signal;
+    struct winsize size;
 };
 
 void msg_control_layout(struct wire *w, void *message);
@@ -82,9 +100,12 @@ struct msg_report {
     int signal;       /* STOPPED; EXITED, or 0 if no signal ended it */
     uint8_t code;     /* EXITED, FAILED: as a shell would give it */
     const char *text; /* STARTED: the program; FAILED: cause and remedy */
+    bool piped;       /* STARTED with STDIO_PIPE; the receiver then owns `pipes` */
+    int pipes[STDIO_COUNT];
 };
 
 void msg_report_layout(struct wire *w, void *message);
+void msg_report_close(struct msg_report *report);
 /* The report of a job that `signal` ended, or of one that could not run. */
 struct msg_report msg_report_killed(int signal);
 struct msg_report msg_report_failed(uint8_t code, const char *text);

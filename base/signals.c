@@ -31,3 +31,9 @@ sigset_t signals_only(int signal)
     sigaddset(&set, signal);
     return set;
 }
+
+bool signals_ignored(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}

@@ -14,3 +14,4 @@ MUST_USE bool signals_watch(struct loop *loop, struct watch *watch, const sigset
 /* Takes one pending signal; false if there is none. */
 bool signals_next(int fd, struct signalfd_siginfo *info);
 sigset_t signals_only(int signal);
+bool signals_ignored(int signal);

@@ -5,8 +5,6 @@
 #include "cli/streams.h"
 #include "cli/terminal.h"
 
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -225,25 +223,18 @@ static bool watch_signals(struct attachment *self, struct err *err)
     pthread_sigmask(SIG_BLOCK, set, NULL);
     for (size_t i = 0; i < ARRAY_LEN(own); i++)
         sigdelset(set, own[i]);
-    for (int signal = 1; signal < NSIG; signal++) {
-        struct sigaction action;
-        if (signal != SIGCONT && signal != SIGWINCH && sigaction(signal, NULL, &action) == 0 &&
-            action.sa_handler == SIG_IGN)
+    for (int signal = 1; signal < NSIG; signal++)
+        if (signal != SIGCONT && signal != SIGWINCH && signals_ignored(signal))
             sigdelset(set, signal);
-    }
     return signals_watch(&self->loop, &self->signals, set, err);
 }
 
 static bool request_command(struct attachment *self, const struct attach_request *request,
                             struct err *err)
 {
-    struct msg_spawn spawn = {.argv = request->argv,
-                              .env = request->env,
-                              .directory = request->directory,
-                              .umask = umask(0)};
-    umask(spawn.umask);
-    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
-        syscall(SYS_prlimit64, 0, resource, NULL, &spawn.limits[resource]);
+    struct msg_spawn spawn = {
+        .argv = request->argv, .env = request->env, .directory = request->directory};
+    msg_spawn_inherit(&spawn);
     terminal_open(&self->terminal, !request->no_tty, &spawn);
     bool opened = streams_open(&self->streams, &spawn, err);
     if (opened)

@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "supervisor/console.h"
+#include "supervisor/forwards.h"
 
 #include <signal.h>
 
@@ -23,6 +25,9 @@ struct job {
     struct msg_spawn held;
     char *program;
     uint32_t pid;
+    bool is_guest; /* it came through the control socket, and is no concern of the owner's */
+    uint64_t memory_kills; /* before it started */
+    bool out_of_memory;
 };
 
 struct jobs {
@@ -32,6 +37,12 @@ struct jobs {
     struct channel *warden;
     const char *const *env;
     const char *directory;
+    struct msg_spawn inherited;
+    struct job *main;
+    struct console console;
+    struct discard discard;
+    struct forwards forwards;
+    struct control_taker guests, viewers, forwarders, leftovers;
 };
 
 static const char *const *copy_list(struct arena *arena, const char *const *list)
@@ -87,16 +98,40 @@ static void log_process(const struct job *job, const struct msg_report *report)
                                .exit_code = report->code});
 }
 
+static uint64_t memory_kills(const struct jobs *jobs)
+{
+    return jobs->config.memory_kills ? jobs->config.memory_kills(jobs->config.owner) : 0;
+}
+
+static void check_memory(struct job *job, const struct msg_report *report)
+{
+    job->out_of_memory =
+        report->code && job->phase >= PHASE_SENT && memory_kills(job->jobs) > job->memory_kills;
+    if (job->out_of_memory)
+        job_notice(job, "the sandbox ran out of memory, and the kernel killed a process; create "
+                        "it with a larger --memory");
+}
+
 static void finish(struct job *job, struct msg_report report)
 {
-    const struct jobs_config *config = &job->jobs->config;
+    struct jobs *jobs = job->jobs;
+    const struct jobs_config *config = &jobs->config;
+    bool is_main = job == jobs->main;
     /* Off the list first, so that the owner may fail the others from its callback. */
     list_remove(&job->jobs->all, &job->link);
     if (job->client)
         channel_send(job->client, MSG_PROCESS_REPORT, msg_report_layout, &report);
+    if (is_main)
+        console_finish(&jobs->console, &report);
+    check_memory(job, &report);
     if (job->phase == PHASE_RUNNING)
         log_process(job, &report);
-    config->ended(config->owner, job, report.code);
+    if (is_main) {
+        jobs->main = NULL;
+        console_dismiss(&jobs->console);
+    }
+    if (!job->is_guest)
+        config->ended(config->owner, job, &report);
     if (job->client)
         channel_flush(job->client, FAREWELL_MS);
     job_free(job);
@@ -107,8 +142,15 @@ static void send_spawn(struct job *job, struct msg_spawn *spawn)
     struct jobs *jobs = job->jobs;
     spawn->job = job->id;
     spawn->env = merge_env(&job->arena, jobs->env, spawn->env);
+    if (spawn->stdio[0].kind == STDIO_TERMINAL && (job->is_guest || job == jobs->main))
+        spawn->env =
+            merge_env(&job->arena, (const char *const[]){"TERM=xterm-256color", NULL}, spawn->env);
     if (!*spawn->directory)
         spawn->directory = jobs->directory;
+    else if (*spawn->directory != '/')
+        spawn->directory = arena_printf(&job->arena, "%s/%s", jobs->directory, spawn->directory);
+    spawn->joins = job->is_guest;
+    job->memory_kills = memory_kills(jobs);
     channel_send(jobs->warden, MSG_PROCESS_SPAWN, msg_spawn_layout, spawn);
     msg_spawn_close(spawn);
     arena_free(&job->arena);
@@ -143,6 +185,19 @@ static void control(struct job *job, struct msg_control message)
         finish(job, msg_report_killed(message.signal));
 }
 
+void job_signal(struct job *job, enum job_action action, int signal)
+{
+    control(job, (struct msg_control){.action = action, .signal = signal});
+}
+
+static void request(struct job *job, struct msg_spawn *spawn)
+{
+    if (job->jobs->warden)
+        send_spawn(job, spawn);
+    else
+        hold_spawn(job, spawn);
+}
+
 static bool on_client_message(void *owner, uint16_t type, struct wire *w)
 {
     struct job *job = owner;
@@ -157,10 +212,7 @@ static bool on_client_message(void *owner, uint16_t type, struct wire *w)
     if (type != MSG_PROCESS_SPAWN || job->phase != PHASE_NEW ||
         !wire_decode(w, msg_spawn_layout, &spawn))
         return false;
-    if (job->jobs->warden)
-        send_spawn(job, &spawn);
-    else
-        hold_spawn(job, &spawn);
+    request(job, &spawn);
     return true;
 }
 
@@ -170,12 +222,15 @@ static void on_client_lost(void *owner)
     struct job *job = owner;
     channel_free(job->client);
     job->client = NULL;
-    control(job, (struct msg_control){.action = JOB_ABANDON});
+    job_signal(job, JOB_ABANDON, 0);
     finish(job, msg_report_killed(SIGKILL));
 }
 
-static void on_report(struct job *job, const struct msg_report *report)
+static const struct channel_handler client_handler = {on_client_message, on_client_lost};
+
+static void on_report(struct job *job, struct msg_report *report)
 {
+    const struct jobs_config *config = &job->jobs->config;
     if (msg_report_is_final(report)) {
         finish(job, *report);
         return;
@@ -187,15 +242,25 @@ static void on_report(struct job *job, const struct msg_report *report)
     } else if (report->state != JOB_STOPPED) {
         return;
     }
-    channel_send(job->client, MSG_PROCESS_REPORT, msg_report_layout, report);
-    if (report->state == JOB_STARTED)
+    bool started = report->state == JOB_STARTED;
+    if (job->client)
+        channel_send(job->client, MSG_PROCESS_REPORT, msg_report_layout, report);
+    else if (started)
+        console_start(&job->jobs->console, report);
+    else if (report->signal == SIGTSTP) /* no shell stands above it to continue it */
+        job_signal(job, JOB_SIGNAL_GROUP, SIGCONT);
+    if (started)
         log_process(job, report);
-    if (channel_queued(job->client) > MAX_UNREAD)
+    if (job->client && channel_queued(job->client) > MAX_UNREAD)
         on_client_lost(job);
+    else if (started && !job->is_guest && config->started)
+        config->started(config->owner, job);
 }
 
 bool jobs_from_warden(struct jobs *jobs, uint16_t type, struct wire *w)
 {
+    if (type == MSG_ACCESS_DIAL)
+        return forwards_answer(&jobs->forwards, w);
     struct msg_report report = {0};
     if (type != MSG_PROCESS_REPORT || !wire_decode(w, msg_report_layout, &report))
         return false;
@@ -205,14 +270,27 @@ bool jobs_from_warden(struct jobs *jobs, uint16_t type, struct wire *w)
             break;
         }
     }
-    fd_close(&report.pty);
+    msg_report_close(&report);
     return true;
+}
+
+static void control_main(struct console *console, struct msg_control message)
+{
+    struct jobs *jobs = CONTAINER_OF(console, struct jobs, console);
+    if (jobs->main && jobs->main->phase >= PHASE_SENT)
+        control(jobs->main, message);
 }
 
 struct jobs *jobs_new(const struct jobs_config *config)
 {
     struct jobs *jobs = NEW(struct jobs);
     jobs->config = *config;
+    jobs->discard.loop = config->loop;
+    jobs->console = (struct console){.loop = config->loop,
+                                     .discard = &jobs->discard,
+                                     .folder = config->folder,
+                                     .control = control_main};
+    msg_spawn_inherit(&jobs->inherited);
     return jobs;
 }
 
@@ -222,28 +300,112 @@ void jobs_free(struct jobs *jobs)
         return;
     LIST_EACH(job, &jobs->all, struct job, link)
         job_free(job);
+    console_free(&jobs->console);
+    discard_free(&jobs->discard);
+    forwards_free(&jobs->forwards);
     free(jobs);
+}
+
+static struct job *job_new(struct jobs *jobs)
+{
+    struct job *job = NEW(struct job);
+    *job = (struct job){.jobs = jobs, .id = ++jobs->last_id};
+    list_append(&jobs->all, &job->link);
+    return job;
+}
+
+struct job *jobs_start_main(struct jobs *jobs, const struct main_command *command)
+{
+    struct msg_spawn spawn = jobs->inherited;
+    spawn.argv = command->argv;
+    spawn.env = command->env;
+    spawn.directory = "";
+    spawn.way = cstr_list_count(command->argv) ? SPAWN_PROGRAM : SPAWN_LOGIN_SHELL;
+    for (int i = 0; i < STDIO_COUNT; i++) {
+        spawn.stdio[i].kind = STDIO_PIPE;
+        spawn.stdio[i].fd = -1;
+    }
+    if (command->tty)
+        msg_spawn_on_pty(&spawn);
+    if (command->tty && command->size.ws_row)
+        spawn.size = command->size;
+    jobs->main = job_new(jobs);
+    request(jobs->main, &spawn);
+    return jobs->main;
+}
+
+bool jobs_adopt_viewer(struct jobs *jobs, int fd, struct err *err)
+{
+    return console_adopt(&jobs->console, fd, err);
+}
+
+bool job_ran_out_of_memory(const struct job *job)
+{
+    return job->out_of_memory;
+}
+
+static bool take_guest(struct control_taker *taker, struct channel *client, struct wire *w)
+{
+    struct msg_spawn spawn = {0};
+    if (!wire_decode(w, msg_spawn_layout, &spawn))
+        return false;
+    struct job *job = job_new(CONTAINER_OF(taker, struct jobs, guests));
+    job->is_guest = true;
+    job->client = client;
+    channel_hand_over(client, &client_handler, job);
+    request(job, &spawn);
+    return true;
+}
+
+static bool take_viewer(struct control_taker *taker, struct channel *client, struct wire *w)
+{
+    return console_attach(&CONTAINER_OF(taker, struct jobs, viewers)->console, client, w);
+}
+
+static bool take_forwarder(struct control_taker *taker, struct channel *client, struct wire *w)
+{
+    (void)w;
+    forwards_adopt(&CONTAINER_OF(taker, struct jobs, forwarders)->forwards, client);
+    return true;
+}
+
+static bool take_leftovers(struct control_taker *taker, struct channel *client, struct wire *w)
+{
+    struct msg_leftovers leftovers = {0};
+    if (!wire_decode(w, msg_leftovers_layout, &leftovers))
+        return false;
+    for (int i = 0; i < STDIO_COUNT; i++)
+        discard_add(&CONTAINER_OF(taker, struct jobs, leftovers)->discard, leftovers.fds[i]);
+    channel_free(client);
+    return true;
+}
+
+void jobs_offer(struct jobs *jobs, struct control *control)
+{
+    jobs->guests = (struct control_taker){.type = MSG_PROCESS_SPAWN, .take = take_guest};
+    jobs->viewers = (struct control_taker){.type = MSG_ACCESS_ATTACH, .take = take_viewer};
+    jobs->forwarders = (struct control_taker){.type = MSG_ACCESS_FORWARD, .take = take_forwarder};
+    jobs->leftovers = (struct control_taker){.type = MSG_ACCESS_LEFTOVERS, .take = take_leftovers};
+    control_offer(control, &jobs->guests);
+    control_offer(control, &jobs->viewers);
+    control_offer(control, &jobs->forwarders);
+    control_offer(control, &jobs->leftovers);
 }
 
 struct job *jobs_adopt(struct jobs *jobs, int fd, struct err *err)
 {
-    static const struct channel_handler handler = {on_client_message, on_client_lost};
-    struct job *job = NEW(struct job);
-    job->jobs = jobs;
-    job->id = ++jobs->last_id;
-    job->client = channel_open(jobs->config.loop, fd, &handler, job, err);
-    if (!job->client) {
-        free(job);
-        return NULL;
-    }
-    list_append(&jobs->all, &job->link);
-    return job;
+    struct job *job = job_new(jobs);
+    job->client = channel_open(jobs->config.loop, fd, &client_handler, job, err);
+    if (job->client)
+        return job;
+    job_free(job);
+    return NULL;
 }
 
 void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *env,
                 const char *directory)
 {
-    jobs->warden = warden;
+    jobs->warden = jobs->forwards.warden = warden;
     jobs->env = env;
     jobs->directory = directory;
     LIST_EACH(job, &jobs->all, struct job, link)
@@ -253,9 +415,13 @@ void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *en
 
 void jobs_fail(struct jobs *jobs, const char *reason)
 {
-    jobs->warden = NULL;
+    jobs->warden = jobs->forwards.warden = NULL;
     for (struct job *job; (job = LIST_ITEM(jobs->all.first, struct job, link));)
         finish(job, msg_report_failed(JOB_CODE_FAILURE, reason));
+    /* Viewers may be waiting for a main command that has not been started. */
+    struct msg_report failure = msg_report_failed(JOB_CODE_FAILURE, reason);
+    console_finish(&jobs->console, &failure);
+    console_dismiss(&jobs->console);
 }
 
 void job_notice(struct job *job, const char *format, ...)
@@ -265,7 +431,9 @@ void job_notice(struct job *job, const char *format, ...)
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
-    if (job->client)
+    if (job == job->jobs->main)
+        console_remark(&job->jobs->console, buf_cstr(&text));
+    else if (job->client)
         channel_send(job->client, MSG_PROCESS_REMARK, msg_remark_layout,
                      &(struct msg_remark){buf_cstr(&text)});
 }

@@ -4,6 +4,7 @@
 
 #include "base/event.h"
 #include "base/msg_process.h"
+#include "supervisor/control.h"
 
 struct jobs;
 struct job;
@@ -12,15 +13,18 @@ struct jobs_config {
     struct loop *loop;
     struct event_sink *events;
     /* Called once for each adopted client: when its command has ended or failed to start, or the
-     * client is lost. The client already has `code`, but waits until this returns, so a closing
+     * client is lost. The client already has `report`, but waits until this returns, so a closing
      * job_notice() still reaches it. The job is then freed. Do not call jobs_free from here. */
-    void (*ended)(void *owner, struct job *job, int code);
+    void (*ended)(void *owner, struct job *job, const struct msg_report *report);
     void *owner;
+    /* Optional: the command of an adopted client, or the main command, is running. */
+    void (*started)(void *owner, struct job *job);
     /* Optional. How many processes the kernel has killed for the memory limit. */
     uint64_t (*memory_kills)(void *owner);
     const int *folder; /* the sandbox's, for output that a client is slow to take; optional */
 };
 
+/* A main command gets the umask and limits that this process has now. */
 ALLOCATES struct jobs *jobs_new(const struct jobs_config *config);
 /* Drops the clients that are left, without calling `ended`. Takes NULL. */
 void jobs_free(struct jobs *jobs);
@@ -28,16 +32,16 @@ void jobs_free(struct jobs *jobs);
 /* Takes the client's socket, also on failure, which gives NULL. */
 MUST_USE struct job *jobs_adopt(struct jobs *jobs, int fd, struct err *err);
 
-/* Takes over a control connection whose first message, given here, is of MSG_FAMILY_PROCESS:
- * `exec`, `connect`, a transfer or a forward. Return the result from the message handler; the
- * channel is no longer the caller's either way. `ended` is not called for these. */
-MUST_USE bool jobs_serve(struct jobs *jobs, struct channel *client, uint16_t type, struct wire *w);
+/* Serves `exec`, `connect`, transfers and forwards on the control socket, which must be closed
+ * before jobs_free. `started` and `ended` are not called for these. */
+void jobs_offer(struct jobs *jobs, struct control *control);
 
 /* A main command that outlives its clients (supervisor/console.h). */
 struct main_command {
     const char *const *argv; /* empty or NULL for a login shell */
     const char *const *env;  /* may be NULL */
     bool tty;                /* else pipes */
+    struct winsize size;     /* zeroed for the usual */
 };
 
 /* Copies the command and starts it once the fence is ready. `ended` is called for it, after those
@@ -58,6 +62,9 @@ void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *en
 MUST_USE bool jobs_from_warden(struct jobs *jobs, uint16_t type, struct wire *w);
 /* The fence has gone or could not be built: ends every job. Clients print `reason` and exit 1. */
 void jobs_fail(struct jobs *jobs, const char *reason);
+
+/* A job that has not been sent to the fence yet ends at once, if the signal would have ended it. */
+void job_signal(struct job *job, enum job_action action, int signal);
 
 /* Has the client print one line on its stderr, as report() would. */
 PRINTF(2, 3) void job_notice(struct job *job, const char *format, ...);

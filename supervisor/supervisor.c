@@ -272,9 +272,9 @@ static bool start(struct supervisor *s, struct err *err)
            worker_init(&s->worker, &s->loop, err) && greet_warden(s, err);
 }
 
-static void on_job_ended(void *owner, struct job *job, int code)
+static void on_job_ended(void *owner, struct job *job, const struct msg_report *report)
 {
-    (void)job, (void)code;
+    (void)job, (void)report;
     struct supervisor *s = owner;
     s->main = NULL;
 }

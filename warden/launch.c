@@ -17,7 +17,9 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
-enum { CHILD_STACK = 64 << 10 };
+#define OWN_EXECUTABLE "/proc/self/exe"
+
+enum { CHILD_STACK = 64 << 10, SHELL_WORDS = 4 };
 
 /* The child shares our memory until it executes, so it allocates nothing and leaves its failure
  * here. */
@@ -44,6 +46,42 @@ static const char *default_shell(const char *const *env)
     if (access(shell, X_OK) == 0)
         return shell;
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
+/* The system's profile is not worth a shell: the sandbox has its creator's variables already. */
+static bool has_profile(const char *const *env)
+{
+    static const char *const names[] = {".bash_profile", ".bash_login", ".profile"};
+    AUTO_CLOSE int home = open(variable(env, STR("HOME="), ""), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; home >= 0 && i < ARRAY_LEN(names); i++)
+        if (faccessat(home, names[i], F_OK, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_shell_command(const char *name)
+{
+    return str_choice(".|:|alias|builtin|cd|command|compgen|declare|eval|exec|exit|export|hash|"
+                      "read|set|shopt|source|times|trap|type|ulimit|umask|unset|wait",
+                      str_from(name)) >= 0;
+}
+
+/* Puts what must come before the command's own words in argv, and returns how many those are. */
+static size_t add_shell(const struct msg_spawn *spawn, const char **argv)
+{
+    bool login = spawn->way == SPAWN_LOGIN_SHELL;
+    if (!cstr_list_count(spawn->argv)) {
+        argv[0] = default_shell(spawn->env);
+        argv[1] = login ? "-l" : NULL;
+        return 2;
+    }
+    bool profiled = login && has_profile(spawn->env);
+    if (!profiled && !((login || spawn->way == SPAWN_SHELL) && is_shell_command(spawn->argv[0])))
+        return 0;
+    argv[0] = argv[3] = default_shell((const char *const[]){NULL});
+    argv[1] = profiled ? "-lc" : "-c";
+    argv[2] = is_shell_command(spawn->argv[0]) ? "\"$@\"" : "exec \"$@\"";
+    return SHELL_WORDS;
 }
 
 static bool place_stdio(const int stdio[STDIO_COUNT])
@@ -207,11 +245,15 @@ pid_t launch(struct launch *launch, struct err *err)
     static char stack[CHILD_STACK] __attribute__((aligned(16)));
     const struct msg_spawn *spawn = launch->spawn;
     size_t count = cstr_list_count(spawn->argv);
-    AUTO_FREE const char **slots = mem_alloc(count + 3, sizeof *slots);
+    AUTO_FREE const char **slots = mem_alloc(count + SHELL_WORDS + 2, sizeof *slots);
     struct child child = {.launch = launch, .argv = slots + 1};
-    memcpy((void *)child.argv, (const void *)spawn->argv, count * sizeof *slots);
-    if (!count)
-        child.argv[0] = default_shell(spawn->env);
+    memcpy((void *)(child.argv + add_shell(spawn, child.argv)), (const void *)spawn->argv,
+           count * sizeof *slots);
+    if (spawn->way == SPAWN_HELPER) {
+        child.argv[0] = OWN_EXECUTABLE;
+        if (!landlock_allow(launch->ruleset, OWN_EXECUTABLE, LANDLOCK_READ, err))
+            return -1;
+    }
 
     pid_t pid = clone(child_main, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
     if (pid < 0) {

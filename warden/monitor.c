@@ -28,8 +28,14 @@ static void send_report(struct monitor *monitor, const struct msg_report *report
 
 static _Noreturn void finish(struct monitor *monitor, struct msg_report report)
 {
+    fd_close(&monitor->terminal);
     send_report(monitor, &report);
     channel_flush(monitor->warden, FAREWELL_MS);
+    /* What the command left running stays in its job, and is spared the hang-up that the end of a
+     * session's leader sends. */
+    fd_close_others(STDIO_COUNT, NULL, 0);
+    while (wait(NULL) > 0)
+        continue;
     _exit(0);
 }
 
@@ -101,6 +107,8 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
         give_terminal(monitor);
     else if (control.action == JOB_BACKGROUND)
         take_terminal(monitor);
+    else if (control.action == JOB_RESIZE)
+        ioctl(monitor->terminal, TIOCSWINSZ, &control.size);
     else
         abandon(monitor);
     return true;
@@ -154,10 +162,20 @@ static bool open_pty(struct monitor *monitor, const struct msg_spawn *spawn, int
     return true;
 }
 
-/* Gives every stream that is not closed a descriptor in `spawn`. */
-static bool open_stdio(struct monitor *monitor, struct msg_spawn *spawn, int *master,
+static void open_pipe(int stream, int *inner, int *outer)
+{
+    int ends[2] = {-1, -1};
+    (void)!pipe2(ends, O_CLOEXEC);
+    *inner = ends[stream != STDIN_FILENO];
+    *outer = ends[stream == STDIN_FILENO];
+}
+
+/* Gives every stream that is not closed a descriptor in `spawn`, and the report their far ends. */
+static bool open_stdio(struct monitor *monitor, struct msg_spawn *spawn, struct msg_report *started,
                        struct err *err)
 {
+    int *master = &started->pty;
+    started->piped = spawn->stdio[STDIN_FILENO].kind == STDIO_PIPE;
     for (int i = 0; i < STDIO_COUNT; i++) {
         enum stdio_kind kind = spawn->stdio[i].kind;
         int *fd = &spawn->stdio[i].fd;
@@ -165,6 +183,8 @@ static bool open_stdio(struct monitor *monitor, struct msg_spawn *spawn, int *ma
             return false;
         if (kind == STDIO_TERMINAL)
             *fd = fcntl(monitor->terminal, F_DUPFD_CLOEXEC, 0);
+        if (started->piped)
+            open_pipe(i, fd, &started->pipes[i]);
         if (kind == STDIO_NULL)
             *fd = open("/dev/null", O_RDWR | O_CLOEXEC);
         if (kind != STDIO_CLOSED && *fd < 0)
@@ -177,8 +197,8 @@ static bool open_stdio(struct monitor *monitor, struct msg_spawn *spawn, int *ma
 static void start(struct monitor *monitor, struct msg_spawn *spawn, struct confinement confinement)
 {
     struct err err;
-    AUTO_CLOSE int master = -1;
-    if (!open_stdio(monitor, spawn, &master, &err))
+    struct msg_report started = {.state = JOB_STARTED, .pty = -1};
+    if (!open_stdio(monitor, spawn, &started, &err))
         finish(monitor, msg_report_failed(JOB_CODE_FAILURE, err.text));
     if (chdir(spawn->directory) < 0) {
         err_set_errno(&err, "cannot enter '%s' in the sandbox", spawn->directory);
@@ -196,10 +216,10 @@ static void start(struct monitor *monitor, struct msg_spawn *spawn, struct confi
     if (monitor->command < 0)
         finish(monitor, msg_report_failed(plan.code, err.text));
     monitor->foreground = monitor->command;
-    send_report(monitor, &(struct msg_report){.state = JOB_STARTED,
-                                              .pid = (uint32_t)monitor->command,
-                                              .pty = master,
-                                              .text = plan.program});
+    started.pid = (uint32_t)monitor->command;
+    started.text = plan.program;
+    send_report(monitor, &started);
+    msg_report_close(&started);
     msg_spawn_close(spawn);
 }
 

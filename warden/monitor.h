@@ -15,5 +15,5 @@ struct confinement {
 };
 
 /* Call it in a fresh fork of the warden. Sends REPORTs on the socket `warden` and obeys CONTROLs
- * from it, until the command ends. */
+ * from it, until the command ends; exits once all that the command started has ended too. */
 _Noreturn void monitor_main(int warden, struct msg_spawn *spawn, struct confinement confinement);

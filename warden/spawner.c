@@ -1,6 +1,8 @@
 #include "warden/spawner.h"
 
 #include "base/file.h"
+#include "base/msg_access.h"
+#include "warden/dial.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -17,7 +19,7 @@ static void pass_report(struct monitor_link *monitor, struct msg_report report)
 {
     report.job = monitor->job;
     channel_send(monitor->spawner->supervisor, MSG_PROCESS_REPORT, msg_report_layout, &report);
-    fd_close(&report.pty);
+    msg_report_close(&report);
     if (!msg_report_is_final(&report))
         return;
     list_remove(&monitor->spawner->monitors, &monitor->link);
@@ -75,6 +77,8 @@ bool spawner_handle(struct spawner *spawner, uint16_t type, struct wire *w)
 {
     if (type == MSG_PROCESS_SPAWN)
         return on_spawn(spawner, w);
+    if (type == MSG_ACCESS_DIAL)
+        return dial_inside(spawner->supervisor, w);
     struct msg_control control = {0};
     if (type != MSG_PROCESS_CONTROL || !wire_decode(w, msg_control_layout, &control))
         return false;

@@ -55,9 +55,9 @@ static bool on_warden_message(void *context, uint16_t type, struct wire *w)
     return jobs_from_warden(jobs, type, w);
 }
 
-static void on_ended(void *context, struct job *job, int code)
+static void on_ended(void *context, struct job *job, const struct msg_report *report)
 {
-    buf_printf(&((struct peer *)context)->heard, "ended %d;", code);
+    buf_printf(&((struct peer *)context)->heard, "ended %d;", report->code);
     job_notice(job, "summary");
 }
 
@@ -85,7 +85,8 @@ static void set_up(void)
     static struct event_sink events = {on_event};
     struct err err;
     CHECK(loop_init(&loop, &err));
-    jobs = jobs_new(&(struct jobs_config){&loop, &events, on_ended, &owner});
+    jobs = jobs_new(&(struct jobs_config){
+        .loop = &loop, .events = &events, .ended = on_ended, .owner = &owner});
     to_warden = channel_open(&loop, connect_peer(&warden), &handler, &owner, &err);
     for (size_t i = 0; i < ARRAY_LEN(clients); i++)
         CHECK(jobs_adopt(jobs, connect_peer(&clients[i]), &err));
