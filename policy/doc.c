@@ -1,6 +1,6 @@
 #include "policy/doc.h"
 
-#include "base/buf.h"
+#include "base/json.h"
 #include "base/map.h"
 
 #include <yaml.h>
@@ -231,6 +231,18 @@ static bool read_stream(struct builder *b, struct doc_node *root)
     return false;
 }
 
+/* JSON escapes a character above U+FFFF as two surrogates, which YAML forbids. */
+static struct str without_surrogates(struct arena *arena, struct str text)
+{
+    yyjson_val *value;
+    struct err not_json;
+    if ((!str_contains(text, STR("\\ud")) && !str_contains(text, STR("\\uD"))) ||
+        !json_parse(arena, text, &value, &not_json))
+        return text;
+    AUTO_FREE char *plain = yyjson_val_write(value, YYJSON_WRITE_PRETTY_TWO_SPACES, NULL);
+    return plain ? arena_str(arena, str_from(plain)) : text;
+}
+
 bool doc_parse(struct arena *arena, const char *file, struct str text, struct doc_node *root,
                struct err *err)
 {
@@ -238,6 +250,7 @@ bool doc_parse(struct arena *arena, const char *file, struct str text, struct do
     if (text.len > DOC_BYTES_MAX)
         return refuse(&b, position_of_offset(text, DOC_BYTES_MAX),
                       "larger than %d MiB; shorten the file", DOC_BYTES_MAX >> 20);
+    b.text = text = without_surrogates(arena, text);
     if (!yaml_parser_initialize(&b.parser))
         return fail(err, "out of memory");
     yaml_parser_set_input_string(&b.parser, (const unsigned char *)(text.ptr ? text.ptr : ""),

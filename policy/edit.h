@@ -49,12 +49,12 @@ struct str policy_edit_add_provider(struct policy_edit *edit, struct str provide
 /* Takes from `source` each of them that the draft leaves out. */
 void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *source);
 
-/* Replaces the draft by `wanted`, but for the static sections, which stay as they are. Fails if
- * policy_check_static does; paths that `wanted` adds get a note. */
+/* Replaces the draft by `wanted`, but for the static sections, which stay as they are. Fails if one
+ * that `wanted` writes does not pass policy_check_static; paths that it adds get a note. */
 MUST_USE bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
                                   struct err *err);
 
-/* Does a fence that was built from `built` keep to the static sections that `wanted` writes? It
+/* Does a fence that was built from `built` keep to the static sections of `wanted`? It
  * may lack some of their paths, but have no others. err has the difference and no remedy. */
 MUST_USE bool policy_check_static(const struct policy *built, const struct policy *wanted,
                                   struct err *err);

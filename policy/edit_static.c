@@ -10,42 +10,44 @@ static bool grants(const struct policy *policy, const struct policy_path *wanted
     return false;
 }
 
-/* The baseline comes and goes with network rules. /bin, which only the default has, is part of
- * /usr on current systems, and policies written for OpenShell leave it out. */
-static bool is_incidental(const struct policy *policy, const struct policy_path *path)
+/* A path that `wanted` can do without naming. The baseline comes and goes with network rules, and
+ * policies written for OpenShell leave out the default's /bin, which is part of /usr. */
+static bool is_incidental(const struct policy *built, const struct policy *wanted,
+                          const struct policy_path *path)
 {
-    return path->implied && (policy->filesystem.at.line || str_eq(path->path, STR("/bin")) ||
-                             str_eq(path->path, STR("/app")));
+    if (!path->implied)
+        return false;
+    FOR_EACH(named, wanted->paths)
+        if (str_eq(named->path, path->path))
+            return false;
+    return built->filesystem.at.line || str_eq(path->path, STR("/bin")) ||
+           str_eq(path->path, STR("/app"));
 }
 
-static bool check_files(const struct policy *built, const struct policy *wanted, struct err *err)
+bool policy_check_static(const struct policy *built, const struct policy *wanted, struct err *err)
 {
+    if (wanted->landlock.compatibility != built->landlock.compatibility)
+        return fail(err, "landlock.compatibility differs from the sandbox's");
+    if (wanted->process.run_as_user.id != built->process.run_as_user.id ||
+        wanted->process.run_as_group.id != built->process.run_as_group.id)
+        return fail(err, "the user or group under 'process' differs from the sandbox's");
     if (built->filesystem.include_workdir != wanted->filesystem.include_workdir)
         return fail(err, "filesystem_policy.include_workdir is %s in the sandbox",
                     built->filesystem.include_workdir ? "true" : "false");
     FOR_EACH(path, built->paths)
-        if (!is_incidental(built, path) && !grants(wanted, path))
+        if (!grants(wanted, path) && !is_incidental(built, wanted, path))
             return fail(err, "filesystem_policy takes away %s, which the sandbox can %s",
                         path->path.ptr, path->writable ? "write" : "read");
     return true;
 }
 
-bool policy_check_static(const struct policy *built, const struct policy *wanted, struct err *err)
-{
-    if (wanted->landlock.at.line && wanted->landlock.compatibility != built->landlock.compatibility)
-        return fail(err, "landlock.compatibility differs from the sandbox's");
-    if (wanted->process.at.line &&
-        (wanted->process.run_as_user.id != built->process.run_as_user.id ||
-         wanted->process.run_as_group.id != built->process.run_as_group.id))
-        return fail(err, "the user or group under 'process' differs from the sandbox's");
-    return !wanted->filesystem.at.line || check_files(built, wanted, err);
-}
-
 void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *source)
 {
     struct policy *draft = &edit->draft;
-    if (!draft->filesystem.at.line)
+    if (!draft->filesystem.at.line) {
         draft->filesystem = source->filesystem;
+        draft->paths = source->paths;
+    }
     if (!draft->landlock.at.line)
         draft->landlock = source->landlock;
     if (!draft->process.at.line)
@@ -56,12 +58,13 @@ bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted, 
 {
     const struct policy built = edit->draft;
     struct err difference;
-    if (!policy_check_static(&built, wanted, &difference))
+    *edit = policy_edit_begin(edit->arena, wanted);
+    policy_edit_inherit_static(edit, &built);
+    if (!policy_check_static(&built, &edit->draft, &difference))
         return fail(err,
                     "%s; that section is fixed when a sandbox is created, so leave it out or "
                     "create a new sandbox",
                     difference.text);
-    *edit = policy_edit_begin(edit->arena, wanted);
     edit->draft.filesystem = built.filesystem;
     edit->draft.landlock = built.landlock;
     edit->draft.process = built.process;

@@ -120,6 +120,19 @@ static bool read_options(struct step *s)
     return true;
 }
 
+static void note_if_idle(struct step *s, const struct policy_rule *rule)
+{
+    if (!rule->binaries.count)
+        policy_edit_note(s->edit,
+                         "rule '%s' allows nothing until it has a binary; add --binary PATH",
+                         rule->key.ptr);
+    if (endpoint_inspects(&s->endpoint) && !s->endpoint.access &&
+        !cstr_list_count(s->update->add_allows))
+        policy_edit_note(s->edit,
+                         "rule '%s' allows no request; give it an access, or use --add-allow",
+                         rule->key.ptr);
+}
+
 static bool add_endpoint(struct step *s)
 {
     static const struct policy_binary anything = {.path.text = STR_INIT("/**")};
@@ -134,16 +147,14 @@ static bool add_endpoint(struct step *s)
         rule.key = str_from(arena_printf(arena, "allow_%s_%u",
                                          key_from_name(arena, s->endpoint.host.text).ptr,
                                          s->endpoint.ports.items[0]));
+    const struct policy_rule *existing = policy_edit_find(s->edit, rule.key);
     if (s->update->any_binary) {
-        const struct policy_rule *existing = policy_edit_find(s->edit, rule.key);
         rule.binaries = existing ? existing->binaries : rule.binaries;
         struct policy_binary *binaries = UNSHARE(arena, rule.binaries, 1);
         binaries[rule.binaries.count++] = anything;
-    } else if (!rule.binaries.count) {
-        policy_edit_note(s->edit,
-                         "rule '%s' allows nothing until it has a binary; add --binary PATH",
-                         rule.key.ptr);
     }
+    if (!existing)
+        note_if_idle(s, &rule);
     return policy_edit_add_rule(s->edit, &rule, s->err);
 }
 
