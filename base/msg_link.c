@@ -40,6 +40,7 @@ void msg_configured_layout(struct wire *w, void *message)
     wire_u64(w, &m->policy_version);
     wire_bool(w, &m->policy_is_global);
     wire_cstr(w, &m->error);
+    wire_u64(w, &m->active_version);
 }
 
 static void outcome_layout(struct wire *w, void *outcome)

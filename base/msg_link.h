@@ -62,7 +62,8 @@ struct msg_configured {
     uint64_t serial;
     uint64_t policy_version;
     bool policy_is_global;
-    const char *error; /* empty if it is in force */
+    const char *error;       /* empty if it is in force */
+    uint64_t active_version; /* of the sandbox's own policy; 0 if none of those is in force */
 };
 
 void msg_configured_layout(struct wire *w, void *message);

@@ -1,20 +1,232 @@
 #include "gateway/revisions.h"
 
+#include "gateway/logs.h"
+#include "policy/print.h"
+
+struct revision revisions_row(struct db_rows *rows, struct arena *arena)
+{
+    return (struct revision){
+        .version = (uint64_t)db_int(rows, 0),
+        .hash = arena_cstr(arena, db_str(rows, 1)),
+        .status = arena_cstr(arena, db_str(rows, 2)),
+        .error = arena_cstr(arena, db_str(rows, 3)),
+        .created_ms = (uint64_t)db_int(rows, 4),
+    };
+}
+
+bool revisions_find(struct db *db, struct arena *arena, const char *sandbox_id, uint64_t version,
+                    struct revision *out, struct err *err)
+{
+    *out = (struct revision){0};
+    DB_ROWS(rows, db,
+            "SELECT " REVISION_COLUMNS ", policy FROM revisions WHERE sandbox IS ?"
+            " AND version BETWEEN ? AND ? ORDER BY version DESC LIMIT 1",
+            sandbox_id, version, version ? version : INT64_MAX);
+    if (db_next(&rows)) {
+        *out = revisions_row(&rows, arena);
+        out->text = arena_str(arena, db_str(&rows, 5));
+    }
+    return db_finish(&rows, err);
+}
+
+bool revisions_active(struct db *db, const char *sandbox_id, uint64_t *version, struct err *err)
+{
+    DB_ROWS(rows, db, "SELECT version FROM revisions WHERE sandbox IS ? AND status = ?", sandbox_id,
+            REVISION_LOADED);
+    *version = db_next(&rows) ? (uint64_t)db_int(&rows, 0) : 0;
+    return db_finish(&rows, err);
+}
+
+static struct revision revision_of(struct arena *arena, const struct policy *policy,
+                                   uint64_t version, const char *status)
+{
+    return (struct revision){
+        .version = version,
+        .hash = arena_cstr(arena, str_from(policy_hash(policy).text)),
+        .status = status,
+        .error = "",
+        .created_ms = clock_wall_ms(),
+        .text = policy_yaml(policy, arena),
+    };
+}
+
+static bool insert(struct db *db, const char *sandbox_id, const struct revision *r, struct err *err)
+{
+    return db_run(db, err, "INSERT INTO revisions VALUES (?, ?, ?, ?, '', ?, ?)", sandbox_id,
+                  r->version, r->hash, r->status, r->created_ms, r->text);
+}
+
+static bool supersede(struct db *db, const char *sandbox_id, const char *status, struct err *err)
+{
+    return db_run(db, err, "UPDATE revisions SET status = ? WHERE sandbox IS ? AND status = ?",
+                  REVISION_SUPERSEDED, sandbox_id, status);
+}
+
 bool revisions_begin(struct db *db, const char *sandbox_id, struct str text, struct err *err)
 {
-    return db_run(db, err, "INSERT INTO revisions (sandbox, version, policy) VALUES (?, 1, ?)",
-                  sandbox_id, text);
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_POLICY const struct policy *policy = NULL;
+    if (!policy_parse("policy", text, &policy, err))
+        return false;
+    struct revision first = revision_of(&arena, policy, 1, REVISION_PENDING);
+    return insert(db, sandbox_id, &first, err);
+}
+
+/* The global policy, with those of the sandbox's static sections that it leaves out. */
+static bool overlay(struct arena *arena, struct str global_text, struct str *text, struct err *err)
+{
+    AUTO_POLICY const struct policy *global = NULL;
+    AUTO_POLICY const struct policy *own = NULL;
+    if (!policy_parse("the global policy", global_text, &global, err) ||
+        !policy_parse("the saved policy", *text, &own, err))
+        return false;
+    struct policy_edit edit = policy_edit_begin(arena, global);
+    policy_edit_inherit_static(&edit, own);
+    *text = policy_yaml(&edit.draft, arena);
+    return true;
 }
 
 bool revisions_effective(struct db *db, struct arena *arena, const char *sandbox_id,
                          struct effective_policy *out, struct err *err)
 {
-    *out = (struct effective_policy){0};
-    DB_ROWS(rows, db,
-            "SELECT policy, version FROM revisions WHERE sandbox = ? ORDER BY version DESC LIMIT 1",
-            sandbox_id);
-    if (db_next(&rows))
-        *out = (struct effective_policy){.text = arena_str(arena, db_str(&rows, 0)),
-                                         .version = (uint64_t)db_int(&rows, 1)};
-    return db_finish(&rows, err) && (out->version || fail(err, "the sandbox has no policy"));
+    struct revision own, global;
+    if (!revisions_find(db, arena, sandbox_id, 0, &own, err) ||
+        !revisions_find(db, arena, NULL, 0, &global, err))
+        return false;
+    if (!own.version)
+        return fail(err, "the sandbox has no policy");
+    bool is_global = revision_is(&global, REVISION_LOADED);
+    *out = (struct effective_policy){own.text, is_global ? global.version : own.version, is_global};
+    return !is_global || overlay(arena, global.text, &out->text, err);
+}
+
+static bool make_revision(struct arena *arena, const struct revision *latest, const char *status,
+                          struct revision_change *change, struct err *err)
+{
+    AUTO_POLICY const struct policy *base = latest->version ? NULL : policy_default();
+    AUTO_POLICY const struct policy *result = NULL;
+    if (!base && !policy_parse("the saved policy", latest->text, &base, err))
+        return false;
+    struct policy_edit edit = policy_edit_begin(arena, base);
+    if (!change->apply(&edit, change->context, err) || !policy_edit_finish(&edit, &result, err) ||
+        !policy_check_enforceable(result, err)) {
+        change->refusal = 400;
+        return false;
+    }
+    change->revision = revision_of(arena, result, latest->version + 1, status);
+    change->notes = edit.notes;
+    change->note_count = edit.note_count;
+    return true;
+}
+
+static void log_change(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                       const struct revision_change *change)
+{
+    struct event event = change->event;
+    size_t used = 0;
+    while (used < EVENT_FIELDS - 2 && event.fields[used].key)
+        used++;
+    const char *version = arena_printf(arena, "v%ju", (uintmax_t)change->revision.version);
+    event.class = EVENT_CONFIG;
+    event.fields[used] = (struct event_field){"version", str_from(version)};
+    event.fields[used + 1] =
+        (struct event_field){"hash", str_head(str_from(change->revision.hash), POLICY_HASH_SHOWN)};
+    gateway_log(gateway, sandbox_id, &event);
+}
+
+static bool store(struct db *db, const char *sandbox_id, const struct revision *r, struct err *err)
+{
+    DB_TRANSACTION(transaction, db, DB_DURABLE);
+    return supersede(db, sandbox_id, r->status, err) && insert(db, sandbox_id, r, err) &&
+           db_commit(&transaction, err);
+}
+
+bool revisions_change(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                      struct revision_change *change, struct err *err)
+{
+    struct revision latest;
+    uint64_t global;
+    change->refusal = 500;
+    if (!revisions_active(gateway->db, NULL, &global, err) ||
+        !revisions_find(gateway->db, arena, sandbox_id, 0, &latest, err))
+        return false;
+    if (sandbox_id && global) {
+        change->refusal = 409;
+        return fail(err, "a global policy is in force, so no sandbox's own can change; lift it "
+                         "with 'ultari policy delete --global'");
+    }
+    if (!make_revision(arena, &latest, sandbox_id ? REVISION_PENDING : REVISION_LOADED, change,
+                       err))
+        return false;
+    /* Sending a failed or lifted policy again is trying again. */
+    bool stands =
+        latest.version && (sandbox_id ? !revision_is(&latest, REVISION_FAILED) : global != 0);
+    change->unchanged = stands && strcmp(latest.hash, change->revision.hash) == 0;
+    if (change->unchanged)
+        change->revision = latest;
+    if (change->unchanged || change->dry_run)
+        return true;
+    if (!store(gateway->db, sandbox_id, &change->revision, err))
+        return false;
+    log_change(gateway, arena, sandbox_id, change);
+    gateway_reconfigure(gateway, sandbox_id);
+    return true;
+}
+
+bool revisions_lift_global(struct gateway *gateway, uint64_t *version, struct err *err)
+{
+    if (!revisions_active(gateway->db, NULL, version, err))
+        return false;
+    if (!*version)
+        return true;
+    if (!supersede(gateway->db, NULL, REVISION_LOADED, err))
+        return false;
+    gateway_log(gateway, NULL,
+                &(struct event){.class = EVENT_CONFIG,
+                                .activity = STR("DISABLED"),
+                                .message = STR("gateway deleted the global policy")});
+    gateway_reconfigure(gateway, NULL);
+    return true;
+}
+
+static bool set_status(struct db *db, const char *sandbox_id, uint64_t version, const char *status,
+                       const char *error, struct err *err)
+{
+    return db_run(db, err,
+                  "UPDATE revisions SET status = ?1, error = ?2"
+                  " WHERE sandbox = ?3 AND version = ?4 AND (status != ?1 OR error != ?2)",
+                  status, error, sandbox_id, version);
+}
+
+bool revisions_record(struct db *db, const char *sandbox_id, const struct msg_configured *answer,
+                      struct err *err)
+{
+    /* A gateway that loses this hears it again when it reattaches. */
+    DB_TRANSACTION(transaction, db, DB_FLEETING);
+    uint64_t version = answer->policy_version, before;
+    if (!revisions_active(db, sandbox_id, &before, err))
+        return false;
+    if (before != answer->active_version &&
+        (!supersede(db, sandbox_id, REVISION_LOADED, err) ||
+         !set_status(db, sandbox_id, answer->active_version, REVISION_LOADED, "", err)))
+        return false;
+    bool ok = answer->policy_is_global
+                  ? db_run(db, err, "REPLACE INTO global_loads VALUES (?, ?, ?)", sandbox_id,
+                           version, answer->error)
+                  : !answer->error[0] ||
+                        set_status(db, sandbox_id, version, REVISION_FAILED, answer->error, err);
+    return ok && db_commit(&transaction, err);
+}
+
+bool revisions_as_seen_by(struct db *db, struct arena *arena, const char *sandbox_id,
+                          struct revision *global, struct err *err)
+{
+    DB_ROWS(rows, db, "SELECT error FROM global_loads WHERE sandbox = ? AND version = ?",
+            sandbox_id, global->version);
+    global->status = REVISION_PENDING;
+    if (db_next(&rows)) {
+        global->error = arena_cstr(arena, db_str(&rows, 0));
+        global->status = global->error[0] ? REVISION_FAILED : REVISION_LOADED;
+    }
+    return db_finish(&rows, err);
 }

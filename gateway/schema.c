@@ -9,10 +9,21 @@ const char *const gateway_migrations[] = {
     ");"
 
     "CREATE TABLE revisions ("
-    "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE," /* NULL for a global one */
     "  version INTEGER NOT NULL,"
-    "  policy TEXT NOT NULL,"
+    "  hash TEXT NOT NULL,"
+    "  status TEXT NOT NULL,"
+    "  error TEXT NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  policy TEXT NOT NULL," /* last, so that reading the rest does not walk through it */
     "  UNIQUE (sandbox, version)"
+    ");"
+    "CREATE INDEX revisions_by_status ON revisions (sandbox, status);"
+
+    "CREATE TABLE global_loads (" /* how each sandbox last fared with a global policy */
+    "  sandbox TEXT PRIMARY KEY REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  version INTEGER NOT NULL,"
+    "  error TEXT NOT NULL"
     ");"
 
     "CREATE TABLE settings ("
