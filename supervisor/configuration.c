@@ -31,7 +31,8 @@ void configuration_push(struct configuration *self, const struct msg_configure *
     bool same = str_eq(pushed->policy, self->wiring.policy_text);
     self->owed =
         (struct msg_configured){pushed->serial, pushed->policy_version, pushed->policy_is_global,
-                                same ? "" : "the policy has changed; start the sandbox again"};
+                                same ? "" : "the policy has changed; start the sandbox again",
+                                same ? pushed->policy_version : 0};
     answer_if_owed(self);
 }
 
