@@ -1,5 +1,7 @@
 #include "base/paths.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -54,4 +56,18 @@ bool paths_sandbox(struct arena *arena, const char *name, const char **out, stru
         return false;
     *out = arena_printf(arena, "%s/sandboxes/%s", state, name);
     return true;
+}
+
+int paths_open_sandbox(const char *name, struct err *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *path;
+    if (!paths_sandbox(&arena, name, &path, err)) {
+        errno = EINVAL;
+        return -1;
+    }
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        err_set_errno(err, "cannot open %s", path);
+    return folder;
 }

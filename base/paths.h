@@ -14,3 +14,5 @@ MUST_USE bool paths_state(struct arena *arena, const char **out, struct err *err
 /* The folder of one sandbox's log and files. The name must be a lower-case DNS label. */
 MUST_USE bool paths_sandbox(struct arena *arena, const char *name, const char **out,
                             struct err *err);
+/* A descriptor of that folder, or -1 with errno too. */
+int paths_open_sandbox(const char *name, struct err *err);

@@ -2,6 +2,16 @@
 
 #define SUBCOMMANDS(...) .subcommands = ((const struct command *const[]){__VA_ARGS__, NULL})
 
+static const struct command sandbox = {
+    .name = "sandbox",
+    .alias = "sb",
+    .summary = "Work with sandboxes that last",
+    .example = "sandbox create --name demo",
+    SUBCOMMANDS(&command_sandbox_create, &command_sandbox_list, &command_sandbox_get,
+                &command_sandbox_stop, &command_sandbox_start, &command_sandbox_delete,
+                &command_sandbox_launch),
+};
+
 static const struct command policy = {
     .name = "policy",
     .alias = "pol",
@@ -38,6 +48,6 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &command_logs, &policy, &settings, &command_status, &gateway, &doctor,
-                &command_completions, &command_complete),
+    SUBCOMMANDS(&command_run, &sandbox, &command_logs, &policy, &settings, &command_status,
+                &gateway, &doctor, &command_completions, &command_complete),
 };

@@ -6,6 +6,13 @@
 extern const struct command command_root;
 
 extern const struct command command_run;
+extern const struct command command_sandbox_create;
+extern const struct command command_sandbox_list;
+extern const struct command command_sandbox_get;
+extern const struct command command_sandbox_start;
+extern const struct command command_sandbox_stop;
+extern const struct command command_sandbox_delete;
+extern const struct command command_sandbox_launch;
 extern const struct command command_logs;
 extern const struct command command_policy_validate;
 extern const struct command command_doctor_check;

@@ -31,6 +31,7 @@ struct plan {
     struct arena *arena;
     struct spec *spec;
     const char *homes[2]; /* the real paths of $HOME and of the account's; either may be NULL */
+    const char *storage;  /* the real path of the request's, or NULL */
     struct secret *secrets;
     size_t secret_count;
 };
@@ -57,6 +58,15 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
 /* Is it a folder that the fence always has one of its own of? */
 bool plan_is_private(const char *path);
 void plan_add_private(struct plan *plan);
+
+/* plan_storage.c: the /sandbox that lasts. */
+#define PLAN_SANDBOX "/sandbox"
+/* Takes a listed path in it. */
+void plan_list_storage(struct plan *plan, const char *path, bool writable);
+/* Before the fence's own folders are added. */
+void plan_add_storage(struct plan *plan);
+/* Once the entries are settled: makes the host folders, and says where commands start. */
+MUST_USE bool plan_finish_storage(struct plan *plan, struct err *err);
 
 /* plan_shares.c: the work directory and the policy's host paths. */
 MUST_USE bool plan_add_shares(struct plan *plan, struct err *err);

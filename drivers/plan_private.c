@@ -49,7 +49,11 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
     if ((folder && folder->fixed) || path_in(path, "/proc") || path_in(path, SPEC_MATERIAL) ||
         strcmp(path, HOME) == 0)
         return PRIVATE_GRANTED;
-    if (folder || path_in(path, "/sandbox")) {
+    if (plan->storage && path_in(path, PLAN_SANDBOX)) {
+        plan_list_storage(plan, path, writable);
+        return PRIVATE_GRANTED;
+    }
+    if (folder || path_in(path, PLAN_SANDBOX)) {
         plan_add(plan, SPEC_PRIVATE, path)->writable = writable;
         return PRIVATE_GRANTED;
     }
@@ -67,7 +71,9 @@ static void add_folders(struct plan *plan)
 
     bool listed[ARRAY_LEN(private_folders)];
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
-        listed[i] = plan_covers(plan, SPEC_PRIVATE, private_folders[i].path);
+        listed[i] = plan_covers(plan, SPEC_PRIVATE, private_folders[i].path) ||
+                    (strcmp(private_folders[i].path, PLAN_SANDBOX) == 0 &&
+                     plan_covers(plan, SPEC_SHARED, PLAN_SANDBOX));
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
         if (private_folders[i].fixed || !listed[i])
             plan_add(plan, SPEC_PRIVATE, private_folders[i].path)->writable =

@@ -155,12 +155,17 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
         .user = "sandbox",
     };
     struct plan plan = {.request = request, .arena = arena, .spec = out};
+    if (request->storage)
+        plan.storage = plan_locate(&plan, request->storage).real;
     if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err))
         return false;
     plan_hide_secrets(&plan);
+    plan_add_storage(&plan);
     plan_add_private(&plan);
     settle_entries(out);
     add_rules(&plan);
+    if (!plan_finish_storage(&plan, err))
+        return false;
     if (!out->workdir)
         out->workdir = out->home;
     return true;

@@ -64,6 +64,9 @@ struct spec_file {
 struct spec_request {
     const struct policy *policy;
     const char *workdir; /* an absolute host path, shared under its real name; or NULL */
+    /* A host folder that keeps what may be written under /sandbox; or NULL. With no `workdir`,
+     * /sandbox is the work directory. */
+    const char *storage;
     /* Host files that the workload must not change, such as the policy file; a relative name
      * starts from `workdir`. Ends with NULL, or is NULL. */
     const char *const *protect;
@@ -73,8 +76,9 @@ struct spec_request {
     struct str java_trust_store; /* if not empty, goes over each JDK's cacerts */
 };
 
-/* Looks at the host, never walking a tree, and changes nothing. Refuses, with the reason, what is
- * unsafe to share. *out lives in the arena and borrows the contents of the request's files. */
+/* Looks at the host, never walking a tree, and changes nothing but for making folders in the
+ * storage. Refuses, with the reason, what is unsafe to share. *out lives in the arena and borrows
+ * the contents of the request's files. */
 MUST_USE bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
                         struct err *err);
 

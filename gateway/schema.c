@@ -5,8 +5,20 @@ const char *const gateway_migrations[] = {
     "CREATE TABLE sandboxes ("
     "  id TEXT PRIMARY KEY,"
     "  name TEXT NOT NULL UNIQUE,"
-    "  created_ms INTEGER NOT NULL"
+    "  created_ms INTEGER NOT NULL,"
+    "  resource_version INTEGER NOT NULL DEFAULT 1,"
+    "  labels TEXT NOT NULL," /* JSON */
+    "  spec TEXT NOT NULL,"   /* JSON */
+    "  generation INTEGER NOT NULL DEFAULT 1,"
+    "  token TEXT NOT NULL,"
+    "  phase INTEGER NOT NULL,"
+    "  reason TEXT,"
+    "  message TEXT,"
+    "  exit_code INTEGER NOT NULL DEFAULT -1,"
+    "  restarts INTEGER NOT NULL DEFAULT 0,"
+    "  past_run_ms INTEGER" /* when it ended, if it was a run */
     ");"
+    "CREATE INDEX past_runs ON sandboxes (past_run_ms) WHERE past_run_ms IS NOT NULL;"
 
     "CREATE TABLE revisions ("
     "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE," /* NULL for a global one */

@@ -50,7 +50,8 @@ static bool is_inherited(struct str variable)
     return starts_with_any(variable, inherited_prefixes, ARRAY_LEN(inherited_prefixes));
 }
 
-const char *const *environment_for(const struct spec *spec, struct arena *arena)
+const char *const *environment_for(const struct spec *spec, const char *const *own,
+                                   struct arena *arena)
 {
     const char **list = NULL;
     size_t count = 0;
@@ -64,6 +65,8 @@ const char *const *environment_for(const struct spec *spec, struct arena *arena)
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "USER=%s", spec->user);
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "LOGNAME=%s", spec->user);
+    for (; own && *own; own++)
+        *ARENA_PUSH(arena, list, count) = *own;
     *ARENA_PUSH(arena, list, count) = NULL;
     return list;
 }

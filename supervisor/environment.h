@@ -6,8 +6,10 @@
 #define CA_FILE SPEC_MATERIAL "/ca.crt"
 #define CA_BUNDLE_FILE SPEC_MATERIAL "/ca-bundle.crt"
 
-/* A few harmless ones of this process, and those that describe the fence. Ends with NULL. */
-const char *const *environment_for(const struct spec *spec, struct arena *arena);
+/* A few harmless ones of this process, those that describe the fence, and then `own`, which is
+ * borrowed and may be NULL. Ends with NULL. */
+const char *const *environment_for(const struct spec *spec, const char *const *own,
+                                   struct arena *arena);
 
 /* Erases this process's own variables, which can hold keys that are not this sandbox's. */
 void environment_wipe(void);

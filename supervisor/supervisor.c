@@ -1,47 +1,20 @@
-#include "supervisor/supervisor.h"
+#include "supervisor/state.h"
 
 #include "base/file.h"
-#include "base/paths.h"
 #include "base/text.h"
-#include "proxy/proxy.h"
-#include "supervisor/audit.h"
-#include "supervisor/binaries.h"
-#include "supervisor/confine.h"
-#include "supervisor/environment.h"
-#include "supervisor/jobs.h"
-#include "supervisor/network.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-/* How long what a workload wrote just before it ended may take to reach its server. */
-enum { DELIVERY_MS = 3000 };
-enum { FAREWELL_MS = 1000 };
-
-struct supervisor {
-    const struct supervisor_config *config;
-    struct arena arena;
-    struct loop loop;
-    struct worker worker;
-    int folder;
-    struct audit audit;
-    struct event_sink events;
-    bool logging;
-    struct trust trust;
-    struct ca *ca;
-    struct spec spec;
-    struct sandbox box;
-    bool fenced;
-    struct watch reports;
-    struct network network;
-    struct jobs *jobs;
-    struct job *main;
-    struct buf closing_remarks; /* lines for the client, once its command has ended */
-    const char *const *env;
+enum {
+    /* How long what a workload wrote just before it ended may take to reach its server. */
+    DELIVERY_MS = 3000,
+    FAREWELL_MS = 1000,
+    CONFIGURATION_MS = 30000,
+    FIRST_RESTART_MS = 100,
+    LONGEST_RESTART_MS = 60000,
+    STEADY_MS = 10000, /* a command that ran this long is restarted promptly again */
 };
 
 static void emit(struct event_sink *sink, const struct event *event)
@@ -51,233 +24,243 @@ static void emit(struct event_sink *sink, const struct event *event)
         event_emit(&s->audit.sink, event);
 }
 
-static void log_finding(struct supervisor *s, enum event_severity severity, struct str type,
-                        struct str title, const char *detail)
+void supervisor_remark(struct supervisor *s, const char *text)
 {
-    event_emit(&s->events, &(struct event){.class = EVENT_FINDING,
-                                           .activity = STR("CREATE"),
-                                           .severity = severity,
-                                           .type = type,
-                                           .message = title,
-                                           .reason = str_from(detail)});
-}
-
-static void remark(struct supervisor *s, const char *text)
-{
-    if (s->main) {
+    if (s->launcher) {
+        channel_send(s->launcher, MSG_PROCESS_REMARK, msg_remark_layout,
+                     &(struct msg_remark){text});
+    } else if (s->main) {
         job_notice(s->main, "%s", text);
-        return;
+    } else if (s->over) {
+        text_escape(&s->closing_remarks, str_from(text), "");
+        buf_add_char(&s->closing_remarks, '\n');
     }
-    text_escape(&s->closing_remarks, str_from(text), "");
-    buf_add_char(&s->closing_remarks, '\n');
 }
 
-/* A missing path is usual in a policy that several machines share, so it is only logged. */
-static void warn(struct supervisor *s, const char *text, bool missing)
+static void set_deadline(struct supervisor *s, void (*fire)(struct timer *), uint64_t delay_ms)
 {
-    if (missing) {
-        log_finding(s, SEVERITY_LOW, STR("ultari.path_missing"), STR("A listed path is absent"),
-                    text);
+    s->deadline.fire = fire;
+    timer_start(&s->loop, &s->deadline, delay_ms);
+}
+
+static void report_phase(struct supervisor *s, enum link_phase phase)
+{
+    struct msg_state state = s->link.hello.state;
+    state.phase = phase;
+    gateway_link_report(&s->link, state);
+}
+
+/* Ending */
+
+static bool is_stopping(const struct supervisor *s)
+{
+    return s->link.hello.state.phase == LINK_STOPPING;
+}
+
+/* The first outcome stands. */
+static void end(struct supervisor *s, enum outcome_kind kind, uint8_t code, const char *message)
+{
+    if (s->over)
         return;
-    }
-    log_finding(s, SEVERITY_MEDIUM, STR("ultari.entry_ignored"),
-                STR("A policy entry has no effect"), text);
-    remark(s, text);
+    s->over = true;
+    s->outcome = (struct sandbox_outcome){.token = s->admission.token,
+                                          .kind = is_stopping(s) ? OUTCOME_STOPPED : kind,
+                                          .code = code,
+                                          .message = arena_cstr(&s->arena, str_from(message))};
+    timer_stop(&s->loop, &s->deadline);
 }
 
-static void on_fence_notice(void *owner, const char *text)
+static void end_all(struct supervisor *s, const char *reason)
 {
-    struct supervisor *s = owner;
-    log_finding(s, SEVERITY_HIGH, STR("ultari.protected_file"), STR("A protected file was touched"),
-                text);
-    remark(s, text);
+    end(s, s->started_ms ? OUTCOME_BROKEN : OUTCOME_UNSTARTED, JOB_CODE_FAILURE, reason);
+    jobs_fail(s->jobs, reason);
 }
 
-static void on_fence_reports(struct watch *watch, uint32_t events)
-{
-    (void)events;
-    struct supervisor *s = CONTAINER_OF(watch, struct supervisor, reports);
-    if (!s->config->driver->collect(&s->box))
-        loop_unwatch(&s->loop, watch);
-}
-
-/* False if the fence had failed by itself. */
-static bool stop_fence(struct supervisor *s, struct err *err)
-{
-    if (!s->fenced)
-        return true;
-    s->fenced = false;
-    loop_unwatch(&s->loop, &s->reports);
-    return s->config->driver->stop(&s->box, err);
-}
-
-static void abandon(struct supervisor *s, const char *reason)
+void supervisor_abandon(struct supervisor *s, const char *reason)
 {
     event_emit(&s->events, &(struct event){.class = EVENT_LIFECYCLE,
                                            .activity = STR("STOP"),
                                            .severity = SEVERITY_HIGH,
                                            .message = STR("Ultari Sandbox Supervisor failure"),
                                            .reason = str_from(reason)});
-    jobs_fail(s->jobs, reason);
+    end_all(s, reason);
 }
 
-static bool start_proxy(struct supervisor *s, struct wire *resolved)
+static void on_grace_over(struct timer *timer)
 {
-    AUTO_ARENA struct arena scratch = {0};
-    struct binaries binaries;
-    if (s->network.proxy || !binaries_answer(s->config->policy, resolved, &scratch, &binaries))
+    end_all(CONTAINER_OF(timer, struct supervisor, deadline), "the sandbox was stopped");
+}
+
+static void on_stop(struct gateway_link *link)
+{
+    struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
+    if (is_stopping(s) || s->over)
+        return;
+    bool running = link->hello.state.phase == LINK_READY;
+    report_phase(s, LINK_STOPPING);
+    set_deadline(s, on_grace_over, running ? STOP_GRACE_MS : 0);
+    /* An interactive shell ignores SIGTERM. */
+    if (running)
+        job_signal(s->main, JOB_SIGNAL, s->config->tty ? SIGHUP : SIGTERM);
+}
+
+/* The main command */
+
+static void start_main(struct supervisor *s)
+{
+    s->main = jobs_start_main(s->jobs, &(struct main_command){.argv = s->config->command,
+                                                              .tty = s->config->tty,
+                                                              .size = s->config->size});
+}
+
+static void on_restart_due(struct timer *timer)
+{
+    struct supervisor *s = CONTAINER_OF(timer, struct supervisor, deadline);
+    s->link.hello.state.restarts++;
+    s->started_ms = s->loop.now;
+    start_main(s);
+}
+
+static void restart_later(struct supervisor *s, uint8_t code)
+{
+    if (s->loop.now - s->started_ms >= STEADY_MS)
+        s->quick_ends = 0;
+    uint64_t delay_ms = (uint64_t)FIRST_RESTART_MS << s->quick_ends;
+    if (delay_ms < LONGEST_RESTART_MS)
+        s->quick_ends++;
+    fd_close(&s->client);
+    s->link.hello.state.code = code;
+    report_phase(s, LINK_RESTARTING);
+    set_deadline(s, on_restart_due, size_min(delay_ms, LONGEST_RESTART_MS));
+}
+
+static void answer_launcher(struct supervisor *s, struct msg_report news)
+{
+    if (!s->launcher)
+        return;
+    channel_send(s->launcher, MSG_PROCESS_REPORT, msg_report_layout, &news);
+    channel_flush(s->launcher, FAREWELL_MS);
+    channel_free(s->launcher);
+    s->launcher = NULL;
+}
+
+static void on_main_started(void *owner, struct job *job)
+{
+    (void)job;
+    struct supervisor *s = owner;
+    s->started_ms = s->loop.now;
+    if (is_stopping(s))
+        return;
+    /* The gateway first, so that the launcher's next command finds the sandbox Ready. */
+    report_phase(s, LINK_READY);
+    answer_launcher(s, (struct msg_report){.state = JOB_STARTED, .pty = -1});
+}
+
+static void on_main_ended(void *owner, struct job *job, const struct msg_report *report)
+{
+    (void)job;
+    struct supervisor *s = owner;
+    enum restart_policy policy = s->config->restart;
+    bool again = policy == RESTART_ALWAYS || (policy == RESTART_ON_FAILURE && report->code);
+    s->main = NULL;
+    if (!s->started_ms && report->state == JOB_FAILED)
+        end(s, OUTCOME_UNSTARTED, report->code, report->text);
+    else if (again && !s->over && !is_stopping(s))
+        restart_later(s, report->code);
+    else
+        end(s, OUTCOME_EXITED, report->code, NULL);
+}
+
+/* Configuration */
+
+static void on_unconfigured(struct timer *timer)
+{
+    supervisor_abandon(CONTAINER_OF(timer, struct supervisor, deadline),
+                       "the sandbox got no configuration from the gateway in time; try again");
+}
+
+static void on_configure(struct gateway_link *link, const struct msg_configure *pushed)
+{
+    struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
+    s->audit.json = settings_on(&pushed->settings, SETTING_OCSF_JSON_ENABLED);
+    if (!s->over)
+        configuration_push(s->configuration, pushed);
+}
+
+void supervisor_configured(void *owner, const struct msg_configured *answer)
+{
+    struct supervisor *s = owner;
+    gateway_link_answer(&s->link, answer);
+    if (s->configured || s->over || is_stopping(s))
+        return;
+    s->configured = true;
+    timer_stop(&s->loop, &s->deadline);
+    if (str_from(answer->error).len)
+        supervisor_abandon(s, answer->error);
+    else
+        jobs_ready(s->jobs, s->network.warden, s->env, s->spec.workdir);
+}
+
+/* Starting */
+
+static bool on_launcher_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct supervisor *s = owner;
+    struct admission got = {0};
+    if (type != MSG_LAUNCH_ADMIT || s->admission.id || !wire_decode(w, admission_layout, &got))
         return false;
-    for (size_t i = 0; i < binaries.warning_count; i++)
-        warn(s, binaries.warnings[i].text, binaries.warnings[i].missing);
-    s->network.proxy = proxy_new(&(struct proxy_config){
-        .loop = &s->loop,
-        .worker = &s->worker,
-        .resolver = resolver_new(&s->loop, RESOLVER_HOSTS, RESOLVER_CONF),
-        .ca = s->ca,
-        .trust = s->trust,
-        .gates = binaries.gates,
-        .events = &s->events,
-    });
-    gates_release(binaries.gates);
+    s->admission = got;
+    s->admission.id = arena_cstr(&s->arena, str_from(got.id));
+    s->admission.name = arena_cstr(&s->arena, str_from(got.name));
+    s->admission.token = arena_cstr(&s->arena, str_from(got.token));
+    s->admission.policy_text = arena_str(&s->arena, got.policy_text);
     return true;
 }
 
-static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)
+static void drop_launcher(void *owner)
 {
-    struct msg_setup_failed failed = {0};
-    switch (type) {
-    case MSG_SETUP_READY:
-        event_emit(&s->events,
-                   &(struct event){.class = EVENT_LIFECYCLE,
-                                   .activity = STR("START"),
-                                   .message = STR("Ultari Sandbox Supervisor success")});
-        return true;
-    case MSG_SETUP_FAILED:
-        if (!wire_decode(w, msg_setup_failed_layout, &failed))
-            return false;
-        abandon(s, failed.reason);
-        return true;
-    case MSG_SETUP_RESOLVED:
-        if (!start_proxy(s, w))
-            return false;
-        jobs_ready(s->jobs, s->network.warden, s->env, s->spec.workdir);
-        return true;
-    default:
-        return false;
+    struct supervisor *s = owner;
+    channel_free(s->launcher);
+    s->launcher = NULL;
+}
+
+static bool await_admission(struct supervisor *s, int launcher)
+{
+    static const struct channel_handler handler = {on_launcher_message, drop_launcher};
+    struct err ignored;
+    s->launcher = channel_open(&s->loop, launcher, &handler, s, &ignored);
+    while (s->launcher && !s->admission.id)
+        loop_step(&s->loop, -1);
+    if (s->config->main == MAIN_OF_CLIENT)
+        drop_launcher(s);
+    return s->admission.id != NULL;
+}
+
+static bool take_client(struct supervisor *s, struct err *err)
+{
+    int client = fcntl(s->client, F_DUPFD_CLOEXEC, 0);
+    if (s->config->main == MAIN_OF_CLIENT) {
+        s->main = jobs_adopt(s->jobs, client, err);
+        return s->main != NULL;
     }
+    start_main(s);
+    return s->client < 0 || jobs_adopt_viewer(s->jobs, client, err);
 }
 
-static bool on_warden_message(void *owner, uint16_t type, struct wire *w)
+static bool open_for_clients(struct supervisor *s, struct err *err)
 {
-    struct supervisor *s = owner;
-    switch (type & MSG_FAMILY_MASK) {
-    case MSG_FAMILY_SETUP:
-        return on_setup_message(s, type, w);
-    case MSG_FAMILY_PROCESS:
-        return jobs_from_warden(s->jobs, type, w);
-    case MSG_FAMILY_NETWORK:
-        return s->network.proxy && network_message(&s->network, type, w);
-    default:
+    jobs_offer(s->jobs, &s->control);
+    set_deadline(s, on_unconfigured, CONFIGURATION_MS);
+    if (!take_client(s, err) || !control_open(&s->control, &s->loop, s->admission.listener, err) ||
+        !gateway_link_open(&s->link, &s->control, s->admission.token, err))
         return false;
-    }
+    s->logging = audit_open(&s->audit, &s->loop, s->admission.folder, err);
+    s->audit.sandbox_id = s->admission.id;
+    s->audit.sandbox_name = s->admission.name;
+    return s->logging;
 }
 
-static void on_warden_lost(void *owner)
-{
-    struct supervisor *s = owner;
-    struct err cause;
-    if (s->fenced)
-        abandon(s, stop_fence(s, &cause) ? "the sandbox was killed from outside" : cause.text);
-}
-
-static bool claim_folder(struct supervisor *s, struct err *err)
-{
-    const char *path;
-    if (!paths_sandbox(&s->arena, s->config->name, &path, err))
-        return false;
-    if (!dir_create(path, 0700, err))
-        return fail_prefix(err, "ULTARI_HOME must name a writable folder for the log");
-    s->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (s->folder >= 0 && flock(s->folder, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    if (errno == EWOULDBLOCK)
-        return fail(err, "a sandbox named '%s' is running; choose another --name", s->config->name);
-    return fail_errno(err, "cannot use %s", path);
-}
-
-static bool start_fence(struct supervisor *s, struct err *err)
-{
-    AUTO_BUF struct buf bundle = {0};
-    AUTO_BUF struct buf java_store = {0};
-    if (!trust_read(&s->trust, &bundle, err))
-        return false;
-    ca_java_store(s->ca, buf_str(&bundle), &java_store);
-    buf_add(&bundle, ca_pem(s->ca));
-
-    const struct spec_file files[] = {
-        {CA_FILE, ca_pem(s->ca)},
-        {CA_BUNDLE_FILE, buf_str(&bundle)},
-        /* Clients built on GnuTLS read only the distribution's bundle. */
-        {"/etc/ssl/certs/ca-certificates.crt", buf_str(&bundle)},
-        {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
-        {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
-    };
-    struct spec_request request = {
-        .policy = s->config->policy,
-        .workdir = s->config->workdir,
-        .protect = (const char *const[]){s->config->policy_file, NULL},
-        .files = files,
-        .file_count = ARRAY_LEN(files),
-        .java_trust_store = buf_str(&java_store),
-    };
-    s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
-    s->fenced = spec_plan(&request, &s->arena, &s->spec, err) &&
-                s->config->driver->start(&s->spec, &s->box, err);
-    return s->fenced;
-}
-
-static bool greet_warden(struct supervisor *s, struct err *err)
-{
-    static const struct channel_handler handler = {on_warden_message, on_warden_lost};
-    struct channel *warden = channel_open(&s->loop, s->box.channel, &handler, s, err);
-    if (!warden)
-        return false;
-    s->network = (struct network){.loop = &s->loop, .warden = warden, .events = &s->events};
-    channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
-    binaries_ask(warden, s->config->policy);
-    s->reports.ready = on_fence_reports;
-    return loop_watch(&s->loop, &s->reports, s->box.reports, EPOLLIN) ||
-           fail_errno(err, "cannot watch the sandbox");
-}
-
-static const char *copy_or_null(struct arena *arena, const char *text)
-{
-    return text ? arena_cstr(arena, str_from(text)) : NULL;
-}
-
-static bool start(struct supervisor *s, struct err *err)
-{
-    fd_raise_limit();
-    s->trust = trust_find();
-    s->logging = claim_folder(s, err) && audit_open(&s->audit, &s->loop, s->folder, err);
-    if (!s->logging || !(s->ca = ca_new(time(NULL), err)) || !start_fence(s, err))
-        return false;
-    for (size_t i = 0; i < s->spec.warning_count; i++)
-        warn(s, s->spec.warnings[i].text, s->spec.warnings[i].missing);
-    s->env = environment_for(&s->spec, &s->arena);
-    s->trust.file = copy_or_null(&s->arena, s->trust.file);
-    s->trust.directories = copy_or_null(&s->arena, s->trust.directories);
-    environment_wipe();
-    return confine_supervisor(s->folder, &s->trust, err) &&
-           worker_init(&s->worker, &s->loop, err) && greet_warden(s, err);
-}
-
-static void on_job_ended(void *owner, struct job *job, const struct msg_report *report)
-{
-    (void)job, (void)report;
-    struct supervisor *s = owner;
-    s->main = NULL;
-}
+/* After the main command */
 
 static void finish_deliveries(struct supervisor *s)
 {
@@ -290,16 +273,22 @@ static void conclude(struct supervisor *s)
 {
     struct err err;
     /* The command's own result stands, whatever became of the fence after it. */
-    (void)stop_fence(s, &err);
+    (void)fence_stop(s, &err);
+    jobs_fail(s->jobs, "the sandbox has ended");
     finish_deliveries(s);
-    if (!s->logging)
-        return;
-    audit_summary(&s->audit, s->config->name, &s->closing_remarks);
-    s->logging = false;
-    if (!audit_close(&s->audit, &err))
-        remark(s, err.text);
-    /* The name is free by the time the client returns. */
-    fd_close(&s->folder);
+    if (s->logging) {
+        audit_summary(&s->audit, s->admission.name, &s->closing_remarks);
+        s->logging = false;
+        if (!audit_close(&s->audit, &err))
+            supervisor_remark(s, err.text);
+    }
+    if (!outcome_write(s->admission.folder, &s->outcome))
+        supervisor_remark(s, "cannot record how the sandbox ended; is the state folder full?");
+    /* The gateway can know the outcome, and the name is free, by the time the client returns. */
+    fd_close(&s->admission.folder);
+    control_close(&s->control);
+    gateway_link_close(&s->link);
+    answer_launcher(s, msg_report_failed(s->outcome.code, s->outcome.message));
 }
 
 /* The loop does not run again, so nothing is read from the socket. */
@@ -316,9 +305,9 @@ static void send_closing_remarks(struct supervisor *s, int socket)
 }
 
 /* Leaves the user's terminal and streams to the client, which decides what the command gets. */
-static bool detach(int client)
+static bool detach(int launcher, int client)
 {
-    fd_close_others(STDERR_FILENO + 1, &client, 1);
+    fd_close_others(STDERR_FILENO + 1, (const int[]){launcher, client}, client < 0 ? 1 : 2);
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(null, fd) < 0)
@@ -327,36 +316,36 @@ static bool detach(int client)
            signal(SIGXFSZ, SIG_IGN) != SIG_ERR && signal(SIGCHLD, SIG_DFL) != SIG_ERR;
 }
 
-static int supervise(const struct supervisor_config *config, int client)
+int supervise(const struct supervisor_config *config, int launcher, int client)
 {
-    struct supervisor s = {.config = config, .events.emit = emit, .folder = -1};
-    struct err err;
-    if (!detach(client) || !loop_init(&s.loop, &err))
+    struct supervisor s = {.config = config,
+                           .client = client,
+                           .events.emit = emit,
+                           .link = {.configure = on_configure, .stop = on_stop}};
+    struct err err, fence_err;
+    if (!detach(launcher, client) || !loop_init(&s.loop, &err))
         return EXIT_FAILURE;
-    s.jobs = jobs_new(&(struct jobs_config){
-        .loop = &s.loop, .events = &s.events, .ended = on_job_ended, .owner = &s});
-    /* The client waits for its socket to close, so `client` keeps it until the log is whole. */
-    s.main = jobs_adopt(s.jobs, fcntl(client, F_DUPFD_CLOEXEC, 0), &err);
-    if (s.main && !start(&s, &err))
-        abandon(&s, err.text);
-    while (s.main)
+    /* First, as it notes the launcher's own limits for the main command. */
+    s.jobs = jobs_new(&(struct jobs_config){.loop = &s.loop,
+                                            .events = &s.events,
+                                            .started = on_main_started,
+                                            .ended = on_main_ended,
+                                            .owner = &s,
+                                            .folder = &s.admission.folder});
+    fd_raise_limit();
+    bool fenced = fence_start(&s, &fence_err);
+    if (!await_admission(&s, launcher)) {
+        (void)fence_stop(&s, &err);
+        return EXIT_FAILURE;
+    }
+    if (!open_for_clients(&s, &err) || (fenced && !fence_open(&s, &err)))
+        supervisor_abandon(&s, err.text);
+    else if (!fenced)
+        supervisor_abandon(&s, fence_err.text);
+    while (!s.over)
         loop_step(&s.loop, -1);
     conclude(&s);
-    send_closing_remarks(&s, client);
+    if (config->main == MAIN_OF_CLIENT)
+        send_closing_remarks(&s, client);
     return EXIT_SUCCESS;
-}
-
-pid_t supervisor_launch(const struct supervisor_config *config, int *client, struct err *err)
-{
-    int ends[2] = {-1, -1};
-    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
-    if (pid == 0)
-        _exit(supervise(config, ends[1]));
-    if (pid < 0) {
-        err_set_errno(err, "cannot start the supervisor");
-        fd_close(&ends[0]);
-    }
-    fd_close(&ends[1]);
-    *client = ends[0];
-    return pid;
 }

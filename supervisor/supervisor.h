@@ -1,19 +1,62 @@
 /* One sandbox's trusted process. It builds the fence, holds the policy and the CA, is the only
- * way out, and ends with the sandbox's main command. */
+ * way out, and ends with the sandbox's main command.
+ *
+ * It is launched in two steps, so that the fence can be built while the gateway is being asked.
+ * Until it is admitted it touches nothing of the sandbox's state, and runs nothing. */
 #pragma once
 
+#include "base/msg_process.h"
 #include "drivers/driver.h"
 #include "policy/policy.h"
 
+enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS };
+
 struct supervisor_config {
-    const char *name;
     const struct driver *driver;
     const struct policy *policy;
     const char *policy_file; /* kept read-only inside; may be NULL */
     const char *workdir;     /* a host folder to share; may be NULL */
+    const char *storage;     /* the host folder that keeps /sandbox; may be NULL */
+    const char *const *env;  /* KEY=VALUE, for every command; may be NULL */
+
+    enum {
+        MAIN_OF_CLIENT, /* the client asks for it (cli/attach.h), and it ends with the client */
+        MAIN_WATCHED,   /* `command`, with the client attached from the start (cli/connect.h) */
+        MAIN_DETACHED,  /* `command`, with no client */
+    } main;
+    const char *const *command;
+    bool tty;
+    struct winsize size; /* zeroed for the usual */
+    enum restart_policy restart;
 };
 
-/* Forks the supervisor, or gives -1. *client is a socket on which to ask for the main command
- * (cli/attach.h); failures to start arrive on it too. */
-MUST_USE pid_t supervisor_launch(const struct supervisor_config *config, int *client,
-                                 struct err *err);
+/* The launcher's hold on a supervisor. Zeroed means none. */
+struct launched {
+    pid_t pid;
+    int client; /* the caller's to take; -1 for MAIN_DETACHED */
+
+    /* The rest is private. */
+    struct loop loop;
+    struct channel *channel;
+    int code;
+    struct err *err;
+};
+
+MUST_USE bool supervisor_fork(const struct supervisor_config *config, struct launched *out,
+                              struct err *err);
+
+struct admission {
+    const char *id, *name, *token;
+    struct str policy_text; /* the gateway's, which the configuration's policy stands for */
+    int folder;             /* the sandbox's, locked */
+    int listener;           /* its control socket */
+};
+
+/* The caller keeps its descriptors, and should close them at once. */
+void supervisor_admit(struct launched *launched, const struct admission *admission);
+/* Reports its warnings until the main command has started, which gives 0. Otherwise gives the code
+ * to exit with, once the supervisor has let go of the sandbox. Not for MAIN_OF_CLIENT, whose
+ * client hears all that. */
+MUST_USE int supervisor_await(struct launched *launched, struct err *err);
+/* Closes what the launcher still holds. A supervisor that has not been admitted then ends. */
+void supervisor_release(struct launched *launched);

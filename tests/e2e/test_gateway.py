@@ -48,6 +48,7 @@ def test_status_starts_a_gateway_whose_files_are_private(ultari):
     assert stat.S_IMODE(ultari.state.stat().st_mode) == 0o700
     files = {file.name: stat.S_IMODE(file.stat().st_mode) for file in ultari.state.iterdir()}
     assert {"gateway.sock", "gateway.db"} <= files.keys()
+    assert files.pop("trash") == 0o700
     assert set(files.values()) == {0o600}
     assert "status: connected\n" in ultari.call("status", "-o", "yaml").ok()
 

@@ -1,7 +1,6 @@
 """`ultari settings`."""
 
 import json
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -23,11 +22,8 @@ def put(ultari, key, value, *scope):
 @pytest.fixture
 def sandboxes(ultari):
     """The sandboxes "one" and "two"."""
-    ultari.call("gateway", "start").ok()
-    ultari.call("gateway", "stop").ok()
-    with closing(sqlite3.connect(ultari.state / "gateway.db")) as db, db:
-        for name in ("one", "two"):
-            db.execute("INSERT INTO sandboxes (id, name, created_ms) VALUES (?, ?, 0)", [name] * 2)
+    for name in ("one", "two"):
+        ultari.create(name=name).ok()
 
 
 def test_defaults(ultari):

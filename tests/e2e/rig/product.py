@@ -60,6 +60,8 @@ class Ultari:
             process.kill()
             with suppress(BrokenPipeError), process:
                 pass
+        if any(self.state.glob("sandboxes/*/files")):
+            self.call("sandbox", "delete", "--all")
         if (self.state / "gateway.sock").is_socket():
             self.call("gateway", "stop")
 
@@ -112,6 +114,28 @@ class Ultari:
 
     def python(self, code, *arguments, **options):
         return self.run("/usr/bin/python3", "-c", textwrap.dedent(code), *arguments, **options)
+
+    # Sandboxes that last.
+
+    def create(self, *command, policy=None, name=None, env=None, flags=("--detach",), **options):
+        """Like run(), but with `sandbox create`; by default it returns once that is Ready."""
+        arguments = self.run_arguments(*command, policy=policy, name=name, env=env, flags=flags)
+        return self.call("sandbox", "create", *arguments[1:], **options)
+
+    def sandbox(self, name=None):
+        """What `sandbox get` knows of the last sandbox."""
+        return json.loads(self.call("sandbox", "get", name or self.name, "-o", "json").ok())
+
+    def await_phase(self, phase, name=None):
+        wait_until(lambda: self.sandbox(name)["phase"] == phase, f"the phase {phase}")
+        return self.sandbox(name)
+
+    def names(self, *flags):
+        return self.call("sandbox", "list", "--names", *flags).ok().split()
+
+    def files(self, name=None):
+        """The host's side of the last sandbox's private /sandbox."""
+        return self.state / "sandboxes" / (name or self.name) / "files"
 
     def policy_file(self, policy):
         """Saves a dict or text outside the work directory and returns the path."""

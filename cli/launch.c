@@ -1,0 +1,209 @@
+#include "cli/launch.h"
+
+#include "base/file.h"
+#include "base/msg_link.h"
+#include "base/paths.h"
+#include "base/unix_socket.h"
+#include "policy/print.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LOCK_WAIT_MS = 5000, LOCK_PAUSE_US = 1000 };
+
+void launch_free(struct launch *launch)
+{
+    supervisor_release(&launch->supervisor);
+    api_close(&launch->api);
+    policy_release(launch->policy);
+}
+
+const char *launch_absolute(struct arena *arena, const char *path, struct err *err)
+{
+    char here[PATH_MAX];
+    if (path[0] == '/')
+        return arena_cstr(arena, str_from(path));
+    if (getcwd(here, sizeof here))
+        return arena_printf(arena, "%s%s%s", here, path[0] ? "/" : "", path);
+    err_set(err, "the current directory is gone or out of reach; change to one that exists");
+    return NULL;
+}
+
+/* Flags */
+
+static bool read_env(struct launch *launch, struct args *args, struct err *err)
+{
+    const char **env = (const char **)args_values(args, "env");
+    for (size_t i = 0; env[i]; i++) {
+        struct err why;
+        if (!sandbox_check_variable(env[i], &why))
+            return fail(err, "--env %s", why.text);
+        /* The supervisor keeps this command line, where every user of the machine can read it. */
+        char *value = strchr(env[i], '=') + 1;
+        env[i] = arena_cstr(&args->arena, str_from(env[i]));
+        memset(value, '*', strlen(value));
+    }
+    launch->spec.env = env;
+    return true;
+}
+
+static bool read_labels(struct launch *launch, struct args *args, struct err *err)
+{
+    struct json labels = json_add_object(launch->request, "labels");
+    for (const char *const *label = args_values(args, "label"); *label; label++) {
+        struct str key, value;
+        if (!str_cut(str_from(*label), '=', &key, &value))
+            return fail(err, "--label takes KEY=VALUE, not '%.80s'", *label);
+        if (!sandbox_check_label(key, value, err))
+            return false;
+        json_add_str(labels, arena_cstr(&args->arena, key), value);
+    }
+    return true;
+}
+
+static bool read_policy(struct launch *launch, struct args *args, struct err *err)
+{
+    const char *file = args_value(args, "policy");
+    const char *from_environment = getenv("OPENSHELL_SANDBOX_POLICY");
+    if (!file && from_environment && from_environment[0])
+        file = from_environment;
+    if (!file) {
+        launch->policy = policy_default();
+        return true;
+    }
+    if (!policy_load(file, &launch->policy, err))
+        return false;
+    (void)fprintf(stderr, "%.*s", STR_ARG(launch->policy->warnings));
+    json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));
+    launch->spec.policy_file = launch_absolute(&args->arena, file, err);
+    return launch->spec.policy_file && policy_check_enforceable(launch->policy, err);
+}
+
+int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
+{
+    launch->api.arena = &args->arena;
+    launch->request = json_object(&args->arena);
+    json_add_text(launch->request, "name", args_value(args, "name"));
+    json_add_text(launch->request, "launcher", "client");
+    if (!read_env(launch, args, err) || !read_labels(launch, args, err))
+        return EXIT_USAGE;
+    return read_policy(launch, args, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The gateway */
+
+bool launch_register(struct launch *launch, const struct sandbox_spec *spec, struct err *err)
+{
+    sandbox_spec_write(spec, launch->request);
+    return api_send(&launch->api, "POST", "/v1/sandboxes", launch->request, err);
+}
+
+bool launch_receive(struct launch *launch, yyjson_val **ticket, struct err *err)
+{
+    *ticket = NULL;
+    if (!api_receive(&launch->api, err))
+        return false;
+    if (launch->api.reply)
+        return true;
+    if (!api_next(&launch->api, err))
+        return false;
+    *ticket = launch->api.reply;
+    return *ticket || fail(err, "the gateway sent no ticket; try again");
+}
+
+/* The supervisor */
+
+bool launch_fork(struct launch *launch, bool watched, struct err *err)
+{
+    const struct sandbox_spec *spec = &launch->spec;
+    struct supervisor_config config = {
+        .driver = &driver_bwrap,
+        .policy = launch->policy,
+        .policy_file = spec->policy_file,
+        .workdir = spec->workdir,
+        .env = spec->env,
+        .main = MAIN_OF_CLIENT,
+        .command = spec->command,
+        .tty = spec->tty,
+        .restart = spec->restart_policy,
+    };
+    if (!spec->transient) {
+        const char *folder;
+        if (!paths_sandbox(launch->api.arena, launch->name, &folder, err))
+            return false;
+        config.storage = arena_printf(launch->api.arena, "%s/" SANDBOX_FILES, folder);
+        config.main = watched ? MAIN_WATCHED : MAIN_DETACHED;
+    }
+    if (watched)
+        (void)ioctl(STDOUT_FILENO, TIOCGWINSZ, &config.size);
+    return supervisor_fork(&config, &launch->supervisor, err);
+}
+
+/* The supervisor before may still be dying, and the gateway takes the lock to look at it. */
+static bool lock_folder(int folder, const char *name, struct err *err)
+{
+    uint64_t deadline = clock_monotonic_ms() + LOCK_WAIT_MS;
+    while (flock(folder, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return fail_errno(err, "cannot lock the folder of sandbox '%s'", name);
+        if (clock_monotonic_ms() > deadline)
+            return fail(err, "another supervisor still holds sandbox '%s'; try again", name);
+        usleep(LOCK_PAUSE_US);
+    }
+    return true;
+}
+
+static bool admit(struct launch *launch, yyjson_val *ticket, struct err *err)
+{
+    AUTO_CLOSE int folder = paths_open_sandbox(launch->name, err);
+    if (folder < 0 || !lock_folder(folder, launch->name, err))
+        return false;
+    AUTO_CLOSE int listener = unix_listen(folder, SANDBOX_SOCKET);
+    if (listener < 0)
+        return fail_errno(err, "cannot make the control socket of sandbox '%s'", launch->name);
+    supervisor_admit(&launch->supervisor,
+                     &(struct admission){.id = json_get_text(ticket, "id"),
+                                         .name = launch->name,
+                                         .token = json_get_text(ticket, "token"),
+                                         .policy_text = json_str(yyjson_obj_get(ticket, "policy")),
+                                         .folder = folder,
+                                         .listener = listener});
+    return true;
+}
+
+static bool fork_for_ticket(struct launch *launch, yyjson_val *ticket, bool watched,
+                            struct err *err)
+{
+    pid_t mistaken = launch->supervisor.pid;
+    supervisor_release(&launch->supervisor);
+    if (mistaken)
+        waitpid(mistaken, NULL, 0);
+    if (!launch->spec.transient) {
+        struct fields spec = {.arena = launch->api.arena, .object = yyjson_obj_get(ticket, "spec")};
+        launch->spec = sandbox_spec_read(&spec);
+        if (!fields_check(&spec, err))
+            return false;
+    }
+    policy_release(launch->policy);
+    launch->policy = NULL;
+    return policy_parse_effective("the sandbox's policy",
+                                  json_str(yyjson_obj_get(ticket, "policy")), &launch->policy,
+                                  err) &&
+           launch_fork(launch, watched, err);
+}
+
+bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, struct err *err)
+{
+    launch->name = arena_cstr(launch->api.arena, str_from(json_get_text(ticket, "name")));
+    /* A global policy replaces the file sections too, so a fence built ahead is the wrong one. */
+    bool own_policy = strcmp(json_get_text(ticket, "policy_source"), "sandbox") == 0;
+    bool built = launch->supervisor.pid && own_policy;
+    if ((!built && !fork_for_ticket(launch, ticket, watched, err)) || !admit(launch, ticket, err))
+        return false;
+    api_close(&launch->api);
+    return true;
+}

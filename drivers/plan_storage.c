@@ -1,0 +1,65 @@
+/* The /sandbox that outlasts the fence. Each part that the policy makes writable is a share of the
+ * same part of the storage. */
+#include "drivers/plan.h"
+
+#include "policy/policy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static const char *part_of(const char *path)
+{
+    return path + strlen(PLAN_SANDBOX);
+}
+
+void plan_list_storage(struct plan *plan, const char *path, bool writable)
+{
+    if (writable) {
+        struct spec_entry *entry = plan_add(plan, SPEC_SHARED, path);
+        entry->source = arena_printf(plan->arena, "%s%s", plan->storage, part_of(path));
+        entry->writable = true;
+    } else if (*part_of(path)) {
+        plan_add(plan, SPEC_PROTECTED, path);
+    }
+}
+
+void plan_add_storage(struct plan *plan)
+{
+    const struct spec_request *request = plan->request;
+    if (plan->storage && !request->workdir && request->policy->filesystem.include_workdir)
+        plan_list_storage(plan, PLAN_SANDBOX, true);
+}
+
+/* Under an earlier policy the workload may have left a link on the way. */
+static bool make_part(const struct plan *plan, const char *path)
+{
+    AUTO_CLOSE int folder = path_open_literal(AT_FDCWD, plan->storage, O_PATH | O_DIRECTORY);
+    struct str rest = str_skip(str_from(part_of(path)), 1), next;
+    while (folder >= 0 && str_next(&rest, '/', &next)) {
+        const char *name = arena_cstr(plan->arena, next);
+        AUTO_CLOSE int parent = fd_take(&folder);
+        if (mkdirat(parent, name, 0755) == 0 || errno == EEXIST)
+            folder = path_open_literal(parent, name, O_PATH);
+    }
+    return folder >= 0;
+}
+
+bool plan_finish_storage(struct plan *plan, struct err *err)
+{
+    struct spec *spec = plan->spec;
+    if (!plan->storage)
+        return true;
+    for (size_t i = 0; i < spec->entry_count; i++) {
+        const struct spec_entry *entry = &spec->entries[i];
+        if (entry->kind == SPEC_SHARED && path_in(entry->path, PLAN_SANDBOX) &&
+            path_in(entry->source, plan->storage) && !make_part(plan, entry->path))
+            return fail_errno(err, "cannot keep %s in %s", entry->path, entry->source);
+    }
+    if (plan->request->workdir)
+        return true;
+    spec->workdir = PLAN_SANDBOX;
+    if (plan_covers(plan, SPEC_SHARED, PLAN_SANDBOX))
+        spec->home = PLAN_SANDBOX;
+    return true;
+}

@@ -1,0 +1,383 @@
+#include "gateway/sandboxes_link.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/unix_socket.h"
+#include "gateway/revisions.h"
+#include "gateway/sandboxes_end.h"
+#include "gateway/sandboxes_folder.h"
+#include "gateway/settings.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* The command's grace, and the delivery of what it wrote last. */
+    STOP_LIMIT_MS = STOP_GRACE_MS + 5000,
+    /* A dying process can still take a connection. */
+    MOST_CONNECTS = 5,
+};
+
+struct waiter {
+    struct list_link link;
+    struct link *owner;
+    struct request *request;
+    enum link_goal goal;
+};
+
+struct link {
+    struct gateway *gateway;
+    struct arena arena;
+    const char *id, *name, *token;
+    const char *failure; /* why there is no supervisor, if it left no outcome */
+    bool launching;
+    struct task attach;
+    struct channel *channel;
+    unsigned connects;
+    uint32_t pid; /* 0 until the hello */
+    int process;
+    uint64_t serial;
+    struct timer stop_limit;
+    struct list waiters;
+};
+
+static struct map links; /* by sandbox id */
+
+static struct link *link_of(const char *sandbox_id)
+{
+    return map_get(&links, str_from(sandbox_id));
+}
+
+bool link_exists(const char *sandbox_id)
+{
+    return link_of(sandbox_id) != NULL;
+}
+
+uint32_t link_supervisor(const char *sandbox_id)
+{
+    const struct link *link = link_of(sandbox_id);
+    return link ? link->pid : 0;
+}
+
+static bool load(const struct link *link, struct arena *arena, struct sandbox_record *record,
+                 struct err *err)
+{
+    return sandbox_load(link->gateway->db, arena, link->id, record, err) &&
+           (record->id || fail(err, "the record of sandbox '%s' is gone", link->name));
+}
+
+/* Requests that wait */
+
+static void forget_waiter(void *owner)
+{
+    struct waiter *waiter = owner;
+    list_remove(&waiter->owner->waiters, &waiter->link);
+    free(waiter);
+}
+
+void link_await(const char *sandbox_id, struct request *request, enum link_goal goal)
+{
+    struct waiter *waiter = NEW(struct waiter);
+    *waiter = (struct waiter){.owner = link_of(sandbox_id), .request = request, .goal = goal};
+    list_append(&waiter->owner->waiters, &waiter->link);
+    request_defer(request, forget_waiter, waiter);
+}
+
+static struct request *take_request(struct waiter *waiter)
+{
+    struct request *request = waiter->request;
+    forget_waiter(waiter);
+    return request;
+}
+
+static void fail_waiter(struct waiter *waiter, unsigned status, const char *why)
+{
+    struct request *request = take_request(waiter);
+    request_finish(request, refuse(request, status, "%s", why));
+}
+
+static void answer_waiter(struct waiter *waiter, const struct sandbox_record *record)
+{
+    bool described = waiter->goal != LINK_UNTIL_DELETED;
+    struct request *request = take_request(waiter);
+    if (described)
+        sandbox_describe(record, &request->arena, request->reply);
+    request_finish(request, true);
+}
+
+/* Ending */
+
+static void disconnect(struct link *link)
+{
+    channel_free(link->channel);
+    link->channel = NULL;
+    link->pid = 0;
+    fd_close(&link->process);
+}
+
+static void link_free(struct link *link)
+{
+    disconnect(link);
+    task_cancel(&link->gateway->loop, &link->attach);
+    timer_stop(&link->gateway->loop, &link->stop_limit);
+    gateway_release(link->gateway);
+    arena_free(&link->arena);
+    free(link);
+}
+
+/* One request to delete it waits for the files to be gone too. */
+static struct request *take_deleter(struct link *link)
+{
+    LIST_EACH(waiter, &link->waiters, struct waiter, link)
+        if (waiter->goal == LINK_UNTIL_DELETED)
+            return take_request(waiter);
+    return NULL;
+}
+
+static void settle(struct link *link)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct sandbox_record record;
+    struct sandbox_end end = {.failure = link->failure, .deleter = take_deleter(link)};
+    struct err err;
+    map_remove(&links, str_from(link->id));
+    bool recorded = load(link, &arena, &record, &err) &&
+                    sandbox_end(link->gateway, &arena, &record, &end, &err);
+    if (!recorded)
+        report("%s", err.text);
+    if (!recorded && end.deleter)
+        request_finish(end.deleter, refuse(end.deleter, 500, "%s", err.text));
+    LIST_EACH(waiter, &link->waiters, struct waiter, link) {
+        if (!recorded)
+            fail_waiter(waiter, 500, err.text);
+        else if (waiter->goal == LINK_UNTIL_READY && end.failure)
+            fail_waiter(waiter, 409, end.failure);
+        else
+            answer_waiter(waiter, &record);
+    }
+    link_free(link);
+}
+
+static void on_stop_limit(struct timer *timer)
+{
+    struct link *link = CONTAINER_OF(timer, struct link, stop_limit);
+    if (link->launching) {
+        link_launched(link->id, link->token, NULL);
+    } else if (link->process < 0 ||
+               syscall(SYS_pidfd_send_signal, link->process, SIGKILL, NULL, 0) < 0) {
+        LIST_EACH(waiter, &link->waiters, struct waiter, link)
+            fail_waiter(waiter, 504,
+                        "the sandbox's supervisor does not answer; kill the process that holds "
+                        "its " SANDBOX_SOCKET);
+    }
+}
+
+void link_stop(const char *sandbox_id)
+{
+    struct link *link = link_of(sandbox_id);
+    if (link->pid)
+        channel_send(link->channel, MSG_LINK_STOP, NULL, NULL);
+    if (!link->stop_limit.slot)
+        timer_start(&link->gateway->loop, &link->stop_limit, STOP_LIMIT_MS);
+}
+
+void link_refresh(const char *sandbox_id)
+{
+    struct link *link = link_of(sandbox_id);
+    if (link && !link->launching && !folder_is_locked(link->name))
+        settle(link);
+}
+
+/* The conversation */
+
+static void push(struct link *link)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct db *db = link->gateway->db;
+    struct effective_policy policy;
+    struct msg_configure message = {.serial = ++link->serial};
+    struct err err;
+    if (!revisions_effective(db, &arena, link->id, &policy, &err) ||
+        !settings_load(db, &arena, link->id, &message.settings, &err)) {
+        /* It must not go on under rules that may have been withdrawn. */
+        report("stopping sandbox '%s': %s", link->name, err.text);
+        link_stop(link->id);
+        return;
+    }
+    message.policy = policy.text;
+    message.policy_version = policy.version;
+    message.policy_is_global = policy.is_global;
+    channel_send(link->channel, MSG_LINK_CONFIGURE, msg_configure_layout, &message);
+}
+
+void links_push(struct gateway *gateway, const char *sandbox_id)
+{
+    (void)gateway;
+    MAP_EACH(entry, &links) {
+        struct link *link = entry->value;
+        if (link->pid && (!sandbox_id || strcmp(link->id, sandbox_id) == 0))
+            push(link);
+    }
+}
+
+static struct sandbox_status status_for(const struct msg_state *state, enum sandbox_phase was)
+{
+    struct sandbox_status status = {.phase = was, .restarts = state->restarts};
+    if (state->phase == LINK_READY)
+        status.phase = PHASE_READY;
+    if (state->phase == LINK_STOPPING)
+        status.phase = PHASE_STOPPING;
+    if (state->phase == LINK_RESTARTING)
+        status = (struct sandbox_status){PHASE_STARTING, "RestartBackOff", NULL,
+                                         true,           state->code,      state->restarts};
+    return status;
+}
+
+/* False if the sandbox is on its way out. */
+static bool take_state(struct link *link, const struct msg_state *state)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct sandbox_record record;
+    struct err err;
+    if (!load(link, &arena, &record, &err)) {
+        report("%s", err.text);
+        return true;
+    }
+    const struct sandbox_status was = record.status, now = status_for(state, was.phase);
+    if (was.phase == PHASE_STOPPING || was.phase == PHASE_DELETING)
+        return false;
+    if ((now.phase != was.phase || now.restarts != was.restarts) &&
+        !sandbox_set_status(link->gateway, &record, now, &err))
+        report("%s", err.text);
+    LIST_EACH(waiter, &link->waiters, struct waiter, link)
+        if (waiter->goal == LINK_UNTIL_READY && state->phase == LINK_READY)
+            answer_waiter(waiter, &record);
+    return true;
+}
+
+static bool on_hello(struct link *link, struct wire *w)
+{
+    struct msg_hello hello = {0};
+    if (link->pid || !wire_decode(w, msg_hello_layout, &hello))
+        return false;
+    link->process = hello.process;
+    if (strcmp(hello.token, link->token) != 0) {
+        channel_send(link->channel, MSG_LINK_STOP, NULL, NULL);
+        link->failure = "a supervisor of an earlier start answered, and was refused; start the "
+                        "sandbox again";
+        settle(link);
+        return true;
+    }
+    link->pid = hello.pid;
+    if (take_state(link, &hello.state))
+        push(link);
+    else
+        link_stop(link->id);
+    return true;
+}
+
+static bool on_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct link *link = owner;
+    struct msg_state state = {0};
+    struct msg_configured answer = {0};
+    if (type == MSG_LINK_HELLO)
+        return on_hello(link, w);
+    if (link->pid && type == MSG_LINK_STATE && wire_decode(w, msg_state_layout, &state)) {
+        take_state(link, &state);
+        return true;
+    }
+    if (!link->pid || type != MSG_LINK_CONFIGURED ||
+        !wire_decode(w, msg_configured_layout, &answer))
+        return false;
+    link->connects = 0;
+    for (const struct feature *const *feature = gateway_features; *feature; feature++)
+        if ((*feature)->configured)
+            (*feature)->configured(link->gateway, link->id, &answer);
+    return true;
+}
+
+/* Attaching */
+
+static void attach(struct link *link);
+
+static void on_lost(void *owner)
+{
+    disconnect(owner);
+    attach(owner);
+}
+
+static void attach(struct link *link)
+{
+    static const struct channel_handler handler = {on_message, on_lost};
+    AUTO_CLOSE int folder = folder_open(link->name);
+    AUTO_CLOSE int fd = folder < 0 ? -1 : unix_connect(folder, SANDBOX_SOCKET);
+    struct err ignored;
+    if (fd >= 0 && link->connects++ < MOST_CONNECTS && fd_set_nonblocking(fd))
+        link->channel = channel_open(&link->gateway->loop, fd_take(&fd), &handler, link, &ignored);
+    if (link->channel)
+        channel_send(link->channel, MSG_LINK_GREET, NULL, NULL);
+    else
+        settle(link);
+}
+
+static void on_attach_due(struct task *task)
+{
+    attach(CONTAINER_OF(task, struct link, attach));
+}
+
+void link_expect(struct gateway *gateway, const struct sandbox_record *record)
+{
+    struct link *link = NEW(struct link);
+    *link = (struct link){.gateway = gateway,
+                          .launching = true,
+                          .attach.run = on_attach_due,
+                          .process = -1,
+                          .stop_limit.fire = on_stop_limit};
+    link->id = arena_cstr(&link->arena, str_from(record->id));
+    link->name = arena_cstr(&link->arena, str_from(record->name));
+    link->token = arena_cstr(&link->arena, str_from(record->token));
+    map_put(&links, str_from(link->id), link);
+    gateway_hold(gateway);
+}
+
+void link_launched(const char *sandbox_id, const char *token, const char *failure)
+{
+    struct link *link = link_of(sandbox_id);
+    if (!link || !link->launching || strcmp(link->token, token) != 0)
+        return;
+    link->launching = false;
+    link->failure = failure ? arena_cstr(&link->arena, str_from(failure)) : NULL;
+    task_defer(&link->gateway->loop, &link->attach);
+}
+
+static void on_inherited(struct gateway *gateway, const struct sandbox_record *record)
+{
+    link_expect(gateway, record);
+    struct link *link = link_of(record->id);
+    link->launching = false;
+    if (record->status.phase == PHASE_STOPPING || record->status.phase == PHASE_DELETING)
+        link_stop(record->id);
+    attach(link);
+}
+
+bool links_start(struct gateway *gateway, struct err *err)
+{
+    for (struct sandbox_record record = {0};;) {
+        AUTO_ARENA struct arena arena = {0};
+        if (!sandbox_next(gateway->db, &arena, record.row, false, &record, err))
+            return false;
+        if (!record.id)
+            return true;
+        if (!sandbox_has_ended(&record))
+            on_inherited(gateway, &record);
+    }
+}
+
+void links_stop(void)
+{
+    MAP_EACH(entry, &links)
+        link_free(entry->value);
+    map_free(&links);
+}

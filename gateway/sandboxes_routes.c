@@ -1,0 +1,270 @@
+/* /v1/sandboxes (docs/api.md). */
+#include "base/paths.h"
+#include "gateway/revisions.h"
+#include "gateway/sandboxes_folder.h"
+#include "gateway/sandboxes_launch.h"
+#include "gateway/sandboxes_link.h"
+#include "policy/policy.h"
+
+enum { MOST_LABELS = 100 };
+
+/* As it is now, though its end may not have been noticed yet. */
+static bool find_fresh(struct request *request, const char *name, struct sandbox_record *record)
+{
+    struct db *db = request->gateway->db;
+    if (!sandbox_find(db, &request->arena, name, record, &request->err))
+        return false;
+    if (!record->id || sandbox_has_ended(record))
+        return true;
+    link_refresh(record->id);
+    return sandbox_find(db, &request->arena, name, record, &request->err);
+}
+
+static bool find_target(struct request *request, struct sandbox_record *record)
+{
+    const char *id;
+    return request_check(request) &&
+           find_fresh(request, request_param(request, "sandbox"), record) &&
+           (record->id || sandbox_of_request(request, &id));
+}
+
+static bool describe(struct request *request, const struct sandbox_record *record, struct json out,
+                     bool in_full)
+{
+    AUTO_ARENA struct arena scratch = {0};
+    struct effective_policy policy;
+    if (!revisions_effective(request->gateway->db, &scratch, record->id, &policy, &request->err))
+        return false;
+    sandbox_describe(record, &scratch, out);
+    json_add_int(out, "current_policy_version", (int64_t)policy.version);
+    if (!in_full)
+        return true;
+    json_add_int(out, "pid", link_supervisor(record->id));
+    json_add_text(out, "policy_source", policy.is_global ? "global" : "sandbox");
+    json_add_int(out, "revision", (int64_t)policy.version);
+    json_add_str(out, "policy", policy.text);
+    return true;
+}
+
+static bool refuse_in_phase(struct request *request, const struct sandbox_record *record)
+{
+    return refuse(request, 409, "sandbox '%s' is in phase %s; wait until that is over",
+                  record->name, sandbox_phase_name(record->status.phase));
+}
+
+/* Creating */
+
+static bool check_labels(yyjson_val *labels, struct err *err)
+{
+    if (yyjson_obj_size(labels) > MOST_LABELS)
+        return fail(err, "a sandbox has at most %d labels", MOST_LABELS);
+    yyjson_obj_iter keys = yyjson_obj_iter_with(labels);
+    for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));) {
+        yyjson_val *value = yyjson_obj_iter_get_val(key);
+        if (!sandbox_check_label(json_str(key), json_str(value), err))
+            return false;
+        if (yyjson_obj_get(labels, json_str(key).ptr) != value)
+            return fail(err, "the label '%s' is given twice; keep one", json_str(key).ptr);
+    }
+    return true;
+}
+
+static bool check_new(struct request *request, const struct sandbox_record *record, struct str text)
+{
+    struct err *err = &request->err;
+    AUTO_POLICY const struct policy *policy = NULL;
+    const char *path;
+    return ((!record->name || paths_sandbox(&request->arena, record->name, &path, err)) &&
+            check_labels(record->labels, err) && policy_parse("policy", text, &policy, err) &&
+            policy_check_enforceable(policy, err)) ||
+           refuse_as(request, 400);
+}
+
+/* A run that has ended gives its name up. Another run goes on with its log. */
+static bool free_name(struct request *request, const struct sandbox_record *record)
+{
+    const char *name = record->name;
+    struct sandbox_record other;
+    if (!find_fresh(request, name, &other))
+        return false;
+    if (other.id ? !sandbox_has_ended(&other) : folder_is_locked(name))
+        return refuse(request, 409,
+                      "sandbox '%s' already exists and is running; choose another --name", name);
+    if (other.id && !other.spec.transient)
+        return refuse(request, 409,
+                      "sandbox '%s' already exists; choose another --name, or see "
+                      "'ultari sandbox start' and 'ultari sandbox delete'",
+                      name);
+    if (!other.id && folder_has_files(name))
+        return refuse(request, 409,
+                      "%s/sandboxes/%s holds the files of a sandbox that the store does not know; "
+                      "move that folder away, or choose another --name",
+                      request->gateway->state, name);
+    return !other.id || record->spec.transient ||
+           sandbox_erase(request->gateway, &other, NULL, &request->err);
+}
+
+static bool create_sandbox(struct request *request)
+{
+    struct fields *body = &request->body;
+    struct sandbox_record record = {.name = fields_text(body, "name"),
+                                    .labels = fields_text_map(body, "labels"),
+                                    .spec = sandbox_spec_read(body)};
+    const char *given = fields_text(body, "policy");
+    struct str policy = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
+    enum launcher launcher = fields_choice(body, "launcher", LAUNCHERS);
+    if (record.spec.transient && launcher != LAUNCHER_CLIENT)
+        fields_reject(body, "transient", "is for a client that launches the sandbox itself");
+    return request_check(request) && check_new(request, &record, policy) &&
+           (!record.name || free_name(request, &record)) &&
+           sandbox_insert(request->gateway, &request->arena, &record, policy, &request->err) &&
+           sandbox_launch(request, &record, launcher);
+}
+
+/* Showing */
+
+static bool get_sandbox(struct request *request)
+{
+    struct sandbox_record record;
+    return find_target(request, &record) && describe(request, &record, request->reply, true);
+}
+
+static bool check_selector(struct str selector, struct err *err)
+{
+    for (struct str term, key, value; str_next(&selector, ',', &term);) {
+        if (!str_cut(term, '=', &key, &value))
+            return fail(err, "'%.*s' is not a selector; write it like team=ml,env=dev",
+                        STR_ARG(str_head(term, 80)));
+        if (!sandbox_check_label(str_trim(key), str_trim(value), err))
+            return false;
+    }
+    return true;
+}
+
+static bool is_selected(yyjson_val *labels, struct str selector)
+{
+    for (struct str term, key, value; str_next(&selector, ',', &term);) {
+        str_cut(term, '=', &key, &value);
+        yyjson_val *label = yyjson_obj_getn(labels, str_trim(key).ptr, str_trim(key).len);
+        if (!label || !str_eq(json_str(label), str_trim(value)))
+            return false;
+    }
+    return true;
+}
+
+static bool list_sandboxes(struct request *request)
+{
+    struct page page = page_read(request, 100);
+    struct str selector = str_from(fields_text(&request->query, "selector"));
+    bool past_runs = fields_switch(&request->query, "all");
+    if (!request_check(request) ||
+        !(check_selector(selector, &request->err) || refuse_as(request, 400)))
+        return false;
+    struct json all = json_add_array(request->reply, "sandboxes");
+    for (struct sandbox_record record = {.row = page.last};;) {
+        AUTO_ARENA struct arena arena = {0};
+        if (!sandbox_next(request->gateway->db, &arena, record.row, past_runs, &record,
+                          &request->err))
+            return false;
+        if (record.id && !is_selected(record.labels, selector))
+            continue;
+        if (!record.id || !page_admit(&page, record.row))
+            break;
+        if (!describe(request, &record, json_add_object(all, NULL), false))
+            return false;
+    }
+    page_finish(&page, request);
+    return true;
+}
+
+/* Starting, stopping and deleting */
+
+static bool start_sandbox(struct request *request)
+{
+    enum launcher launcher = fields_choice(&request->body, "launcher", LAUNCHERS);
+    struct sandbox_record record;
+    if (!find_target(request, &record))
+        return false;
+    enum sandbox_phase phase = record.status.phase;
+    if (phase == PHASE_READY)
+        return describe(request, &record, request->reply, false);
+    if (phase == PHASE_STOPPING || phase == PHASE_DELETING)
+        return refuse_in_phase(request, &record);
+    if (link_exists(record.id)) {
+        link_await(record.id, request, LINK_UNTIL_READY);
+        return true;
+    }
+    if (record.spec.transient)
+        return refuse(request, 409, "sandbox '%s' was one 'ultari run'; run that command again",
+                      record.name);
+    return sandbox_begin_generation(request->gateway, &request->arena, &record, &request->err) &&
+           sandbox_launch(request, &record, launcher);
+}
+
+static bool wind_down(struct request *request, struct sandbox_record *record,
+                      enum sandbox_phase phase, enum link_goal goal)
+{
+    struct sandbox_status status = {.phase = phase, .restarts = record->status.restarts};
+    if (!sandbox_set_status(request->gateway, record, status, &request->err))
+        return false;
+    link_await(record->id, request, goal);
+    link_stop(record->id);
+    return true;
+}
+
+static bool stop_sandbox(struct request *request)
+{
+    struct sandbox_record record;
+    if (!find_target(request, &record))
+        return false;
+    if (record.status.phase == PHASE_DELETING)
+        return refuse_in_phase(request, &record);
+    if (link_exists(record.id))
+        return wind_down(request, &record, PHASE_STOPPING, LINK_UNTIL_ENDED);
+    struct sandbox_status stopped = record.status;
+    stopped.phase = PHASE_STOPPED;
+    return (record.status.phase == PHASE_STOPPED ||
+            sandbox_set_status(request->gateway, &record, stopped, &request->err)) &&
+           describe(request, &record, request->reply, false);
+}
+
+static bool delete_sandbox(struct request *request)
+{
+    struct sandbox_record record;
+    if (!request_check(request) || !find_fresh(request, request_param(request, "sandbox"), &record))
+        return false;
+    json_add_bool(request->reply, "deleted", record.id != NULL);
+    if (!record.id)
+        return true;
+    if (link_exists(record.id))
+        return wind_down(request, &record, PHASE_DELETING, LINK_UNTIL_DELETED);
+    return sandbox_erase(request->gateway, &record, request, &request->err);
+}
+
+static bool start(struct gateway *gateway, struct err *err)
+{
+    return folders_start(gateway, err) && links_start(gateway, err);
+}
+
+static void stop(struct gateway *gateway)
+{
+    (void)gateway;
+    links_stop();
+    folders_stop();
+}
+
+const struct feature feature_sandboxes = {
+    .routes =
+        (const struct route[]){
+            {"POST", "/v1/sandboxes", create_sandbox},
+            {"GET", "/v1/sandboxes", list_sandboxes},
+            {"GET", "/v1/sandboxes/{sandbox}", get_sandbox},
+            {"DELETE", "/v1/sandboxes/{sandbox}", delete_sandbox},
+            {"POST", "/v1/sandboxes/{sandbox}/start", start_sandbox},
+            {"POST", "/v1/sandboxes/{sandbox}/stop", stop_sandbox},
+            {0},
+        },
+    .start = start,
+    .stop = stop,
+    .reconfigure = links_push,
+};

@@ -1,0 +1,78 @@
+#include "gateway/sandboxes_spec.h"
+
+enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63 };
+
+static bool consists_of(struct str text, const char *besides_alphanumerics)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_alnum(text.ptr[i]) && !str_has(str_from(besides_alphanumerics), text.ptr[i]))
+            return false;
+    return true;
+}
+
+bool sandbox_check_variable(const char *variable, struct err *err)
+{
+    struct str name, value;
+    /* Not quoted: what was typed may be a bare secret. */
+    if (!str_cut(str_from(variable), '=', &name, &value) || !name.len ||
+        ascii_is_digit(name.ptr[0]) || !consists_of(name, "_"))
+        return fail(err, "takes NAME=VALUE, with letters, digits and '_' in the name");
+    if (str_starts(name, STR("OPENSHELL_")))
+        return fail(err, "%.*s: names that start with OPENSHELL_ are reserved", STR_ARG(name));
+    return true;
+}
+
+bool sandbox_check_label(struct str key, struct str value, struct err *err)
+{
+    if (!key.len || key.len > LONGEST_LABEL_KEY || !consists_of(key, "-_./"))
+        return fail(err, "'%.*s' is not a label's key; use up to %d letters, digits and -_./",
+                    STR_ARG(str_head(key, 80)), LONGEST_LABEL_KEY);
+    if (value.len > LONGEST_LABEL_VALUE || !consists_of(value, "-_."))
+        return fail(err, "'%.*s' is not a label's value; use up to %d letters, digits and -_.",
+                    STR_ARG(str_head(value, 80)), LONGEST_LABEL_VALUE);
+    return true;
+}
+
+static const char *read_path(struct fields *fields, const char *name)
+{
+    const char *path = fields_text(fields, name);
+    if (path && path[0] != '/')
+        fields_reject(fields, name, "must be an absolute path");
+    return path;
+}
+
+struct sandbox_spec sandbox_spec_read(struct fields *fields)
+{
+    struct sandbox_spec spec = {
+        .command = fields_texts(fields, "command"),
+        .env = fields_texts(fields, "env"),
+        .workdir = read_path(fields, "workdir"),
+        .policy_file = read_path(fields, "policy_file"),
+        .restart_policy = fields_choice(fields, "restart_policy", RESTART_POLICIES),
+        .tty = fields_switch(fields, "tty"),
+        .no_keep = fields_switch(fields, "no_keep"),
+        .transient = fields_switch(fields, "transient"),
+    };
+    struct err why;
+    for (const char *const *variable = spec.env; *variable; variable++)
+        if (!sandbox_check_variable(*variable, &why))
+            fields_reject(fields, "env", "%s", why.text);
+    return spec;
+}
+
+void sandbox_spec_write(const struct sandbox_spec *spec, struct json object)
+{
+    static const char *const none[] = {NULL};
+    struct str policies = STR(RESTART_POLICIES), restart_policy = {0};
+    for (unsigned i = 0; i <= spec->restart_policy; i++)
+        str_next(&policies, '|', &restart_policy);
+
+    json_add_texts(object, "command", spec->command ? spec->command : none);
+    json_add_texts(object, "env", spec->env ? spec->env : none);
+    json_add_text(object, "workdir", spec->workdir);
+    json_add_text(object, "policy_file", spec->policy_file);
+    json_add_str(object, "restart_policy", restart_policy);
+    json_add_bool(object, "tty", spec->tty);
+    json_add_bool(object, "no_keep", spec->no_keep);
+    json_add_bool(object, "transient", spec->transient);
+}

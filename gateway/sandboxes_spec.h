@@ -1,0 +1,30 @@
+/* What a sandbox is made with and started from each time. It has one JSON form, in the request
+ * that creates it, in the store, and in the ticket that a launcher gets. */
+#pragma once
+
+#include "gateway/fields.h"
+
+#define RESTART_POLICIES "never|on-failure|always"
+/* The usual files and no network. */
+#define SANDBOX_DEFAULT_POLICY "version: 1\n"
+
+struct sandbox_spec {
+    const char *const *command; /* empty for a shell */
+    const char *const *env;     /* KEY=VALUE */
+    const char *workdir;        /* a host folder; NULL for the private /sandbox */
+    const char *policy_file;    /* a host file that is kept read-only inside; may be NULL */
+    unsigned restart_policy;    /* its place in RESTART_POLICIES */
+    bool tty;
+    bool no_keep;
+    /* Made by `ultari run`: tied to that command, with no files and no second start. */
+    bool transient;
+};
+
+/* Borrows from the fields, and records there what is wrong. */
+struct sandbox_spec sandbox_spec_read(struct fields *fields);
+/* Adds its members to the object. */
+void sandbox_spec_write(const struct sandbox_spec *spec, struct json object);
+
+/* Checks one KEY=VALUE. The error never quotes the value. */
+MUST_USE bool sandbox_check_variable(const char *variable, struct err *err);
+MUST_USE bool sandbox_check_label(struct str key, struct str value, struct err *err);

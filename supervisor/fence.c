@@ -1,0 +1,193 @@
+#include "supervisor/state.h"
+
+#include "supervisor/confine.h"
+#include "supervisor/environment.h"
+
+static void log_finding(struct supervisor *s, enum event_severity severity, struct str type,
+                        struct str title, const char *detail)
+{
+    event_emit(&s->events, &(struct event){.class = EVENT_FINDING,
+                                           .activity = STR("CREATE"),
+                                           .severity = severity,
+                                           .type = type,
+                                           .message = title,
+                                           .reason = str_from(detail)});
+}
+
+/* A missing path is usual in a policy that several machines share, so it is only logged. */
+static void warn(void *owner, const char *text, bool missing)
+{
+    struct supervisor *s = owner;
+    if (missing) {
+        log_finding(s, SEVERITY_LOW, STR("ultari.path_missing"), STR("A listed path is absent"),
+                    text);
+        return;
+    }
+    log_finding(s, SEVERITY_MEDIUM, STR("ultari.entry_ignored"),
+                STR("A policy entry has no effect"), text);
+    supervisor_remark(s, text);
+}
+
+static void on_fence_notice(void *owner, const char *text)
+{
+    struct supervisor *s = owner;
+    log_finding(s, SEVERITY_HIGH, STR("ultari.protected_file"), STR("A protected file was touched"),
+                text);
+    supervisor_remark(s, text);
+}
+
+static void on_fence_reports(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct supervisor *s = CONTAINER_OF(watch, struct supervisor, reports);
+    if (!s->config->driver->collect(&s->box))
+        loop_unwatch(&s->loop, watch);
+}
+
+bool fence_stop(struct supervisor *s, struct err *err)
+{
+    if (!s->fenced)
+        return true;
+    s->fenced = false;
+    loop_unwatch(&s->loop, &s->reports);
+    return s->config->driver->stop(&s->box, err);
+}
+
+static void enforce(void *owner, struct gates *gates)
+{
+    struct supervisor *s = owner;
+    if (s->network.proxy) {
+        proxy_set_policy(s->network.proxy, gates);
+        return;
+    }
+    s->network.proxy = proxy_new(&(struct proxy_config){
+        .loop = &s->loop,
+        .worker = &s->worker,
+        .resolver = resolver_new(&s->loop, RESOLVER_HOSTS, RESOLVER_CONF),
+        .ca = s->ca,
+        .trust = s->trust,
+        .gates = gates,
+        .events = &s->events,
+    });
+}
+
+static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)
+{
+    struct msg_setup_failed failed = {0};
+    switch (type) {
+    case MSG_SETUP_READY:
+        event_emit(&s->events,
+                   &(struct event){.class = EVENT_LIFECYCLE,
+                                   .activity = STR("START"),
+                                   .message = STR("Ultari Sandbox Supervisor success")});
+        return true;
+    case MSG_SETUP_FAILED:
+        if (!wire_decode(w, msg_setup_failed_layout, &failed))
+            return false;
+        supervisor_abandon(s, failed.reason);
+        return true;
+    case MSG_SETUP_RESOLVED:
+        return configuration_resolved(s->configuration, w);
+    default:
+        return false;
+    }
+}
+
+static bool on_warden_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct supervisor *s = owner;
+    switch (type & MSG_FAMILY_MASK) {
+    case MSG_FAMILY_SETUP:
+        return on_setup_message(s, type, w);
+    case MSG_FAMILY_PROCESS:
+        return jobs_from_warden(s->jobs, type, w);
+    case MSG_FAMILY_NETWORK:
+        return s->network.proxy && network_message(&s->network, type, w);
+    default:
+        return false;
+    }
+}
+
+static void on_warden_lost(void *owner)
+{
+    struct supervisor *s = owner;
+    struct err cause;
+    if (s->fenced)
+        supervisor_abandon(s, fence_stop(s, &cause) ? "the sandbox was killed from outside"
+                                                    : cause.text);
+}
+
+bool fence_start(struct supervisor *s, struct err *err)
+{
+    AUTO_BUF struct buf bundle = {0};
+    AUTO_BUF struct buf java_store = {0};
+    s->trust = trust_find();
+    s->ca = ca_new(time(NULL), err);
+    if (!s->ca || !trust_read(&s->trust, &bundle, err))
+        return false;
+    ca_java_store(s->ca, buf_str(&bundle), &java_store);
+    buf_add(&bundle, ca_pem(s->ca));
+
+    const struct spec_file files[] = {
+        {CA_FILE, ca_pem(s->ca)},
+        {CA_BUNDLE_FILE, buf_str(&bundle)},
+        /* Clients built on GnuTLS read only the distribution's bundle. */
+        {"/etc/ssl/certs/ca-certificates.crt", buf_str(&bundle)},
+        {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
+        {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
+    };
+    struct spec_request request = {
+        .policy = s->config->policy,
+        .workdir = s->config->workdir,
+        .storage = s->config->storage,
+        .protect = (const char *const[]){s->config->policy_file, NULL},
+        .files = files,
+        .file_count = ARRAY_LEN(files),
+        .java_trust_store = buf_str(&java_store),
+    };
+    s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
+    s->fenced = spec_plan(&request, &s->arena, &s->spec, err) &&
+                s->config->driver->start(&s->spec, &s->box, err);
+    return s->fenced;
+}
+
+static bool greet_warden(struct supervisor *s, struct err *err)
+{
+    static const struct channel_handler handler = {on_warden_message, on_warden_lost};
+    struct channel *warden = channel_open(&s->loop, s->box.channel, &handler, s, err);
+    if (!warden)
+        return false;
+    s->network = (struct network){.loop = &s->loop, .warden = warden, .events = &s->events};
+    channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
+    s->configuration = configuration_new(&(struct configuration_wiring){
+        .loop = &s->loop,
+        .events = &s->events,
+        .warden = warden,
+        .policy = s->config->policy,
+        .policy_text = s->admission.policy_text,
+        .enforce = enforce,
+        .warn = warn,
+        .answer = supervisor_configured,
+        .owner = s,
+    });
+    s->reports.ready = on_fence_reports;
+    return loop_watch(&s->loop, &s->reports, s->box.reports, EPOLLIN) ||
+           fail_errno(err, "cannot watch the sandbox");
+}
+
+static const char *copy_or_null(struct arena *arena, const char *text)
+{
+    return text ? arena_cstr(arena, str_from(text)) : NULL;
+}
+
+bool fence_open(struct supervisor *s, struct err *err)
+{
+    for (size_t i = 0; i < s->spec.warning_count; i++)
+        warn(s, s->spec.warnings[i].text, s->spec.warnings[i].missing);
+    s->env = environment_for(&s->spec, s->config->env, &s->arena);
+    s->trust.file = copy_or_null(&s->arena, s->trust.file);
+    s->trust.directories = copy_or_null(&s->arena, s->trust.directories);
+    environment_wipe();
+    return confine_supervisor(s->admission.folder, &s->trust, err) &&
+           worker_init(&s->worker, &s->loop, err) && greet_warden(s, err);
+}

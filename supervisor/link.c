@@ -1,0 +1,71 @@
+#include "supervisor/link.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void gateway_link_close(struct gateway_link *link)
+{
+    channel_free(link->channel);
+    link->channel = NULL;
+}
+
+static void on_lost(void *link)
+{
+    gateway_link_close(link);
+}
+
+static bool on_message(void *owner, uint16_t type, struct wire *w)
+{
+    struct gateway_link *link = owner;
+    if (type == MSG_LINK_STOP) {
+        link->stop(link);
+        return true;
+    }
+    struct msg_configure pushed = {0};
+    if (type != MSG_LINK_CONFIGURE || !wire_decode(w, msg_configure_layout, &pushed))
+        return false;
+    /* Each gateway counts from 1, and a late answer must not pass for one to the next gateway. */
+    pushed.serial += link->serial_base;
+    link->last_serial = pushed.serial;
+    link->configure(link, &pushed);
+    return true;
+}
+
+static bool on_greeting(struct control_taker *taker, struct channel *client, struct wire *w)
+{
+    (void)w;
+    static const struct channel_handler handler = {on_message, on_lost};
+    struct gateway_link *link = CONTAINER_OF(taker, struct gateway_link, taker);
+    gateway_link_close(link);
+    link->channel = client;
+    link->serial_base = link->last_serial;
+    channel_hand_over(client, &handler, link);
+    channel_send(client, MSG_LINK_HELLO, msg_hello_layout, &link->hello);
+    return true;
+}
+
+bool gateway_link_open(struct gateway_link *link, struct control *control, const char *token,
+                       struct err *err)
+{
+    link->hello.token = token;
+    link->hello.pid = (uint32_t)getpid();
+    link->hello.process = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    link->taker = (struct control_taker){.type = MSG_LINK_GREET, .take = on_greeting};
+    control_offer(control, &link->taker);
+    return link->hello.process >= 0 || fail_errno(err, "cannot open the supervisor's own process");
+}
+
+void gateway_link_report(struct gateway_link *link, struct msg_state state)
+{
+    link->hello.state = state;
+    if (link->channel)
+        channel_send(link->channel, MSG_LINK_STATE, msg_state_layout, &state);
+}
+
+void gateway_link_answer(struct gateway_link *link, const struct msg_configured *answer)
+{
+    struct msg_configured own = *answer;
+    own.serial -= link->serial_base;
+    if (link->channel && answer->serial > link->serial_base)
+        channel_send(link->channel, MSG_LINK_CONFIGURED, msg_configured_layout, &own);
+}

@@ -1,0 +1,26 @@
+/* The supervisor's side of its link to the gateway (base/msg_link.h). Gateways come and go; the
+ * latest to greet is the one that is listened to. */
+#pragma once
+
+#include "base/msg_link.h"
+#include "supervisor/control.h"
+
+struct gateway_link {
+    /* Set by the owner. */
+    void (*configure)(struct gateway_link *link, const struct msg_configure *pushed);
+    void (*stop)(struct gateway_link *link);
+
+    struct msg_hello hello; /* read its `state`; the rest is private */
+    struct control_taker taker;
+    struct channel *channel;
+    uint64_t serial_base, last_serial;
+};
+
+/* Call it before the process confines itself. The token is borrowed. */
+MUST_USE bool gateway_link_open(struct gateway_link *link, struct control *control,
+                                const char *token, struct err *err);
+/* Tells the gateway now, or the next one in its hello. */
+void gateway_link_report(struct gateway_link *link, struct msg_state state);
+/* Dropped if the gateway that asked has gone: the next one asks again. */
+void gateway_link_answer(struct gateway_link *link, const struct msg_configured *answer);
+void gateway_link_close(struct gateway_link *link);
