@@ -6,6 +6,9 @@
  * path's. What cannot overlap, and runs of entries that agree, are passed over in one step. */
 #include "policy/load.h"
 
+/* Only patterns that share their literal parts and differ in options are compared pair by pair. */
+enum { COMPARISONS_MAX = 1000 * 1000 };
+
 /* An endpoint on one of its ports. */
 struct entry {
     const struct policy_rule *rule;
@@ -187,7 +190,7 @@ static bool fail_conflict(struct schema_reader *reader, const struct entry *a,
 }
 
 static bool check_entry(struct schema_reader *reader, const struct entry *entries, size_t count,
-                        const struct entry *a)
+                        const struct entry *a, size_t *comparisons)
 {
     for (size_t i = a->run_end; i < count;) {
         const struct entry *b = &entries[i];
@@ -199,6 +202,11 @@ static bool check_entry(struct schema_reader *reader, const struct entry *entrie
             i = b->run_end;
             continue;
         }
+        if (++*comparisons > COMPARISONS_MAX)
+            return schema_fail(reader, a->endpoint->at,
+                               "too many endpoints on port %u have similar wildcards and different "
+                               "options to be checked for ambiguity; merge some, or name the hosts",
+                               a->port);
         const char *option = conflict(a, b);
         if (option)
             return fail_conflict(reader, a, b, option);
@@ -238,8 +246,9 @@ bool check_ambiguity(struct schema_reader *reader, const struct policy *policy)
         return true;
     qsort(entries, count, sizeof *entries, compare_entries);
     mark_ends(entries, count);
+    size_t comparisons = 0;
     for (size_t i = 0; i < count; i++)
-        if (!check_entry(reader, entries, count, &entries[i]))
+        if (!check_entry(reader, entries, count, &entries[i], &comparisons))
             return false;
     return true;
 }

@@ -175,6 +175,18 @@ TEST(overlapping_endpoints_must_agree)
         CHECK_INT(loaded(clear[i])->rules.items->endpoints.count, 2);
 }
 
+TEST(endpoints_that_need_comparing_pair_by_pair_are_limited)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_add(&text, STR("network_policies: {r: {endpoints: ["));
+    for (int i = 0; i < 2200; i++)
+        buf_printf(&text,
+                   "{host: h, port: 1, path: '/*/%04d', access: read-only, enforcement: %s},", i,
+                   i % 2 ? "audit" : "enforce");
+    buf_add(&text, STR("]}}"));
+    CHECK_CONTAINS(load_error(buf_cstr(&text)), "too many endpoints on port 1");
+}
+
 static bool loads_with(const struct str *endpoints, size_t count, uint32_t chosen)
 {
     AUTO_BUF struct buf text = {0};
