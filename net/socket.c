@@ -26,6 +26,7 @@ struct socket {
     size_t share_used;
     bool readable, writable;
     bool hung_up;   /* the end of input is waiting, and will bring no further event */
+    bool resets;    /* when it is closed */
     bool input_cut; /* by the failure, rather than ended before it */
 };
 
@@ -39,6 +40,14 @@ static struct socket *socket_of(struct stream *stream)
 static void set_option(int fd, int level, int name, int value)
 {
     (void)setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static void reset_on_close(struct socket *socket, bool resets)
+{
+    struct linger linger = {.l_onoff = resets};
+    if (resets != socket->resets)
+        (void)setsockopt(socket->watch.fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+    socket->resets = resets;
 }
 
 static enum stream_status socket_fail(struct socket *socket, int error)
@@ -80,6 +89,8 @@ static size_t after_write(struct socket *socket, ssize_t count, size_t offered)
         socket_fail(socket, errno);
     size_t sent = count < 0 ? 0 : (size_t)count;
     socket->writable = sent == offered;
+    /* Should the process end while it holds the rest, the peer must not see an orderly end. */
+    reset_on_close(socket, sent < offered);
     return sent;
 }
 
@@ -117,9 +128,7 @@ static void socket_finish(struct stream *stream, bool cut)
 static void socket_destroy(struct stream *stream, bool aborted)
 {
     struct socket *socket = socket_of(stream);
-    struct linger reset = {.l_onoff = 1};
-    if (aborted)
-        (void)setsockopt(socket->watch.fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    reset_on_close(socket, aborted);
     task_cancel(stream->loop, &socket->next_turn);
     loop_close(stream->loop, &socket->watch);
     free(socket);
