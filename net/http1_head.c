@@ -332,14 +332,16 @@ enum http1_status http1_read_trailers(struct str *in, size_t seen, struct http_f
 enum http1_status http1_recognize(struct str in)
 {
     struct str rest = in;
-    str_consume(&rest, STR("\r\n"));
-    size_t method = http_token_length(str_head(rest, MAX_METHOD_LENGTH));
-    if (method == rest.len)
-        return HTTP1_PARTIAL;
-    if (method == 0 || rest.ptr[method] != ' ')
+    /* As lenient as servers are, since what is not recognized may reach one unread. */
+    while (rest.len > 0 && str_has(STR("\r\n \t"), rest.ptr[0]))
+        rest = str_skip(rest, 1);
+    size_t method = http_token_length(rest);
+    if (method < rest.len && (method == 0 || !str_has(STR(" \t"), rest.ptr[method])))
         return HTTP1_INVALID;
     struct str line;
     if (str_cut(rest, '\n', &line, &rest))
-        return str_contains(line, STR(" HTTP/1.")) ? HTTP1_DONE : HTTP1_INVALID;
-    return in.len < HTTP1_HEAD_MAX ? HTTP1_PARTIAL : HTTP1_DONE;
+        return str_contains(line, STR("HTTP/1.")) ? HTTP1_DONE : HTTP1_INVALID;
+    if (in.len < HTTP1_HEAD_MAX)
+        return HTTP1_PARTIAL;
+    return method < line.len ? HTTP1_DONE : HTTP1_INVALID;
 }

@@ -175,8 +175,12 @@ static bool classify(struct client *client, struct str input, bool final)
     enum http1_status http = http1_recognize(input);
     if (http == HTTP1_DONE || (http == HTTP1_PARTIAL && route_inspects(&client->route)))
         return client_enter(client, CLIENT_REQUEST);
+    /* On the web's ports, a pause in its first line does not get a request past the checks. */
+    bool web = client->route.port == 80 || client->route.port == 443;
     if (http == HTTP1_PARTIAL && !final)
-        return await_more(client, input, UNDECIDED_MS);
+        return await_more(client, input, web ? PROXY_HANDSHAKE_MS : UNDECIDED_MS);
+    if (http == HTTP1_PARTIAL && web)
+        return client_enter(client, CLIENT_REQUEST);
     return not_http(client);
 }
 

@@ -1,5 +1,7 @@
 """Each request is checked against the rules, by whichever way it reached the proxy."""
 
+import time
+
 import pytest
 
 from rig.inside import ENTRIES, Connection
@@ -162,6 +164,16 @@ def test_host_must_agree_with_the_tunnel(inside, origin, entry, fields):
         assert reply.refusal == (403, "request_authority_mismatch")
     assert origin.requests == []
     assert box.https(HOST).request("GET", "/", {"Host": f"{HOST.upper()}:443"}).status == 200
+
+
+@pytest.mark.parametrize("start", [b"GET /", b"G", b"\r\n\r\nGET /", b"\rGET /", b"GET\t/"])
+def test_an_odd_or_slow_first_line_does_not_hide_the_host(inside, origin, start):
+    connection = inside(allow(HOST, binary=PYTHON)).https(HOST)
+    connection.socket.sendall(start)
+    time.sleep(0.35)  # longer than bytes wait to be recognized on other ports
+    connection.socket.sendall(b"ET /" * (start == b"G") + b" HTTP/1.1\r\nHost: example.com\r\n\r\n")
+    assert connection.read_reply().status in (400, 403)
+    assert origin.requests == []
 
 
 def test_other_protocols_pass_a_bare_endpoint_but_not_an_inspected_one(inside, tcp_server):
