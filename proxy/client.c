@@ -77,7 +77,10 @@ bool client_is_delivering(const struct client *client)
 {
     if (client->state == CLIENT_RELAYING)
         return relay_is_carrying(client->relay);
-    return client->state != CLIENT_FORWARDING || !client->exchange.upload.done;
+    if (client->state != CLIENT_FORWARDING || !client->exchange.upload.done)
+        return true;
+    /* A server that is reset while it sends its TLS session tickets never reads the request. */
+    return !client->exchange.heard && !client->upstream->used && !client->overdue;
 }
 
 bool client_enter(struct client *client, enum client_state state)

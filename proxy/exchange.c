@@ -5,6 +5,9 @@
  * about to close it for idleness. */
 enum { SAFE_IDLE_MS = 750 };
 
+/* How long a request on a new connection counts as undelivered, if the server says nothing. */
+enum { SETTLING_MS = 500 };
+
 bool exchange_refuse(struct client *client, const struct refusal *refusal)
 {
     return client->exchange.responding ? client_abort(client) : client_refuse(client, refusal);
@@ -159,5 +162,8 @@ bool exchange_connect(struct client *client)
     }
     client->upstream->personal |= client->exchange.personal;
     stream_write(client->upstream->stream, buf_str(&client->upstream_head));
-    return client_enter(client, CLIENT_FORWARDING);
+    client_enter(client, CLIENT_FORWARDING);
+    if (!client->upstream->used)
+        client_limit(client, SETTLING_MS);
+    return true;
 }
