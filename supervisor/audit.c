@@ -66,6 +66,16 @@ static void write_event(struct event_sink *sink, const struct event *event)
     add_lines(audit, event);
 }
 
+/* A request's reason begins by repeating the request: "L7_REQUEST deny GET host/path reason=". */
+static struct str plain_reason(const struct event *event)
+{
+    struct str reason = event->reason.len ? event->reason : event->message, word;
+    if (str_starts(reason, STR("L7_REQUEST ")))
+        while (!str_consume(&reason, STR("reason=")) && str_cut(reason, ' ', &word, &reason))
+            continue;
+    return reason;
+}
+
 static void describe_denial(const struct event *event, struct buf *out)
 {
     struct str who = event->class == EVENT_HTTP ? event->activity : event->binary;
@@ -77,8 +87,7 @@ static void describe_denial(const struct event *event, struct buf *out)
         event_format_target(&brief, out);
     }
     buf_add(out, STR(": "));
-    text_escape_cut(out, event->reason.len ? event->reason : event->message, "",
-                    SUMMARY_TEXT_LIMIT);
+    text_escape_cut(out, plain_reason(event), "", SUMMARY_TEXT_LIMIT);
 }
 
 static void count_denial(struct audit *audit, const struct event *event)

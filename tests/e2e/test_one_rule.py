@@ -102,6 +102,12 @@ def test_a_run_with_denials_ends_with_a_short_summary(ultari, origin):
     assert len(result.stderr.splitlines()) <= 6
 
 
+def test_the_summary_says_plainly_why_a_request_was_denied(ultari, origin):
+    policy = allow("api.github.com", **READ_ONLY)
+    result = ultari.run("curl", "-sd", "x", "https://api.github.com/a", policy=policy)
+    assert "POST https://api.github.com/a: POST /a not permitted by policy\n" in result.stderr
+
+
 def test_queries_stay_out_of_logs_and_summary(ultari, origin):
     url = f"{ZEN}?token=hunter2"
     result = ultari.sh(f"curl -s {url}; curl -s -d x {url}", policy=POLICY)
