@@ -116,25 +116,36 @@ static void add_etc(struct plan *plan)
                           spec->gid));
 }
 
-static void cover_host_file(struct plan *plan, const char *path, struct str content)
+/* The entry that goes over a shared file, for the caller to fill; NULL if there is no such file. */
+static struct spec_entry *cover_host_file(struct plan *plan, const char *path)
 {
     struct place file = plan_locate(plan, path);
-    if (!file.error && S_ISREG(file.mode) && plan_covers(plan, SPEC_SHARED, file.real))
-        plan_add(plan, SPEC_FILE, file.real)->content = content;
+    bool shared = !file.error && S_ISREG(file.mode) && plan_covers(plan, SPEC_SHARED, file.real);
+    return shared ? plan_add(plan, SPEC_FILE, file.real) : NULL;
+}
+
+static void cover_java_trust_store(struct plan *plan, const char *path, struct str *store)
+{
+    struct spec_entry *cover = cover_host_file(plan, path);
+    if (!cover)
+        return;
+    if (!store->len)
+        *store = plan->request->java_trust_store(plan->request->context);
+    cover->content = *store;
 }
 
 static void cover_java_trust_stores(struct plan *plan)
 {
-    struct str store = plan->request->java_trust_store;
+    struct str store = {0};
     const char *java_home = getenv("JAVA_HOME");
     if (java_home && java_home[0] == '/')
-        cover_host_file(plan, arena_printf(plan->arena, "%s/lib/security/cacerts", java_home),
-                        store);
+        cover_java_trust_store(
+            plan, arena_printf(plan->arena, "%s/lib/security/cacerts", java_home), &store);
     for (size_t i = 0; i < ARRAY_LEN(java_trust_stores); i++) {
         glob_t found = {0};
         if (glob(java_trust_stores[i], GLOB_NOSORT, NULL, &found) == 0)
             for (size_t k = 0; k < found.gl_pathc; k++)
-                cover_host_file(plan, found.gl_pathv[k], store);
+                cover_java_trust_store(plan, found.gl_pathv[k], &store);
         globfree(&found);
     }
 }
@@ -146,11 +157,12 @@ void plan_add_private(struct plan *plan)
     add_etc(plan);
     for (size_t i = 0; i < request->file_count; i++) {
         const struct spec_file *file = &request->files[i];
-        if (path_in(file->path, SPEC_MATERIAL))
-            plan_add(plan, SPEC_FILE, file->path)->content = file->content;
-        else
-            cover_host_file(plan, file->path, file->content);
+        struct spec_entry *entry = path_in(file->path, SPEC_MATERIAL)
+                                       ? plan_add(plan, SPEC_FILE, file->path)
+                                       : cover_host_file(plan, file->path);
+        if (entry)
+            entry->content = file->content;
     }
-    if (request->java_trust_store.len)
+    if (request->java_trust_store)
         cover_java_trust_stores(plan);
 }

@@ -73,7 +73,9 @@ struct spec_request {
     /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it. */
     const struct spec_file *files;
     size_t file_count;
-    struct str java_trust_store; /* if not empty, goes over each JDK's cacerts */
+    /* Optional: gives what goes over each JDK's cacerts. Called only if the fence has one. */
+    struct str (*java_trust_store)(void *context);
+    void *context;
 };
 
 /* Looks at the host, never walking a tree, and changes nothing but for making folders in the

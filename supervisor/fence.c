@@ -117,6 +117,19 @@ static void on_warden_lost(void *owner)
                                                     : cause.text);
 }
 
+struct java_store {
+    const struct ca *ca;
+    struct str roots;
+    struct buf *bytes;
+};
+
+static struct str make_java_store(void *context)
+{
+    const struct java_store *store = context;
+    ca_java_store(store->ca, store->roots, store->bytes);
+    return buf_str(store->bytes);
+}
+
 bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
@@ -125,7 +138,7 @@ bool fence_start(struct supervisor *s, struct err *err)
     s->ca = ca_new(time(NULL), err);
     if (!s->ca || !trust_read(&s->trust, &bundle, err))
         return false;
-    ca_java_store(s->ca, buf_str(&bundle), &java_store);
+    size_t roots_len = bundle.len;
     buf_add(&bundle, ca_pem(s->ca));
 
     const struct spec_file files[] = {
@@ -143,7 +156,8 @@ bool fence_start(struct supervisor *s, struct err *err)
         .protect = (const char *const[]){s->config->policy_file, NULL},
         .files = files,
         .file_count = ARRAY_LEN(files),
-        .java_trust_store = buf_str(&java_store),
+        .java_trust_store = make_java_store,
+        .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
     };
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
     s->fenced = spec_plan(&request, &s->arena, &s->spec, err) &&
