@@ -17,7 +17,8 @@ static const struct command policy = {
     .alias = "pol",
     .summary = "Work with policies",
     .example = "policy validate --policy policy.yaml",
-    SUBCOMMANDS(&command_policy_validate),
+    SUBCOMMANDS(&command_policy_set, &command_policy_update, &command_policy_get,
+                &command_policy_list, &command_policy_delete, &command_policy_validate),
 };
 
 static const struct command doctor = {

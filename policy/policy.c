@@ -153,11 +153,11 @@ static struct shared_policy *new_policy(const char *file)
     return shared;
 }
 
-/* Finds the policy in what `policy get` or `sandbox get` printed. */
+/* Finds the policy in what `policy get -o json` printed. */
 static bool unwrap(const char *file, struct doc_node *root, struct err *err)
 {
     const struct doc_node *inner = doc_get(root, "policy");
-    if (inner && doc_get(root, "policy_source"))
+    if (inner && inner->kind == DOC_MAP && doc_get(root, "policy_source"))
         *root = *inner;
     else if (doc_is_heading(root) || doc_get(root, "policy_source"))
         return doc_fail(

@@ -50,10 +50,10 @@ bool binaries_answer(const struct policy *policy, struct wire *w, struct arena *
         map_put(&matched, target, &answer.paths[i]);
         if (!str_eq(target, listed.items[i]))
             *ARENA_PUSH(arena, aliases, alias_count) =
-                (struct gates_alias){listed.items[i], target};
+                (struct gates_alias){listed.items[i], arena_str(arena, target)};
     }
 
-    *out = (struct binaries){.gates = gates_compile(policy, aliases, alias_count)};
+    *out = (struct binaries){.aliases = aliases, .alias_count = alias_count};
     for (size_t i = 0; i < listed.count; i++) {
         const char *text = warning_for(arena, listed.items[i].ptr, &answer.paths[i], &matched);
         if (text)

@@ -1,5 +1,5 @@
-/* Turns a policy into gates whose binary entries also match the real files behind them, as the
- * warden finds them inside the fence. Used at start and for each reload. */
+/* Finds the real files behind a policy's binary entries, as the warden sees them inside the
+ * fence. Used at start and for each reload. */
 #pragma once
 
 #include "base/channel.h"
@@ -12,7 +12,8 @@ struct binary_warning {
 };
 
 struct binaries {
-    struct gates *gates; /* the caller's reference */
+    struct gates_alias *aliases; /* for gates_compile */
+    size_t alias_count;
     struct binary_warning *warnings;
     size_t warning_count;
 };
@@ -20,7 +21,7 @@ struct binaries {
 /* Sends MSG_SETUP_RESOLVE. Answers come in the order of the questions. */
 void binaries_ask(struct channel *warden, const struct policy *policy);
 
-/* Takes the MSG_SETUP_RESOLVED that answers the question for this policy. The warnings live in
+/* Takes the MSG_SETUP_RESOLVED that answers the question for this policy. The result lives in
  * the arena. False if the answer is malformed. */
 MUST_USE bool binaries_answer(const struct policy *policy, struct wire *w, struct arena *arena,
                               struct binaries *out);
