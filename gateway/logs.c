@@ -40,6 +40,24 @@ void gateway_log(struct gateway *gateway, const char *sandbox_id, const struct e
     }
 }
 
+static void log_phase(struct gateway *gateway, const char *sandbox_id, const char *name,
+                      const char *phase)
+{
+    if (!phase)
+        return;
+    bool failed = str_eq_nocase(str_from(phase), STR("error"));
+    log_for(gateway,
+            &(struct event){.class = EVENT_LIFECYCLE,
+                            .activity = STR("UPDATE"),
+                            .severity = failed ? SEVERITY_LOW : SEVERITY_INFO,
+                            .message = STR("Sandbox phase changed"),
+                            .fields = {{"phase", str_from(phase)}}},
+            &(struct log_stamp){.time_ms = clock_wall_ms(),
+                                .source = LOG_GATEWAY,
+                                .sandbox_id = sandbox_id,
+                                .sandbox_name = name});
+}
+
 /* ---- Reading ---- */
 
 struct reading {
@@ -144,4 +162,5 @@ static bool get_logs(struct request *request)
 
 const struct feature feature_logs = {
     .routes = (const struct route[]){{"GET", "/v1/sandboxes/{sandbox}/logs", get_logs}, {0}},
+    .phase_changed = log_phase,
 };

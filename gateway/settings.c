@@ -1,5 +1,6 @@
 #include "gateway/settings.h"
 
+#include "gateway/logs.h"
 #include "gateway/sandboxes.h"
 
 /* What is stored for one sandbox or, with NULL, globally. Keys of other versions are skipped. */
@@ -69,6 +70,19 @@ static bool find_target(struct request *request, const char **sandbox_id, enum s
     return true;
 }
 
+static void announce(struct gateway *gateway, const char *sandbox_id, const char *key,
+                     const char *value)
+{
+    gateway_log(gateway, sandbox_id,
+                &(struct event){.class = EVENT_CONFIG,
+                                .activity = STR("UPDATED"),
+                                .message = value ? STR("Setting changed") : STR("Setting deleted"),
+                                .fields = {{"scope", sandbox_id ? STR("sandbox") : STR("global")},
+                                           {"key", str_from(key)},
+                                           {"value", str_from(value)}}});
+    gateway_reconfigure(gateway, sandbox_id);
+}
+
 /* A NULL value deletes. */
 static bool store(struct request *request, const char *sandbox_id, enum setting setting,
                   const char *value)
@@ -85,7 +99,7 @@ static bool store(struct request *request, const char *sandbox_id, enum setting 
     if (!db_commit(&change, err))
         return false;
     if (value || existed)
-        gateway_reconfigure(request->gateway, sandbox_id);
+        announce(request->gateway, sandbox_id, key, value);
 
     json_add_text(request->reply, "key", key);
     if (value)

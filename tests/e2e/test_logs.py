@@ -9,7 +9,7 @@ import pytest
 
 from rig.gateway import Gateway
 from rig.policies import PYTHON, READ_ONLY, allow
-from rig.product import TIMEOUT
+from rig.product import TIMEOUT, wait_until
 
 ALLOWED = "NET:OPEN [INFO] ALLOWED"
 DENIED = "NET:OPEN [MED] DENIED"
@@ -177,3 +177,74 @@ def test_a_workload_can_neither_forge_a_line_nor_drive_the_terminal(ultari, orig
     assert b"ALLOWED forged" not in log and b"[policy:forged]" not in log
     assert ultari.logs(r"DENIED /tmp/\u{1b}\]0;title\u{7}")
     assert len(ultari.logs("DENIED")) == 9
+
+
+ALWAYS = {"class_uid", "category_uid", "activity_id", "type_uid", "time", "severity_id", "metadata"}
+ALWAYS |= {"class_name", "category_name", "activity_name", "type_name", "severity"}
+BY_CLASS = {
+    4001: {"src_endpoint"},
+    4002: {"http_request"},
+    1007: {"process", "actor", "device"},
+    2004: {"finding_info"},
+    5019: {"device"},
+    6002: {"app"},
+}
+
+
+def set_json(ultari, value, *scope):
+    ultari.call("settings", "set", *scope, "--key", "ocsf_json_enabled", "--value", value).ok()
+
+
+def records(ultari, name, *options):
+    text = ultari.call("logs", name, "-o", "json", *options).ok()
+    assert re.fullmatch(r"[ -~\n]*", text)
+    found = [json.loads(each) for each in text.splitlines()]
+    for record in found:
+        assert record.keys() >= ALWAYS | BY_CLASS[record["class_uid"]]
+        assert record["type_uid"] == record["class_uid"] * 100 + record["activity_id"]
+        assert record["category_uid"] == record["class_uid"] // 1000
+        assert record["metadata"]["version"] == "1.8.0" and record["metadata"]["product"]["name"]
+        assert record["container"]["name"] == name and record["container"]["uid"]
+    assert len({record["metadata"]["uid"] for record in found}) == len(found)
+    return found
+
+
+def test_every_line_has_a_record_even_with_hostile_text(ultari, origin):
+    set_json(ultari, "true", "--global", "--yes")
+    run_hostile(ultari)
+    found = records(ultari, ultari.name, "--source", "sandbox")
+    text = ultari.call("logs", ultari.name, "--source", "sandbox").ok()
+    assert len(found) == len(text.splitlines())
+    assert {record["class_uid"] for record in found} >= {1007, 4001, 4002, 6002}
+    denied = [record for record in found if record.get("action") == "Denied"]
+    assert denied == records(ultari, ultari.name, "--level", "warn", "-n", str(len(denied)))
+    assert denied[0]["actor"]["process"]["name"].startswith("/tmp/\x1b]0;title\x07")
+    assert denied[0]["dst_endpoint"] == {"domain": "example.com", "port": 443}
+    assert denied[0]["firewall_rule"] == {"name": "-", "type": "opa"}
+
+
+def test_a_running_sandbox_is_followed_and_takes_up_json(ultari):
+    def attempt(host):
+        (ultari.work / host).touch()
+        while host not in (text := tail.stdout.readline()):
+            assert text
+
+    script = """for host in before.test during.test after.test; do
+        until [ -e $host ]; do sleep 0.01; done; curl https://$host; done"""
+    flags = ["--name", "demo", "--detach", "--workdir", ultari.work]
+    ultari.call("sandbox", "create", *flags, "--", "sh", "-c", script).ok()
+    tail = ultari.popen("logs", "--tail")
+    assert tail.stdout.readline(), tail.stderr.read()
+    attempt("before.test")
+    set_json(ultari, "true", "demo")
+    attempt("during.test")
+    set_json(ultari, "false", "demo")
+    attempt("after.test")
+    found = wait_until(lambda: records(ultari, "demo"))
+    denied = [each["dst_endpoint"]["domain"] for each in found if each.get("action") == "Denied"]
+    assert denied == ["during.test"]
+    assert 5019 in {each["class_uid"] for each in found}
+    changes = ultari.call("logs", "--source", "gateway").ok()
+    assert "[phase:Ready]" in changes and "key:ocsf_json_enabled value:false]" in changes
+    ultari.call("sandbox", "delete", "demo").ok()
+    assert tail.wait(TIMEOUT) == 0
