@@ -8,6 +8,7 @@
 #include "gateway/sandboxes_folder.h"
 #include "gateway/settings.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ enum {
     STOP_LIMIT_MS = STOP_GRACE_MS + 5000,
     /* A dying process can still take a connection. */
     MOST_CONNECTS = 5,
+    RETRY_MS = 200,
 };
 
 struct waiter {
@@ -32,11 +34,11 @@ struct link {
     const char *id, *name, *token;
     const char *failure; /* why there is no supervisor, if it left no outcome */
     bool launching;
-    struct task attach;
+    struct timer attach;
     struct channel *channel;
     unsigned connects;
     uint32_t pid; /* 0 until the hello */
-    int process;
+    int process; /* a pidfd, from the last hello */
     uint64_t serial;
     struct timer stop_limit;
     struct list waiters;
@@ -113,13 +115,18 @@ static void disconnect(struct link *link)
     channel_free(link->channel);
     link->channel = NULL;
     link->pid = 0;
-    fd_close(&link->process);
+}
+
+static bool kill_supervisor(const struct link *link)
+{
+    return syscall(SYS_pidfd_send_signal, link->process, SIGKILL, NULL, 0) == 0;
 }
 
 static void link_free(struct link *link)
 {
     disconnect(link);
-    task_cancel(&link->gateway->loop, &link->attach);
+    fd_close(&link->process);
+    timer_stop(&link->gateway->loop, &link->attach);
     timer_stop(&link->gateway->loop, &link->stop_limit);
     gateway_release(link->gateway);
     arena_free(&link->arena);
@@ -164,8 +171,7 @@ static void on_stop_limit(struct timer *timer)
     struct link *link = CONTAINER_OF(timer, struct link, stop_limit);
     if (link->launching) {
         link_launched(link->id, link->token, NULL);
-    } else if (link->process < 0 ||
-               syscall(SYS_pidfd_send_signal, link->process, SIGKILL, NULL, 0) < 0) {
+    } else if (!kill_supervisor(link)) {
         LIST_EACH(waiter, &link->waiters, struct waiter, link)
             fail_waiter(waiter, 504,
                         "the sandbox's supervisor does not answer; kill the process that holds "
@@ -261,6 +267,7 @@ static bool on_hello(struct link *link, struct wire *w)
     struct msg_hello hello = {0};
     if (link->pid || !wire_decode(w, msg_hello_layout, &hello))
         return false;
+    fd_close(&link->process);
     link->process = hello.process;
     if (strcmp(hello.token, link->token) != 0) {
         channel_send(link->channel, MSG_LINK_STOP, NULL, NULL);
@@ -308,23 +315,37 @@ static void on_lost(void *owner)
     attach(owner);
 }
 
+static void give_up(struct link *link)
+{
+    /* One that cannot be told of a change must not go on. */
+    if (folder_is_locked(link->name) && kill_supervisor(link) && link->connects >= MOST_CONNECTS)
+        link->failure = "its supervisor did not understand this gateway, and was ended; start the "
+                        "sandbox again";
+    settle(link);
+}
+
 static void attach(struct link *link)
 {
     static const struct channel_handler handler = {on_message, on_lost};
     AUTO_CLOSE int folder = folder_open(link->name);
     AUTO_CLOSE int fd = folder < 0 ? -1 : unix_connect(folder, SANDBOX_SOCKET);
+    bool short_of_resources = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+    if (fd < 0 ? !short_of_resources : link->connects++ >= MOST_CONNECTS) {
+        give_up(link);
+        return;
+    }
     struct err ignored;
-    if (fd >= 0 && link->connects++ < MOST_CONNECTS && fd_set_nonblocking(fd))
+    if (fd >= 0 && fd_set_nonblocking(fd))
         link->channel = channel_open(&link->gateway->loop, fd_take(&fd), &handler, link, &ignored);
     if (link->channel)
         channel_send(link->channel, MSG_LINK_GREET, NULL, NULL);
     else
-        settle(link);
+        timer_start(&link->gateway->loop, &link->attach, RETRY_MS);
 }
 
-static void on_attach_due(struct task *task)
+static void on_attach_due(struct timer *timer)
 {
-    attach(CONTAINER_OF(task, struct link, attach));
+    attach(CONTAINER_OF(timer, struct link, attach));
 }
 
 void link_expect(struct gateway *gateway, const struct sandbox_record *record)
@@ -332,7 +353,7 @@ void link_expect(struct gateway *gateway, const struct sandbox_record *record)
     struct link *link = NEW(struct link);
     *link = (struct link){.gateway = gateway,
                           .launching = true,
-                          .attach.run = on_attach_due,
+                          .attach.fire = on_attach_due,
                           .process = -1,
                           .stop_limit.fire = on_stop_limit};
     link->id = arena_cstr(&link->arena, str_from(record->id));
@@ -349,7 +370,7 @@ void link_launched(const char *sandbox_id, const char *token, const char *failur
         return;
     link->launching = false;
     link->failure = failure ? arena_cstr(&link->arena, str_from(failure)) : NULL;
-    task_defer(&link->gateway->loop, &link->attach);
+    timer_start(&link->gateway->loop, &link->attach, 0);
 }
 
 static void on_inherited(struct gateway *gateway, const struct sandbox_record *record)

@@ -4,6 +4,7 @@ import functools
 import json
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -49,6 +50,17 @@ class Bench:
             proxy = processes.running() - before - processes.with_command(CLIENT)
             samplers[name] = functools.partial(_sample, client, proxy, job, inspect, per)
         return samplers
+
+    def idle_sandboxes(self, count):
+        """Starts them, and returns the gateway's processes and theirs, less the workloads."""
+        ultari, workload = self.ultari(), ["sleep", "9999"]
+        before = processes.running()
+        ultari.call("gateway", "start").ok()
+        gateway = processes.running() - before
+        for _ in range(count):
+            ultari.create(*workload).ok()
+        time.sleep(1)  # lets the first log lines be written
+        return gateway, processes.running() - before - gateway - processes.with_command(workload)
 
     def _behind_ultari(self, inspect):
         endpoint = policies.READ_ONLY if inspect else {"tls": "skip"}

@@ -32,14 +32,15 @@ def take(measure, bench, rounds):
 def summarise(samples, ours):
     median = statistics.median(samples)
     spread = {"min": min(samples), "max": max(samples), "samples": samples}
-    return {"median": median, "ultari_ratio": ours / median} | spread
+    return {"median": median, "ultari_ratio": ours / median if median else None} | spread
 
 
 def show(outcome):
     print(f"\n{outcome['title']} ({outcome['unit']})")
     for name, result in outcome["results"].items():
         spread = f"({result['min']:.3g} to {result['max']:.3g})"
-        ratio = "" if name == "ultari" else f"ultari takes {result['ultari_ratio']:.2f}x"
+        compared = name != "ultari" and result["ultari_ratio"] is not None
+        ratio = f"ultari takes {result['ultari_ratio']:.2f}x" if compared else ""
         print(f"  {name:10}{result['median']:8.3g}  {spread:22}{ratio}".rstrip(), flush=True)
 
 

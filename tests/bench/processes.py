@@ -1,6 +1,7 @@
 """Finds the rig's processes and adds up their CPU time."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,17 @@ def cpu_seconds(pids):
     """User and system time of all threads of pids, and of the children that they have reaped."""
     time.sleep(0.05)  # lets closing connections and log writes finish
     return sum(_own_seconds(pid) + _reaped_seconds(pid) for pid in pids)
+
+
+def resident_bytes(pids):
+    """Anonymous memory and page tables of each, and the largest set of file pages once."""
+    statuses = [_read(pid, "status").decode() for pid in pids]
+
+    def each(field):
+        found = (re.search(rf"^{field}:\s*(\d+)", status, re.M) for status in statuses)
+        return [int(match[1]) * 1024 for match in found if match]
+
+    return sum(each("RssAnon")) + sum(each("VmPTE")) + max(each("RssFile"))
 
 
 def _own_seconds(pid):
