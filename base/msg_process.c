@@ -22,6 +22,7 @@ void msg_spawn_layout(struct wire *w, void *message)
     wire_cstr(w, &m->directory);
     m->way = wire_enum(w, m->way, SPAWN_WAYS);
     wire_bool(w, &m->joins);
+    wire_bool(w, &m->alone);
     wire_u32(w, &m->umask);
     wire_bytes(w, m->limits, sizeof m->limits);
     for (int i = 0; i < STDIO_COUNT; i++) {

@@ -52,6 +52,7 @@ struct msg_spawn {
     const char *directory;
     enum spawn_way way;
     bool joins; /* it may signal the processes of other jobs */
+    bool alone; /* what it leaves running is killed when it ends */
     uint32_t umask;
     struct rlimit limits[RLIM_NLIMITS]; /* lowered to what the warden may grant */
     struct {

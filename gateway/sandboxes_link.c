@@ -34,11 +34,12 @@ struct link {
     const char *id, *name, *token;
     const char *failure; /* why there is no supervisor, if it left no outcome */
     bool launching;
-    struct timer attach;
+    struct task attach;
+    struct timer retry;
     struct channel *channel;
     unsigned connects;
     uint32_t pid; /* 0 until the hello */
-    int process; /* a pidfd, from the last hello */
+    int process;  /* a pidfd, from the last hello */
     uint64_t serial;
     struct timer stop_limit;
     struct list waiters;
@@ -126,7 +127,8 @@ static void link_free(struct link *link)
 {
     disconnect(link);
     fd_close(&link->process);
-    timer_stop(&link->gateway->loop, &link->attach);
+    task_cancel(&link->gateway->loop, &link->attach);
+    timer_stop(&link->gateway->loop, &link->retry);
     timer_stop(&link->gateway->loop, &link->stop_limit);
     gateway_release(link->gateway);
     arena_free(&link->arena);
@@ -340,12 +342,17 @@ static void attach(struct link *link)
     if (link->channel)
         channel_send(link->channel, MSG_LINK_GREET, NULL, NULL);
     else
-        timer_start(&link->gateway->loop, &link->attach, RETRY_MS);
+        timer_start(&link->gateway->loop, &link->retry, RETRY_MS);
 }
 
-static void on_attach_due(struct timer *timer)
+static void on_attach_due(struct task *task)
 {
-    attach(CONTAINER_OF(timer, struct link, attach));
+    attach(CONTAINER_OF(task, struct link, attach));
+}
+
+static void on_retry_due(struct timer *timer)
+{
+    attach(CONTAINER_OF(timer, struct link, retry));
 }
 
 void link_expect(struct gateway *gateway, const struct sandbox_record *record)
@@ -353,7 +360,8 @@ void link_expect(struct gateway *gateway, const struct sandbox_record *record)
     struct link *link = NEW(struct link);
     *link = (struct link){.gateway = gateway,
                           .launching = true,
-                          .attach.fire = on_attach_due,
+                          .attach.run = on_attach_due,
+                          .retry.fire = on_retry_due,
                           .process = -1,
                           .stop_limit.fire = on_stop_limit};
     link->id = arena_cstr(&link->arena, str_from(record->id));
@@ -370,7 +378,7 @@ void link_launched(const char *sandbox_id, const char *token, const char *failur
         return;
     link->launching = false;
     link->failure = failure ? arena_cstr(&link->arena, str_from(failure)) : NULL;
-    timer_start(&link->gateway->loop, &link->attach, 0);
+    task_defer(&link->gateway->loop, &link->attach);
 }
 
 static void on_inherited(struct gateway *gateway, const struct sandbox_record *record)

@@ -320,6 +320,7 @@ struct job *jobs_start_main(struct jobs *jobs, const struct main_command *comman
     spawn.argv = command->argv;
     spawn.env = command->env;
     spawn.directory = "";
+    spawn.alone = true;
     spawn.way = cstr_list_count(command->argv) ? SPAWN_PROGRAM : SPAWN_LOGIN_SHELL;
     for (int i = 0; i < STDIO_COUNT; i++) {
         spawn.stdio[i].kind = STDIO_PIPE;

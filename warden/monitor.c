@@ -17,6 +17,7 @@ struct monitor {
     struct channel *warden;
     struct watch signals;
     pid_t command;
+    bool alone;
     int terminal;     /* the pty's slave, or -1 */
     pid_t foreground; /* the group that had the pty before we took it */
 };
@@ -56,11 +57,16 @@ static void kill_children(void)
 }
 
 /* Each generation becomes our children as its parents die. */
-static _Noreturn void abandon(struct monitor *monitor)
+static void kill_descendants(void)
 {
     for (kill_children(); wait(NULL) > 0; kill_children())
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
+}
+
+static _Noreturn void abandon(struct monitor *monitor)
+{
+    kill_descendants();
     finish(monitor, msg_report_killed(SIGKILL));
 }
 
@@ -125,6 +131,8 @@ static void reap(struct monitor *monitor)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid != monitor->command)
             continue;
+        if (monitor->alone && !WIFSTOPPED(status))
+            kill_descendants();
         if (WIFSIGNALED(status))
             finish(monitor, msg_report_killed(WTERMSIG(status)));
         if (WIFEXITED(status))
@@ -216,6 +224,7 @@ static void start(struct monitor *monitor, struct msg_spawn *spawn, struct confi
     if (monitor->command < 0)
         finish(monitor, msg_report_failed(plan.code, err.text));
     monitor->foreground = monitor->command;
+    monitor->alone = spawn->alone;
     started.pid = (uint32_t)monitor->command;
     started.text = plan.program;
     send_report(monitor, &started);

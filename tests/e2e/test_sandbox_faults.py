@@ -142,6 +142,7 @@ def test_after_a_reboot_status_is_true_and_nothing_is_lost(ultari, origin):
     assert "ocsf_json_enabled = true" in ultari.call("settings", "get").ok()
 
 
+@pytest.mark.only_as("user")
 def test_a_supervisor_that_hangs_is_killed_by_a_stop(ultari):
     ultari.create().ok()
     supervisor = ultari.sandbox()["pid"]

@@ -70,6 +70,7 @@ def test_a_stop_lets_the_command_finish(ultari):
     assert (ultari.files() / "last").read_text() == "bye\n"
 
 
+@pytest.mark.only_as("user")
 def test_a_command_that_ignores_the_stop_is_killed(ultari):
     ultari.create(*sh("trap '' TERM; : >up; sleep 99")).ok()
     wait_until((ultari.files() / "up").exists)
