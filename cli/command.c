@@ -198,7 +198,7 @@ const struct command *command_find(const struct command *parent, const char *wor
 static bool enter_subcommand(struct args *args, const char *word, struct err *err)
 {
     const struct command *parent = args->command, *found = command_find(parent, word);
-    const char *refusal = found ? found->refusal : globals_refusal(parent->name, word);
+    const char *refusal = found ? NULL : globals_refusal(parent->name, word);
     if (refusal)
         return fail(err, "'%s %s' is not supported: %s", args->path, word, refusal);
     if (found) {

@@ -50,15 +50,13 @@ struct command {
     /* Returns the exit code. If that is not 0 and err is filled, err is printed. */
     int (*run)(struct args *args, struct err *err);
     const struct command *const *subcommands; /* instead of run; ends with NULL */
-    const char *refusal;                      /* instead of either: why we leave this command out */
 };
 
-/* For a list of flags, and for a list of subcommands. `why` is a cause, then a remedy. */
+/* For a list of flags. `why` is a cause, then a remedy. Refused commands are in globals.c. */
 #define REFUSED_FLAG(word, why) \
     { \
         .name = (word), .refusal = (why) \
     }
-#define REFUSED_COMMAND(word, why) (&(const struct command){.name = (word), .refusal = (why)})
 
 /* The flag's value, or NULL if it was not given. */
 const char *args_value(const struct args *args, const char *name);
