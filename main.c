@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "plugins/script.h"
 #include "warden/warden.h"
 
 #include <fcntl.h>
@@ -20,5 +21,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     if (argc > 1 && strcmp(argv[1], "warden") == 0)
         return warden_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], "script-host") == 0)
+        return script_host_main();
     return command_dispatch(&command_root, argc, argv);
 }

@@ -113,6 +113,13 @@ yyjson_val *json_freeze(struct json json)
     return yyjson_doc_get_root(yyjson_mut_val_imut_copy(json.value, &json.doc->alc));
 }
 
+yyjson_val *json_copy(struct arena *arena, yyjson_val *value)
+{
+    struct json copy = json_object(arena);
+    copy.value = yyjson_val_mut_copy(copy.doc, value);
+    return json_freeze(copy);
+}
+
 bool json_parse(struct arena *arena, struct str text, yyjson_val **out, struct err *err)
 {
     yyjson_alc allocator = allocator_of(arena);

@@ -33,6 +33,9 @@ void json_write(struct buf *out, struct json json);
 /* A copy to read, in the same arena. */
 yyjson_val *json_freeze(struct json json);
 
+/* A copy in another arena. NULL gives NULL. */
+yyjson_val *json_copy(struct arena *arena, yyjson_val *value);
+
 MUST_USE bool json_parse(struct arena *arena, struct str text, yyjson_val **out, struct err *err);
 
 /* A string's bytes; empty for anything else. */

@@ -164,6 +164,12 @@ void loop_run(struct loop *loop)
     loop->stopped = false;
 }
 
+void loop_drain(struct loop *loop)
+{
+    while (loop->tasks.count)
+        loop_step(loop, 0);
+}
+
 void loop_stop(struct loop *loop)
 {
     loop->stopped = true;

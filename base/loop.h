@@ -43,6 +43,8 @@ void loop_free(struct loop *loop);
 /* Runs until loop_stop; it can then be run again. */
 void loop_run(struct loop *loop);
 void loop_stop(struct loop *loop);
+/* Runs the tasks that remain, such as the freeing of closed streams, before loop_free. */
+void loop_drain(struct loop *loop);
 /* One round, waiting at most timeout_ms (-1 for no limit). */
 void loop_step(struct loop *loop, int timeout_ms);
 

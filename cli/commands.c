@@ -21,6 +21,22 @@ static const struct command policy = {
                 &command_policy_list, &command_policy_delete, &command_policy_validate),
 };
 
+static const struct command profile = {
+    .name = "profile",
+    .summary = "Work with the types of provider",
+    .example = "profile list",
+    SUBCOMMANDS(&command_profile_list, &command_profile_describe, &command_profile_export,
+                &command_profile_lint, &command_profile_import, &command_profile_update,
+                &command_profile_delete, &command_profile_new, &command_profile_test),
+};
+
+static const struct command provider = {
+    .name = "provider",
+    .summary = "Work with the keys that sandboxes use",
+    .example = "provider profile list",
+    SUBCOMMANDS(&profile, &command_provider_list_profiles),
+};
+
 static const struct command doctor = {
     .name = "doctor",
     .alias = "dr",
@@ -49,6 +65,6 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &sandbox, &command_logs, &policy, &settings, &command_status,
-                &gateway, &doctor, &command_completions, &command_complete),
+    SUBCOMMANDS(&command_run, &sandbox, &command_logs, &policy, &provider, &profile, &settings,
+                &command_status, &gateway, &doctor, &command_completions, &command_complete),
 };

@@ -39,6 +39,10 @@ build/release/%.o: %.c $(SETTINGS)
 	$(COMPILER) $(MUSL_SPECS) $(COMPILE) $(WARNINGS) -O2 $(HARDENING) \
 		-ftrivial-auto-var-init=zero -fno-strict-aliasing -o $@ $<
 
+# The assembler embeds these.
+build/release/providers/builtin.o build/unit/providers/builtin.o: \
+	$(wildcard providers/*.lua providers/builtin/*.lua)
+
 # Changes when a source file comes or goes, so that nothing stale stays linked.
 build/sources.txt: always
 	echo $(SOURCES) $(TEST_SUPPORT) | cmp -s - $@ || echo $(SOURCES) $(TEST_SUPPORT) >$@

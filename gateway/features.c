@@ -1,4 +1,5 @@
 #include "gateway/logs.h"
+#include "gateway/profiles.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes.h"
 #include "gateway/settings.h"
@@ -7,6 +8,7 @@
 const struct feature *const gateway_features[] = {
     &feature_status,
     &feature_settings,
+    &feature_profiles,
     &feature_logs,
     &feature_revisions,
     &feature_sandboxes, /* last: starting it can call the others */

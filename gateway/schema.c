@@ -38,6 +38,17 @@ const char *const gateway_migrations[] = {
     "  error TEXT NOT NULL"
     ");"
 
+    "CREATE TABLE profiles ("
+    "  id TEXT NOT NULL,"
+    "  global INTEGER NOT NULL,"
+    "  version INTEGER NOT NULL,"
+    "  file TEXT NOT NULL," /* its ending tells the language */
+    "  text TEXT NOT NULL,"
+    "  PRIMARY KEY (id, global)"
+    ");"
+
+    "CREATE TABLE script_results (key BLOB PRIMARY KEY, result TEXT NOT NULL);"
+
     "CREATE TABLE settings ("
     "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE," /* NULL for a global one */
     "  key TEXT NOT NULL,"

@@ -1,9 +1,8 @@
 #include "policy/print.h"
 
+#include "base/digest.h"
 #include "base/json_yaml.h"
 #include "policy/load.h"
-
-#include <bearssl.h>
 
 static struct json json_of(struct arena *arena, const struct schema_type *type, const void *object)
 {
@@ -30,12 +29,8 @@ struct policy_hash policy_hash(const struct policy *policy)
     AUTO_ARENA struct arena scratch = {0};
     AUTO_BUF struct buf text = {0}, hex = {0};
     json_write(&text, json_of(&scratch, &policy_type, policy));
-    br_sha256_context sha;
-    uint8_t digest[br_sha256_SIZE];
-    br_sha256_init(&sha);
-    br_sha256_update(&sha, text.ptr, text.len);
-    br_sha256_out(&sha, digest);
-    buf_add_hex(&hex, digest, sizeof digest);
+    struct digest digest = digest_sha256(buf_str(&text));
+    buf_add_hex(&hex, digest.bytes, sizeof digest.bytes);
     struct policy_hash hash;
     memcpy(hash.text, buf_cstr(&hex), sizeof hash.text);
     return hash;

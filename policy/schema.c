@@ -33,6 +33,14 @@ struct suggestion {
     struct buf all;
 };
 
+const char *texts_join(struct arena *arena, struct texts texts, const char *separator)
+{
+    AUTO_BUF struct buf joined = {0};
+    FOR_EACH(text, texts)
+        buf_printf(&joined, "%s%.*s", text == texts.items ? "" : separator, STR_ARG(*text));
+    return arena_cstr(arena, buf_str(&joined));
+}
+
 void schema_warn(struct schema_reader *reader, struct position at, const char *format, ...)
 {
     AUTO_BUF struct buf line = {0};

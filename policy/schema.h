@@ -25,6 +25,9 @@ struct texts {
     size_t count;
 };
 
+/* All of them, with `separator` between. */
+const char *texts_join(struct arena *arena, struct texts texts, const char *separator);
+
 struct schema_reader {
     struct arena *arena; /* receives the result, which borrows nothing from the tree */
     const char *file;

@@ -144,6 +144,8 @@ struct profile {
 MUST_USE bool profile_parse(struct arena *arena, const char *file, struct str text,
                             struct profile *out, struct err *err);
 
+MUST_USE bool profile_check_id(struct str id, struct err *err);
+
 static inline bool profile_has(const struct profile *profile, enum profile_function function)
 {
     return profile->functions >> function & 1;
@@ -163,5 +165,5 @@ const struct profile_credential *profile_find_credential(const struct profile *p
 bool profile_binds(const struct profile_credential *credential,
                    const struct policy_endpoint *endpoint);
 
-/* For printing one. */
-extern const struct schema_type profile_type;
+/* Adds its data to the object `out`, in a form that reads back the same. */
+void profile_json(const struct profile *profile, struct json out);

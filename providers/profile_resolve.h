@@ -5,7 +5,7 @@
 #include "providers/profile.h"
 
 /* Runs the parts of a script that have no capabilities and see no secret, so that their results can
- * be kept. Start with {.host = -1}, and close `host` afterwards. */
+ * be kept. It starts a host when it first needs one. */
 struct profile_evaluator {
     int host;
     /* Optional. `key` stands for the script, the function and its argument. */
@@ -13,6 +13,11 @@ struct profile_evaluator {
     void (*keep)(void *store, struct str key, struct str result);
     void *store;
 };
+
+void profile_evaluator_close(struct profile_evaluator *evaluator);
+/* Declares one; any further arguments are its optional members. */
+#define PROFILE_EVALUATOR(name, ...) \
+    CLEANUP(profile_evaluator_close) struct profile_evaluator name = {.host = -1, __VA_ARGS__}
 
 /* Reads Lua if `file` ends in ".lua", else YAML or JSON. */
 MUST_USE bool profile_read(struct arena *arena, struct profile_evaluator *evaluator,

@@ -45,6 +45,7 @@ static const struct filter_rule narrowed_calls[] = {
     {SYS_socket, SECCOMP_RET_ALLOW, {ARG_IS(0, AF_INET)}},
     {SYS_socket, SECCOMP_RET_ALLOW, {ARG_IS(0, AF_INET6)}},
     {SYS_socket, SECCOMP_RET_ALLOW, {ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_ROUTE)}},
+    {SYS_socketpair, SECCOMP_RET_ALLOW, {ARG_IS(0, AF_UNIX), ARG_MASKED_IS(1, 0xf, SOCK_STREAM)}},
     {SYS_clone, SECCOMP_RET_ALLOW, {ARG_HAS_ANY(0, CLONE_THREAD)}},
     {SYS_mmap, SECCOMP_RET_ALLOW, {ARG_MASKED_IS(2, PROT_EXEC, 0)}},
     {SYS_mprotect, SECCOMP_RET_ALLOW, {ARG_MASKED_IS(2, PROT_EXEC, 0)}},

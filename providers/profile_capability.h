@@ -1,0 +1,28 @@
+/* Serves what a profile's function asks of the world, if the profile declared it. */
+#pragma once
+
+#include "providers/profile_call.h"
+
+/* One for each run. */
+struct capability_server {
+    const struct profile *profile;
+    struct http_client *client;
+    struct buf *mock;
+    /* The rest starts zeroed. */
+    struct arena arena;
+    struct script_run *run;
+    struct http_client_call *request;
+    struct str *secrets; /* what the script was given, to keep out of its errors */
+    size_t secret_count;
+};
+
+/* The names, then NULL. */
+const char *const *capabilities_of(enum profile_function function);
+/* For script_call.serve. */
+void capability_serve(void *server, struct script_run *run, const char *name, yyjson_val *value);
+void capability_note_secret(struct capability_server *server, struct str secret);
+void capability_server_free(struct capability_server *server);
+
+/* Runs a program found on PATH, with no shell and no input. False if it is missing, fails, or takes
+ * too long. Blocks. */
+MUST_USE bool capability_run_command(char *const *argv, struct buf *output);

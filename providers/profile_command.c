@@ -1,0 +1,65 @@
+#include "base/file.h"
+#include "providers/profile_capability.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Time for a person to type a passphrase. */
+enum { COMMAND_MS = 60000, READ_SIZE = 4096 };
+
+static bool spawn(char *const *argv, int output, pid_t *child)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    bool spawned =
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
+        posix_spawnp(child, argv[0], &actions, NULL, argv, environ) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    return spawned;
+}
+
+/* Reads until the program has ended: an agent that it started may keep the pipe open. */
+static bool collect(int pipe, int process, struct buf *output)
+{
+    struct pollfd ready[] = {{.fd = pipe, .events = POLLIN}, {.fd = process, .events = POLLIN}};
+    uint64_t deadline = clock_monotonic_ms() + COMMAND_MS;
+    for (uint64_t now;
+         (now = clock_monotonic_ms()) < deadline && output->len <= PROFILE_BYTES_MAX;) {
+        if (poll(ready, ARRAY_LEN(ready), (int)(deadline - now)) <= 0)
+            continue;
+        if (!ready[0].revents)
+            return true;
+        ssize_t count = read(pipe, buf_reserve(output, READ_SIZE), READ_SIZE);
+        if (count > 0)
+            output->len += (size_t)count;
+        else
+            ready[0].fd = -1;
+    }
+    return false;
+}
+
+bool capability_run_command(char *const *argv, struct buf *output)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    AUTO_CLOSE int reader = ends[0], writer = ends[1];
+    pid_t child;
+    if (!spawn(argv, writer, &child))
+        return false;
+    fd_close(&writer);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, child, 0);
+    if (process < 0 || !collect(reader, process, output))
+        kill(child, SIGKILL);
+    int status = -1;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}

@@ -1,0 +1,160 @@
+/* Moves a profile to the API that a provider's base URL names. */
+#include "net/url.h"
+#include "providers/profile_load.h"
+
+#define DOOR "host.openshell.internal"
+
+struct place {
+    struct url url; /* its path has no trailing slash */
+    struct host host;
+};
+
+/* Inside a sandbox, this host's loopback goes by another name. */
+static bool parse_place(struct str text, struct place *out, struct err *err)
+{
+    if (!url_parse(text, &out->url, err) || !host_parse(out->url.host, &out->host, err))
+        return false;
+    struct str *path = &out->url.path;
+    while (str_ends(*path, STR("/")))
+        path->len--;
+    bool plain = !out->url.query.len && !str_contains(*path, STR("/."));
+    for (size_t i = 0; i < path->len; i++)
+        plain &= !str_has(STR("*[]{}\\;"), path->ptr[i]);
+    if (!plain)
+        return fail(err, "it has a query or a special character; write only a host and a path");
+    bool local = out->host.is_address ? address_classify(&out->host.address) == ADDRESS_LOOPBACK
+                                      : str_eq(host_str(&out->host), STR("localhost"));
+    return !local || host_parse(STR(DOOR), &out->host, err);
+}
+
+static struct str spell(struct arena *arena, const struct place *place)
+{
+    const struct url *url = &place->url;
+    bool usual = url->port == (url->encrypted ? 443 : 80);
+    bool bracketed = str_has(host_str(&place->host), ':');
+    return str_from(arena_printf(arena, "%s://%s%s%s%s%.*s", url->encrypted ? "https" : "http",
+                                 bracketed ? "[" : "", place->host.name, bracketed ? "]" : "",
+                                 usual ? "" : arena_printf(arena, ":%u", url->port),
+                                 STR_ARG(url->path)));
+}
+
+static void set_text(struct arena *arena, struct doc_node *map, const char *key, const char *text)
+{
+    struct doc_node value = tree_scalar(arena_str(arena, str_from(text)), map->at);
+    tree_set(arena, map, key, &value);
+}
+
+/* `node` is a copy of our own. */
+static void move_paths(struct arena *arena, struct doc_node *node, struct str from, struct str to)
+{
+    struct str rest = node->text;
+    if (str_eq(node->key, STR("path")) && str_consume(&rest, from) && str_starts(rest, STR("/")))
+        node->text = str_from(arena_printf(arena, "%.*s%.*s", STR_ARG(to), STR_ARG(rest)));
+    if (str_eq(node->key, STR("query")))
+        return;
+    FOR_EACH(item, *node)
+        move_paths(arena, (struct doc_node *)item, from, to);
+}
+
+/* Only the API's own endpoints move; the others are dropped. */
+static struct doc_node moved_endpoints(struct arena *arena, const struct profile *profile,
+                                       const struct place *from, const struct place *to)
+{
+    struct doc_node *moved = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->endpoints.count; i++) {
+        if (!str_eq(profile->endpoints.items[i].host.text, host_str(&from->host)))
+            continue;
+        struct doc_node *endpoint = ARENA_PUSH(arena, moved, count);
+        *endpoint = doc_copy(arena, &doc_get(&profile->tree, "endpoints")->items[i]);
+        move_paths(arena, endpoint, from->url.path, to->url.path);
+        if (to->url.path.len && !doc_get(endpoint, "path"))
+            set_text(arena, endpoint, "path",
+                     arena_printf(arena, "%.*s/**", STR_ARG(to->url.path)));
+        set_text(arena, endpoint, "host", to->host.name);
+        set_text(arena, endpoint, "port", arena_printf(arena, "%u", to->url.port));
+        tree_set(arena, endpoint, "ports", NULL);
+    }
+    return (struct doc_node){.kind = DOC_LIST, .at = profile->at, .items = moved, .count = count};
+}
+
+static struct doc_node section_of(struct arena *arena, const struct doc_node *tree, const char *key)
+{
+    const struct doc_node *section = doc_get(tree, key);
+    return section ? doc_copy(arena, section) : (struct doc_node){.at = tree->at};
+}
+
+/* A credential that was for the API follows it, and one that was not goes. */
+static struct doc_node moved_credentials(struct arena *arena, const struct profile *profile,
+                                         const struct place *from)
+{
+    struct doc_node list = section_of(arena, &profile->tree, "credentials");
+    struct doc_node *items = (struct doc_node *)list.items;
+    struct policy_endpoint api = {.host.text = host_str(&from->host)};
+    list.count = 0;
+    for (size_t i = 0; i < profile->credentials.count; i++) {
+        tree_set(arena, &items[i], "hosts", NULL);
+        if (profile_binds(&profile->credentials.items[i], &api))
+            items[list.count++] = items[i];
+    }
+    return list;
+}
+
+static void move(struct arena *arena, const struct profile *profile, const struct place *from,
+                 const struct place *to, struct doc_node *tree)
+{
+    struct doc_node endpoints = moved_endpoints(arena, profile, from, to);
+    struct doc_node credentials = moved_credentials(arena, profile, from);
+    struct doc_node base = section_of(arena, tree, "base_url"),
+                    env = section_of(arena, tree, "env");
+    const char *url = spell(arena, to).ptr;
+    set_text(arena, &base, "url", url);
+    FOR_EACH(variable, profile->base_url.env_vars)
+        set_text(arena, &env, variable->ptr, url);
+    tree_set(arena, tree, "endpoints", &endpoints);
+    tree_set(arena, tree, "credentials", &credentials);
+    tree_set(arena, tree, "base_url", &base);
+    tree_set(arena, tree, "env", &env);
+    if (credentials.count < profile->credentials.count)
+        tree_set(arena, tree, "discovery", NULL);
+}
+
+static bool lists_host(const struct profile *profile, const struct host *host)
+{
+    FOR_EACH(endpoint, profile->endpoints)
+        if (endpoint->host.glob && glob_match(endpoint->host.glob, host_str(host)))
+            return true;
+    return false;
+}
+
+static bool names_base_url(const struct profile *profile, struct str key)
+{
+    FOR_EACH(variable, profile->base_url.env_vars)
+        if (str_eq(*variable, key))
+            return true;
+    return str_eq_nocase(key, STR("base_url")) || str_ends(key, STR("_BASE_URL"));
+}
+
+bool profile_rebase(struct arena *arena, const struct profile *profile, yyjson_val *config,
+                    struct doc_node *tree, struct err *err)
+{
+    size_t i, count;
+    yyjson_val *key, *value;
+    yyjson_obj_foreach(config, i, count, key, value) {
+        struct place from, to;
+        if (!names_base_url(profile, json_str(key)) || !json_str(value).len)
+            continue;
+        if (!parse_place(json_str(value), &to, err))
+            return fail_prefix(err, "invalid %s", json_str(key).ptr);
+        if (!profile->base_url.at.line) {
+            /* A key that is meant for another server must not go to the profile's. */
+            if (!lists_host(profile, &to.host))
+                tree_set(arena, tree, "endpoints", NULL);
+        } else if (!parse_place(profile->base_url.url, &from, err)) {
+            return fail_prefix(err, "%s: invalid base_url", profile->file);
+        } else if (!str_eq(spell(arena, &from), spell(arena, &to))) {
+            move(arena, profile, &from, &to, tree);
+        }
+    }
+    return true;
+}
