@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "plugins/script.h"
+#include "warden/transfer.h"
 #include "warden/warden.h"
 
 #include <fcntl.h>
@@ -23,5 +24,7 @@ int main(int argc, char **argv)
         return warden_main(argc, argv);
     if (argc > 1 && strcmp(argv[1], "script-host") == 0)
         return script_host_main();
+    if (argc > 1 && strcmp(argv[1], "transfer") == 0)
+        return transfer_main(argc, argv);
     return command_dispatch(&command_root, argc, argv);
 }

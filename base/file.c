@@ -86,6 +86,16 @@ void fd_close_others(int first, const int *keep, size_t count)
     }
 }
 
+bool process_detach(const int *keep, size_t count)
+{
+    fd_close_others(STDERR_FILENO + 1, keep, count);
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(null, fd) < 0)
+            return false;
+    return setsid() > 0;
+}
+
 void fd_raise_limit(void)
 {
     struct rlimit limit;

@@ -32,6 +32,9 @@ MUST_USE bool fd_write_all(int fd, struct str bytes);
 MUST_USE bool fd_read_all(int fd, size_t limit, struct buf *out);
 /* Closes every descriptor from `first` up, except the `count` in `keep`. */
 void fd_close_others(int first, const int *keep, size_t count);
+/* Starts a session, with /dev/null as its standard streams and no other descriptor but those kept.
+ */
+MUST_USE bool process_detach(const int *keep, size_t count);
 /* Lets this process, and those it starts, open as many as the hard limit allows. */
 void fd_raise_limit(void);
 

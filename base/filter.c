@@ -60,7 +60,8 @@ static bool emit_rule(struct filter *filter, const struct filter_rule *rule)
              (uint32_t)(offsetof(struct seccomp_data, args) + test->argument * sizeof(uint64_t)));
         if (test->mask != UINT32_MAX)
             emit(filter, BPF_ALU | BPF_AND | BPF_K, test->mask);
-        jumps[count] = emit(filter, BPF_JMP | BPF_JEQ | BPF_K, test->value);
+        jumps[count] =
+            emit(filter, BPF_JMP | (test->or_more ? BPF_JGE : BPF_JEQ) | BPF_K, test->value);
     }
     emit(filter, BPF_RET | BPF_K, rule->action);
     for (size_t i = 0; i < count; i++)

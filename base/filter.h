@@ -16,6 +16,7 @@ struct filter_test {
     uint32_t value;
     uint8_t argument;
     bool differs;
+    bool or_more; /* a greater argument counts as equal */
 };
 
 #define ARG_MASKED_IS(n, bits, wanted) \
@@ -30,6 +31,14 @@ struct filter_test {
 #define ARG_IS_NOT(n, other) \
     { \
         .argument = (n), .mask = UINT32_MAX, .value = (other), .differs = true \
+    }
+#define ARG_AT_LEAST(n, least) \
+    { \
+        .argument = (n), .mask = UINT32_MAX, .value = (least), .or_more = true \
+    }
+#define ARG_BELOW(n, bound) \
+    { \
+        .argument = (n), .mask = UINT32_MAX, .value = (bound), .or_more = true, .differs = true \
     }
 
 /* Of a call's rules, the first whose tests all hold gives the action; with none, it is allowed. */

@@ -44,6 +44,14 @@ static bool is_label(struct str name)
     return strspn(name.ptr, "abcdefghijklmnopqrstuvwxyz0123456789-") == name.len;
 }
 
+bool paths_sandboxes(struct arena *arena, const char **out, struct err *err)
+{
+    if (!paths_state(arena, out, err))
+        return false;
+    *out = arena_printf(arena, "%s/sandboxes", *out);
+    return true;
+}
+
 bool paths_sandbox(struct arena *arena, const char *name, const char **out, struct err *err)
 {
     if (!is_label(str_from(name)))
@@ -51,10 +59,9 @@ bool paths_sandbox(struct arena *arena, const char *name, const char **out, stru
             err,
             "'%s' is not a sandbox name; use up to %d lower-case letters, digits and inner hyphens",
             name, LONGEST_NAME);
-    const char *state;
-    if (!paths_state(arena, &state, err))
+    if (!paths_sandboxes(arena, out, err))
         return false;
-    *out = arena_printf(arena, "%s/sandboxes/%s", state, name);
+    *out = arena_printf(arena, "%s/%s", *out, name);
     return true;
 }
 

@@ -11,6 +11,9 @@ const char *paths_user_home(void);
  * ~/.local/state/ultari. Links in it are not resolved. */
 MUST_USE bool paths_state(struct arena *arena, const char **out, struct err *err);
 
+/* The folder that holds each sandbox's own. */
+MUST_USE bool paths_sandboxes(struct arena *arena, const char **out, struct err *err);
+
 /* The folder of one sandbox's log and files. The name must be a lower-case DNS label. */
 MUST_USE bool paths_sandbox(struct arena *arena, const char *name, const char **out,
                             struct err *err);

@@ -112,3 +112,15 @@ int path_open_literal(int folder, const char *path, int flags)
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
+
+bool pathwalk_from_here(struct pathwalk *walk, const char *path)
+{
+    char here[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(here, sizeof here)) {
+        walk->error = errno == ENOENT ? ESTALE : errno;
+        return false;
+    }
+    AUTO_BUF struct buf whole = {0};
+    buf_printf(&whole, "%s/%s", here, path);
+    return pathwalk(walk, buf_cstr(&whole));
+}

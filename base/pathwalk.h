@@ -20,6 +20,8 @@ struct pathwalk {
 
 /* True if the path exists. */
 bool pathwalk(struct pathwalk *walk, const char *path);
+/* The same for a path that may start from the current directory. */
+bool pathwalk_from_here(struct pathwalk *walk, const char *path);
 
 static inline bool path_in(const char *path, const char *folder)
 {

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int signals_open(const sigset_t *set)
@@ -36,4 +37,13 @@ bool signals_ignored(int signal)
 {
     struct sigaction action;
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* By system call, as libc hides the signals that it reserves. */
+void signals_reset(void)
+{
+    static const uint64_t zeros[4];
+    for (int signal = 1; signal < NSIG; signal++)
+        syscall(SYS_rt_sigaction, signal, zeros, NULL, sizeof *zeros);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, sizeof *zeros);
 }

@@ -15,3 +15,5 @@ MUST_USE bool signals_watch(struct loop *loop, struct watch *watch, const sigset
 bool signals_next(int fd, struct signalfd_siginfo *info);
 sigset_t signals_only(int signal);
 bool signals_ignored(int signal);
+/* Unblocks every signal and gives it its default action. Suits a vfork child. */
+void signals_reset(void);

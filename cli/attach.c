@@ -5,10 +5,18 @@
 #include "cli/streams.h"
 #include "cli/terminal.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <sysexits.h>
 #include <unistd.h>
 
+enum { EXIT_TIMED_OUT = 124 };
+
 struct attachment {
+    const struct attach_request *request;
+    struct timer deadline;
+    bool timed_out;
+    bool forced; /* the pty stands for streams that are not a terminal */
     struct loop loop;
     struct channel *supervisor;
     struct terminal terminal;
@@ -68,19 +76,36 @@ static void finish(struct attachment *self, struct msg_report outcome)
     self->code = outcome.code;
     /* Whoever had the command killed is not waiting for output that nobody reads. */
     bool patient = !outcome.signal || outcome.signal != self->last_signal;
+    int *leftovers = self->request->leftovers;
+    if (leftovers && terminal_connected(&self->terminal))
+        leftovers[STDIN_FILENO] = fcntl(self->terminal.pty, F_DUPFD_CLOEXEC, 0);
     terminal_hang_up(&self->terminal, patient);
+    timer_stop(&self->loop, &self->deadline);
     loop_close(&self->loop, &self->signals);
     pthread_sigmask(SIG_UNBLOCK, &self->forwarded, NULL);
 
     struct err err;
-    if (!streams_finish(&self->streams, patient, &err)) {
+    if (!streams_finish(&self->streams, patient, leftovers, &err)) {
         report("%s", err.text);
         self->code = !outcome.code || outcome.signal == SIGPIPE ? EX_IOERR : outcome.code;
     }
     if (outcome.state == JOB_FAILED)
         report("%s", outcome.text);
+    if (self->timed_out && outcome.signal == SIGKILL) {
+        report("the command was killed after %" PRIu64 " s; raise --timeout to give it longer",
+               self->request->timeout_seconds);
+        self->code = EXIT_TIMED_OUT;
+    }
     if (outcome.signal == SIGINT)
         pass_on_interrupt(self);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct attachment *self = CONTAINER_OF(timer, struct attachment, deadline);
+    self->timed_out = true;
+    self->last_signal = SIGKILL;
+    control(self, JOB_ABANDON, 0);
 }
 
 static void give_up(struct attachment *self, const char *reason)
@@ -139,7 +164,7 @@ static void on_stopped(struct attachment *self, int signal)
         if (!suspend(self, wants_terminal ? signal : SIGTSTP) && wants_terminal)
             terminal_hang_up(terminal, true);
         resume(self);
-    } else if (signal == SIGTSTP && terminal_connected(terminal)) {
+    } else if (signal == SIGTSTP && (self->forced || terminal_connected(terminal))) {
         resume(self);
     }
 }
@@ -147,6 +172,11 @@ static void on_stopped(struct attachment *self, int signal)
 static void on_started(struct attachment *self, int pty)
 {
     struct err err;
+    if (self->forced) {
+        if (!streams_start_on_pty(&self->streams, pty, &err))
+            give_up(self, err.text);
+        return;
+    }
     terminal_connect(&self->terminal, pty);
     terminal_resize(&self->terminal);
     if (streams_start(&self->streams, &err))
@@ -232,10 +262,19 @@ static bool watch_signals(struct attachment *self, struct err *err)
 static bool request_command(struct attachment *self, const struct attach_request *request,
                             struct err *err)
 {
-    struct msg_spawn spawn = {
-        .argv = request->argv, .env = request->env, .directory = request->directory};
+    struct msg_spawn spawn = {.argv = request->argv,
+                              .env = request->env,
+                              .directory = request->directory,
+                              .way = request->way};
     msg_spawn_inherit(&spawn);
-    terminal_open(&self->terminal, !request->no_tty, &spawn);
+    self->forced = request->force_tty && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
+    terminal_open(&self->terminal, !request->no_tty && !self->forced, &spawn);
+    if (self->forced) {
+        msg_spawn_on_pty(&spawn);
+        spawn.modes.c_lflag &= ~(tcflag_t)ECHO;
+    }
+    if (request->timeout_seconds)
+        timer_start(&self->loop, &self->deadline, request->timeout_seconds * 1000);
     bool opened = streams_open(&self->streams, &spawn, err);
     if (opened)
         channel_send(self->supervisor, MSG_PROCESS_SPAWN, msg_spawn_layout, &spawn);
@@ -249,6 +288,8 @@ int attach(int supervisor, const struct attach_request *request)
     /* Static, as a pump that is stuck outlives this call. */
     static struct attachment self;
     self = (struct attachment){.terminal = {.loop = &self.loop, .wanted = on_terminal_wanted},
+                               .request = request,
+                               .deadline.fire = on_deadline,
                                .signals.ready = on_signal};
     AUTO_CLOSE int socket = supervisor;
     struct err err;

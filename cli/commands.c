@@ -8,8 +8,9 @@ static const struct command sandbox = {
     .summary = "Work with sandboxes that last",
     .example = "sandbox create --name demo",
     SUBCOMMANDS(&command_sandbox_create, &command_sandbox_list, &command_sandbox_get,
-                &command_sandbox_stop, &command_sandbox_start, &command_sandbox_delete,
-                &command_sandbox_launch),
+                &command_sandbox_exec, &command_sandbox_connect, &command_sandbox_upload,
+                &command_sandbox_download, &command_sandbox_stop, &command_sandbox_start,
+                &command_sandbox_delete, &command_sandbox_launch),
 };
 
 static const struct command policy = {
@@ -65,6 +66,7 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &sandbox, &command_logs, &policy, &provider, &profile, &settings,
-                &command_status, &gateway, &doctor, &command_completions, &command_complete),
+    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &provider,
+                &profile, &settings, &command_status, &gateway, &doctor, &command_completions,
+                &command_complete),
 };

@@ -4,8 +4,9 @@
 #include "cli/command.h"
 #include "drivers/spec.h"
 
-/* Reads --cpu and --memory. A failure is a usage error. */
-MUST_USE bool create_limits(const struct args *args, struct spec_limits *limits, struct err *err);
+/* Reads --cpu and --memory, and checks the form of the rest. A failure is a usage error. */
+MUST_USE bool create_extras_read(const struct args *args, struct spec_limits *limits,
+                                 struct err *err);
 /* Before the sandbox is made: can each --upload be read, and --forward be listened on? */
 MUST_USE bool create_extras_check(struct args *args, struct err *err);
 /* Once it is Ready: carries out --upload (with --no-git-ignore) and --forward. */

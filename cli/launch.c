@@ -126,6 +126,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .policy_file = spec->policy_file,
         .workdir = spec->workdir,
         .env = spec->env,
+        .limits = {spec->cpu_millis, spec->memory_bytes},
         .main = MAIN_OF_CLIENT,
         .command = spec->command,
         .tty = spec->tty,

@@ -166,6 +166,8 @@ static void *run_output(void *argument)
         size_t end = flow.total + (isatty(pump->from) ? PTY_CAPACITY : unread(pump->from));
         while (flow.total < end && move_out(&flow) > 0)
             continue;
+        if (pump->heir)
+            *pump->heir = fd_take(&pump->from);
     }
     end_flow(&flow);
     return NULL;
@@ -242,6 +244,36 @@ static void *run_input(void *argument)
     return NULL;
 }
 
+static bool type_all(const struct pump *pump, struct str keys)
+{
+    while (keys.len) {
+        struct pollfd fds[] = {{pump->to, POLLOUT, 0}, {pump->stop, POLLIN, 0}};
+        poll(fds, ARRAY_LEN(fds), -1);
+        ssize_t sent = write(pump->to, keys.ptr, keys.len);
+        if (fds[1].revents || (sent < 0 && errno != EAGAIN))
+            return false;
+        keys = str_skip(keys, sent < 0 ? 0 : (size_t)sent);
+    }
+    return true;
+}
+
+static void *run_typing(void *argument)
+{
+    struct pump *pump = argument;
+    struct flow flow = {.pump = pump, .buffer = mem_resize(NULL, CHUNK, 1)};
+    for (bool line_open = false; wait_for(pump, pump->from) == WAKE_READY;) {
+        ssize_t got = read(pump->from, flow.buffer, CHUNK);
+        /* Within a line, the first Ctrl-D only passes that line on. */
+        struct str keys = got > 0 ? (struct str){flow.buffer, (size_t)got}
+                                  : str_head(STR("\4\4"), line_open ? 2 : 1);
+        if (!type_all(pump, keys) || got <= 0)
+            break;
+        line_open = !str_ends(keys, STR("\n"));
+    }
+    end_flow(&flow);
+    return NULL;
+}
+
 static bool start(struct pump *pump, void *(*run)(void *), int from, int to, struct err *err)
 {
     *pump = (struct pump){.from = from, .to = to, .stop = eventfd(0, EFD_CLOEXEC)};
@@ -253,6 +285,11 @@ static bool start(struct pump *pump, void *(*run)(void *), int from, int to, str
     fd_close(&pump->to);
     fd_close(&pump->stop);
     return fail_errno(err, "cannot relay the command's streams");
+}
+
+bool pump_typing(struct pump *pump, int from, int to, struct err *err)
+{
+    return start(pump, run_typing, from, to, err);
 }
 
 bool pump_output(struct pump *pump, int from, int to, struct err *err)

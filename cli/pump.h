@@ -9,7 +9,10 @@
 
 /* Zeroed means idle. */
 struct pump {
-    int error; /* once finished: errno, or ELOOP for feedback.h; the rest is private */
+    int error; /* errno of a failed read or write, once finished */
+    /* If set before pump_finish, gets `from` of an output that has not ended. The rest is private.
+     */
+    int *heir;
     bool running;
     pthread_t thread;
     int from, to, stop;
@@ -21,6 +24,8 @@ MUST_USE bool pump_output(struct pump *pump, int from, int to, struct err *err);
 /* Removes from a pipe, socket or file only what the command has read, so that the next program
  * finds the rest. `to` is a pipe. */
 MUST_USE bool pump_input(struct pump *pump, int from, int to, struct err *err);
+/* Types the input on the pty `to`, and Ctrl-D at its end. */
+MUST_USE bool pump_typing(struct pump *pump, int from, int to, struct err *err);
 
 /* Delivers the output written so far, or settles the input read so far, and stops. Unless
  * `patient`, gives up on a reader that takes nothing; the pump must then outlive its thread. */

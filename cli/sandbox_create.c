@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/choose.h"
 #include "cli/connect.h"
+#include "cli/create_extras.h"
 #include "cli/launch.h"
 #include "cli/output.h"
 
@@ -104,7 +105,12 @@ static int create(struct args *args, struct err *err)
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;
-    if (!read_spec(args, &launch.spec, err))
+    struct spec_limits limits;
+    if (!create_extras_read(args, &limits, err))
+        return EXIT_USAGE;
+    launch.spec.cpu_millis = limits.cpu_millis;
+    launch.spec.memory_bytes = limits.memory_bytes;
+    if (!read_spec(args, &launch.spec, err) || !create_extras_check(args, err))
         return EXIT_FAILURE;
     if (!args_has(args, "no-credential-warnings"))
         warn_of_credentials(launch.spec.env);
@@ -116,6 +122,10 @@ static int create(struct args *args, struct err *err)
     if (code)
         return code;
     choose_remember(launch.name);
+    if (!create_extras_apply(args, launch.name, err)) {
+        err_prefix(err, "sandbox '%s' was created, but not set up", launch.name);
+        return EXIT_FAILURE;
+    }
     if (!watched)
         return announce(args, &launch, err);
     /* Standard output is the command's. */
@@ -168,6 +178,17 @@ const struct command command_sandbox_create = {
             LAUNCH_ENV_FLAG,
             {.name = "no-credential-warnings", .help = "Do not warn of an --env that looks secret"},
             LAUNCH_LABEL_FLAG,
+            {.name = "upload",
+             .value = "LOCAL[:DEST]",
+             .repeats = true,
+             .help = "Copy this in; repeatable, and not with a command"},
+            {.name = "no-git-ignore", .help = "Also upload what git ignores"},
+            {.name = "forward",
+             .value = "[BIND:]PORT",
+             .excludes = "no-keep|output",
+             .help = "Publish this port, as 'forward start -d' does"},
+            {.name = "cpu", .value = "CORES", .help = "Limit its CPU, such as 2.5 or 500m"},
+            {.name = "memory", .value = "SIZE", .help = "Limit its memory, such as 512Mi or 8G"},
             {.name = "tty", .help = "Give the command a terminal"},
             {.name = "no-tty", .help = "Give the command pipes"},
             {.name = "detach", .help = "Return once it is Ready"},

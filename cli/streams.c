@@ -128,7 +128,16 @@ bool streams_start(struct streams *streams, struct err *err)
                       fd_take(&streams->input_pipe), err);
 }
 
-bool streams_finish(struct streams *streams, bool patient, struct err *err)
+bool streams_start_on_pty(struct streams *streams, int pty, struct err *err)
+{
+    AUTO_CLOSE int master = pty;
+    return pump_output(&streams->pumps[STDOUT_FILENO], duplicate(master),
+                       take_stream(STDOUT_FILENO), err) &&
+           pump_typing(&streams->pumps[STDIN_FILENO], take_stream(STDIN_FILENO), duplicate(master),
+                       err);
+}
+
+bool streams_finish(struct streams *streams, bool patient, int *leftovers, struct err *err)
 {
     if (streams->input_copy >= 0)
         lseek(STDIN_FILENO, lseek(streams->input_copy, 0, SEEK_CUR), SEEK_SET);
@@ -137,6 +146,8 @@ bool streams_finish(struct streams *streams, bool patient, struct err *err)
     bool complete = true;
     for (int fd = 0; fd < STDIO_COUNT; fd++) {
         /* Input can be stuck only in reading a device, which nobody needs any more. */
+        if (leftovers && fd != STDIN_FILENO)
+            streams->pumps[fd].heir = &leftovers[fd];
         pump_finish(&streams->pumps[fd], patient && fd != STDIN_FILENO);
         errno = streams->pumps[fd].error;
         if (errno == ELOOP)

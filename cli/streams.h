@@ -18,5 +18,9 @@ struct streams {
 MUST_USE bool streams_open(struct streams *streams, struct msg_spawn *spawn, struct err *err);
 /* The command has started: input may flow. */
 MUST_USE bool streams_start(struct streams *streams, struct err *err);
-/* Delivers the rest (see pump_finish). False if something was lost. */
-MUST_USE bool streams_finish(struct streams *streams, bool patient, struct err *err);
+/* Instead, for a command whose streams are all a pty though ours are not. Takes the master. */
+MUST_USE bool streams_start_on_pty(struct streams *streams, int pty, struct err *err);
+/* Delivers the rest (see pump_finish). False if something was lost. Output that has not ended goes
+ * to its place in `leftovers`, unless that is NULL. */
+MUST_USE bool streams_finish(struct streams *streams, bool patient, int *leftovers,
+                             struct err *err);

@@ -21,6 +21,7 @@ struct sandbox {
 
     /* The driver's own. */
     pid_t process;
+    int memory_events;
     bool failed;
     struct err cause;
 };
@@ -37,6 +38,8 @@ struct driver {
     /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
      * stop watching `reports` then. */
     bool (*collect)(struct sandbox *box);
+    /* How many processes the kernel has killed for the memory limit; 0 once stopped. */
+    uint64_t (*memory_kills)(const struct sandbox *box);
     /* Ends every process, hands over the last notices and leaves nothing behind. False if the
      * fence had failed, with cause and remedy in err. Safe to repeat. */
     bool (*stop)(struct sandbox *box, struct err *err);

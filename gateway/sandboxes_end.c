@@ -13,6 +13,7 @@ static struct sandbox_status status_of(const struct sandbox_outcome *outcome)
         return (struct sandbox_status){.phase = outcome->code ? PHASE_ERROR : PHASE_COMPLETED,
                                        .reason = outcome->code ? "MainProcessFailed"
                                                                : "MainProcessCompleted",
+                                       .message = outcome->message,
                                        .exited = true,
                                        .exit_code = outcome->code};
     case OUTCOME_STOPPED:

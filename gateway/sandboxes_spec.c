@@ -1,6 +1,6 @@
 #include "gateway/sandboxes_spec.h"
 
-enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63 };
+enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63, MOST_CPU_MILLIS = 10000000 };
 
 static bool consists_of(struct str text, const char *besides_alphanumerics)
 {
@@ -49,6 +49,8 @@ struct sandbox_spec sandbox_spec_read(struct fields *fields)
         .workdir = read_path(fields, "workdir"),
         .policy_file = read_path(fields, "policy_file"),
         .restart_policy = fields_choice(fields, "restart_policy", RESTART_POLICIES),
+        .cpu_millis = fields_number(fields, "cpu_millis", 0, MOST_CPU_MILLIS),
+        .memory_bytes = fields_number(fields, "memory_bytes", 0, INT64_MAX),
         .tty = fields_switch(fields, "tty"),
         .no_keep = fields_switch(fields, "no_keep"),
         .transient = fields_switch(fields, "transient"),
@@ -72,6 +74,8 @@ void sandbox_spec_write(const struct sandbox_spec *spec, struct json object)
     json_add_text(object, "workdir", spec->workdir);
     json_add_text(object, "policy_file", spec->policy_file);
     json_add_str(object, "restart_policy", restart_policy);
+    json_add_int(object, "cpu_millis", (int64_t)spec->cpu_millis);
+    json_add_int(object, "memory_bytes", (int64_t)spec->memory_bytes);
     json_add_bool(object, "tty", spec->tty);
     json_add_bool(object, "no_keep", spec->no_keep);
     json_add_bool(object, "transient", spec->transient);

@@ -9,11 +9,12 @@
 #define SANDBOX_DEFAULT_POLICY "version: 1\n"
 
 struct sandbox_spec {
-    const char *const *command; /* empty for a shell */
-    const char *const *env;     /* KEY=VALUE */
-    const char *workdir;        /* a host folder; NULL for the private /sandbox */
-    const char *policy_file;    /* a host file that is kept read-only inside; may be NULL */
-    unsigned restart_policy;    /* its place in RESTART_POLICIES */
+    const char *const *command;        /* empty for a shell */
+    const char *const *env;            /* KEY=VALUE */
+    const char *workdir;               /* a host folder; NULL for the private /sandbox */
+    const char *policy_file;           /* a host file that is kept read-only inside; may be NULL */
+    unsigned restart_policy;           /* its place in RESTART_POLICIES */
+    uint64_t cpu_millis, memory_bytes; /* 0 for no limit */
     bool tty;
     bool no_keep;
     /* Made by `ultari run`: tied to that command, with no files and no second start. */

@@ -189,6 +189,12 @@ struct stream *socket_stream(struct loop *loop, int fd, struct err *err)
     return NULL;
 }
 
+struct stream *socket_connecting(struct loop *loop, int fd, struct err *err)
+{
+    AUTO_CLOSE int owned = fd;
+    return adopt(loop, &owned, false, err);
+}
+
 struct stream *socket_connect(struct loop *loop, const struct address *address, uint16_t port,
                               struct err *err)
 {

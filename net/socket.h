@@ -9,6 +9,9 @@
  * and turns off Nagle's algorithm. */
 struct stream *socket_stream(struct loop *loop, int fd, struct err *err);
 
+/* The same for a non-blocking socket on which connect() has been called. */
+struct stream *socket_connecting(struct loop *loop, int fd, struct err *err);
+
 /* Starts a TCP connection, with keepalive; stream_established gives the outcome. NULL if it failed
  * at once. Most callers want net/dial.h. */
 struct stream *socket_connect(struct loop *loop, const struct address *address, uint16_t port,

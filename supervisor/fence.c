@@ -112,9 +112,12 @@ static void on_warden_lost(void *owner)
 {
     struct supervisor *s = owner;
     struct err cause;
-    if (s->fenced)
-        supervisor_abandon(s, fence_stop(s, &cause) ? "the sandbox was killed from outside"
-                                                    : cause.text);
+    if (!s->fenced)
+        return;
+    const char *killer = s->config->driver->memory_kills(&s->box)
+                             ? JOBS_OUT_OF_MEMORY
+                             : "the sandbox was killed from outside";
+    supervisor_abandon(s, fence_stop(s, &cause) ? killer : cause.text);
 }
 
 struct java_store {
@@ -160,8 +163,10 @@ bool fence_start(struct supervisor *s, struct err *err)
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
     };
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
-    s->fenced = spec_plan(&request, &s->arena, &s->spec, err) &&
-                s->config->driver->start(&s->spec, &s->box, err);
+    if (!spec_plan(&request, &s->arena, &s->spec, err))
+        return false;
+    s->spec.limits = s->config->limits;
+    s->fenced = s->config->driver->start(&s->spec, &s->box, err);
     return s->fenced;
 }
 

@@ -108,8 +108,7 @@ static void check_memory(struct job *job, const struct msg_report *report)
     job->out_of_memory =
         report->code && job->phase >= PHASE_SENT && memory_kills(job->jobs) > job->memory_kills;
     if (job->out_of_memory)
-        job_notice(job, "the sandbox ran out of memory, and the kernel killed a process; create "
-                        "it with a larger --memory");
+        job_notice(job, JOBS_OUT_OF_MEMORY);
 }
 
 static void finish(struct job *job, struct msg_report report)

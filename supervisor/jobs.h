@@ -6,6 +6,10 @@
 #include "base/msg_process.h"
 #include "supervisor/control.h"
 
+#define JOBS_OUT_OF_MEMORY \
+    "the sandbox ran out of memory, and the kernel killed a process; create it with a larger " \
+    "--memory"
+
 struct jobs;
 struct job;
 

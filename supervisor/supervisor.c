@@ -158,7 +158,6 @@ static void on_main_started(void *owner, struct job *job)
 
 static void on_main_ended(void *owner, struct job *job, const struct msg_report *report)
 {
-    (void)job;
     struct supervisor *s = owner;
     enum restart_policy policy = s->config->restart;
     bool again = policy == RESTART_ALWAYS || (policy == RESTART_ON_FAILURE && report->code);
@@ -168,7 +167,14 @@ static void on_main_ended(void *owner, struct job *job, const struct msg_report 
     else if (again && !s->over && !is_stopping(s))
         restart_later(s, report->code);
     else
-        end(s, OUTCOME_EXITED, report->code, NULL);
+        end(s, OUTCOME_EXITED, report->code,
+            job_ran_out_of_memory(job) ? JOBS_OUT_OF_MEMORY : NULL);
+}
+
+static uint64_t count_memory_kills(void *owner)
+{
+    const struct supervisor *s = owner;
+    return s->config->driver->memory_kills(&s->box);
 }
 
 /* Configuration */
@@ -307,13 +313,9 @@ static void send_closing_remarks(struct supervisor *s, int socket)
 /* Leaves the user's terminal and streams to the client, which decides what the command gets. */
 static bool detach(int launcher, int client)
 {
-    fd_close_others(STDERR_FILENO + 1, (const int[]){launcher, client}, client < 0 ? 1 : 2);
-    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (dup2(null, fd) < 0)
-            return false;
-    return setsid() > 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR &&
-           signal(SIGXFSZ, SIG_IGN) != SIG_ERR && signal(SIGCHLD, SIG_DFL) != SIG_ERR;
+    return process_detach((const int[]){launcher, client}, client < 0 ? 1 : 2) &&
+           signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR &&
+           signal(SIGCHLD, SIG_DFL) != SIG_ERR;
 }
 
 int supervise(const struct supervisor_config *config, int launcher, int client)
@@ -331,6 +333,7 @@ int supervise(const struct supervisor_config *config, int launcher, int client)
                                             .started = on_main_started,
                                             .ended = on_main_ended,
                                             .owner = &s,
+                                            .memory_kills = count_memory_kills,
                                             .folder = &s.admission.folder});
     fd_raise_limit();
     bool fenced = fence_start(&s, &fence_err);

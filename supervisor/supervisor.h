@@ -18,6 +18,7 @@ struct supervisor_config {
     const char *workdir;     /* a host folder to share; may be NULL */
     const char *storage;     /* the host folder that keeps /sandbox; may be NULL */
     const char *const *env;  /* KEY=VALUE, for every command; may be NULL */
+    struct spec_limits limits;
 
     enum {
         MAIN_OF_CLIENT, /* the client asks for it (cli/attach.h), and it ends with the client */

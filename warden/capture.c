@@ -4,11 +4,14 @@
 #include "base/passed_fds.h"
 #include "warden/dns_server.h"
 #include "warden/floor.h"
+#include "warden/kill.h"
 #include "warden/mediate.h"
 #include "warden/watchdog.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+#define TOO_LONG "the system-call filter is too long; this build is faulty"
 
 struct capture {
     struct mediator mediator;
@@ -36,7 +39,7 @@ static void job_arrived(struct watch *watch, uint32_t events)
 static bool prepare_floor(struct capture *capture, struct err *err)
 {
     if (!floor_build(&capture->floor, getpid(), !capture->mediator.guard.by_landlock))
-        return fail(err, "the system-call filter is too long; this build is faulty");
+        return fail(err, TOO_LONG);
     int ends[2];
     capture->arrivals.ready = job_arrived;
     if (!watchdog_init() || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
@@ -66,6 +69,11 @@ struct capture *capture_start(struct loop *loop, struct channel *channel, const 
                    prepare_floor(&capture, err) && outbound_start(&mediator->outbound, err) &&
                    dns_server_start(&capture.dns, err);
     return started ? &capture : NULL;
+}
+
+bool capture_let_signal(struct capture *capture, struct err *err)
+{
+    return floor_let_signal(&capture->floor, kill_highest_pid()) || fail(err, TOO_LONG);
 }
 
 bool capture_confine(const struct capture *capture)

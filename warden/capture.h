@@ -16,6 +16,10 @@ struct capture;
 MUST_USE struct capture *capture_start(struct loop *loop, struct channel *channel,
                                        const char *const *paths, size_t count, struct err *err);
 
+/* In a monitor, before capture_confine: lets its job signal the processes that other jobs have
+ * now (warden/kill.h). */
+MUST_USE bool capture_let_signal(struct capture *capture, struct err *err);
+
 /* Puts the calling process, a descendant of the warden about to exec, on the floor, and sends its
  * notification descriptor to the warden, which drops it when the job's last process ends. The
  * descriptor capture_handoff_fd() must still be open. Allocates nothing, so it suits a vfork

@@ -14,6 +14,9 @@
  * and priorities. With `mediate_unix`, making a Unix datagram socket is also a notification. */
 bool floor_build(struct filter *filter, pid_t warden, bool mediate_unix);
 
+/* Compiles it again, so that signals to processes up to `highest` are notifications too. */
+bool floor_let_signal(struct filter *filter, pid_t highest);
+
 /* Puts the calling thread on the floor. Returns the notification descriptor (close-on-exec), or -1
  * with errno set. Allocates nothing. */
 int floor_install(const struct filter *filter);

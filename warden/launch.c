@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/landlock.h"
+#include "base/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -122,15 +123,6 @@ static bool apply_limits(const struct rlimit wanted[RLIM_NLIMITS])
     return true;
 }
 
-/* By system call, as libc hides the signals that it reserves. */
-static void reset_signals(void)
-{
-    static const uint64_t zeros[4];
-    for (int signal = 1; signal < NSIG; signal++)
-        syscall(SYS_rt_sigaction, signal, zeros, NULL, sizeof *zeros);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, sizeof *zeros);
-}
-
 /* Returns the step that failed, or NULL. */
 static const char *prepare(const struct launch *launch)
 {
@@ -148,7 +140,7 @@ static const char *prepare(const struct launch *launch)
     if (!apply_limits(launch->spawn->limits))
         return "apply the resource limits";
     umask(launch->spawn->umask);
-    reset_signals();
+    signals_reset();
     return NULL;
 }
 

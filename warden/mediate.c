@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "net/dns.h"
 #include "warden/folder_mode.h"
+#include "warden/kill.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -207,6 +208,10 @@ void mediate(void *owner, const struct call *call)
         break;
     case SYS_socketpair:
         unix_datagram_socketpair(call);
+        break;
+    case SYS_kill:
+    case SYS_pidfd_send_signal:
+        kill_mediate(call);
         break;
     case SYS_unshare:
     case SYS_clone:

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "warden/launch.h"
+#include "warden/proc.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -45,13 +45,11 @@ static void kill_children(void)
     DIR *processes = opendir("/proc");
     if (!processes)
         _exit(1);
-    for (struct dirent *entry; (entry = readdir(processes));) {
-        uint64_t pid;
+    for (pid_t pid; (pid = proc_next(processes));) {
         siginfo_t info;
         /* Only our own child can be waited for, and its pid is not reused until we reap it. */
-        if (str_to_u64(str_from(entry->d_name), INT_MAX, &pid) &&
-            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-            kill((pid_t)pid, SIGKILL);
+        if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+            kill(pid, SIGKILL);
     }
     closedir(processes);
 }
@@ -206,7 +204,8 @@ static void start(struct monitor *monitor, struct msg_spawn *spawn, struct confi
 {
     struct err err;
     struct msg_report started = {.state = JOB_STARTED, .pty = -1};
-    if (!open_stdio(monitor, spawn, &started, &err))
+    if (!open_stdio(monitor, spawn, &started, &err) ||
+        (spawn->joins && !capture_let_signal(confinement.capture, &err)))
         finish(monitor, msg_report_failed(JOB_CODE_FAILURE, err.text));
     if (chdir(spawn->directory) < 0) {
         err_set_errno(&err, "cannot enter '%s' in the sandbox", spawn->directory);

@@ -15,6 +15,15 @@ int proc_open(pid_t pid, const char *entry, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
+pid_t proc_next(DIR *processes)
+{
+    uint64_t pid;
+    for (struct dirent *entry; processes && (entry = readdir(processes));)
+        if (str_to_u64(str_from(entry->d_name), INT32_MAX, &pid))
+            return (pid_t)pid;
+    return 0;
+}
+
 long proc_number(int folder, const char *file, const char *key, int base)
 {
     AUTO_CLOSE int fd = openat(folder, file, O_RDONLY | O_CLOEXEC);

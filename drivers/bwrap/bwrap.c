@@ -40,7 +40,8 @@ static bool make_pair(int type, int *ours, int *theirs)
 
 static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err *err)
 {
-    *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context};
+    *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context,
+                            .memory_events = -1};
     const char *bwrap = landlock_check(err) ? find_bwrap(err) : NULL;
     if (!bwrap)
         return false;
@@ -50,15 +51,23 @@ static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err
                     "run_as_group",
                     INT32_MAX);
 
+    CLEANUP(cgroup_close) struct cgroup cgroup = {0};
+    AUTO_CLOSE int memory_events = -1;
+    if (!cgroup_create(&cgroup, &spec->limits, &memory_events, err))
+        return false;
     AUTO_CLOSE int channel = -1, warden_end = -1;
     AUTO_CLOSE int reports = -1, keeper_end = -1;
     pid_t keeper = -1;
     if (!make_pair(SOCK_STREAM, &channel, &warden_end) ||
-        !make_pair(SOCK_SEQPACKET, &reports, &keeper_end) || (keeper = fork()) < 0)
-        return fail_errno(err, "cannot start the sandbox");
+        !make_pair(SOCK_SEQPACKET, &reports, &keeper_end) || (keeper = fork()) < 0) {
+        err_set_errno(err, "cannot start the sandbox");
+        cgroup_remove(&cgroup);
+        return false;
+    }
     if (keeper == 0)
-        keeper_run(spec, bwrap, warden_end, keeper_end);
+        keeper_run(spec, bwrap, &cgroup, warden_end, keeper_end);
     box->process = keeper;
+    box->memory_events = fd_take(&memory_events);
     box->channel = fd_take(&channel);
     box->reports = fd_take(&reports);
     return true;
@@ -89,12 +98,18 @@ static bool bwrap_collect(struct sandbox *box)
     return box->process > 0 && receive_reports(box, MSG_DONTWAIT);
 }
 
+static uint64_t bwrap_memory_kills(const struct sandbox *box)
+{
+    return box->process > 0 ? cgroup_memory_kills(box->memory_events) : 0;
+}
+
 static bool bwrap_stop(struct sandbox *box, struct err *err)
 {
     if (box->process > 0) {
         shutdown(box->reports, SHUT_WR);
         receive_reports(box, 0);
         fd_close(&box->reports);
+        fd_close(&box->memory_events);
         while (waitpid(box->process, NULL, 0) < 0 && errno == EINTR)
             continue;
         box->process = 0;
@@ -109,5 +124,6 @@ const struct driver driver_bwrap = {
     .probe = bwrap_probe,
     .start = bwrap_start,
     .collect = bwrap_collect,
+    .memory_kills = bwrap_memory_kills,
     .stop = bwrap_stop,
 };

@@ -2,13 +2,14 @@
 
 #include "base/file.h"
 #include "base/msg_process.h"
+#include "base/signals.h"
 #include "drivers/bwrap/guard.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -19,6 +20,7 @@ struct keeper {
     int reports, signals;
     int complaints; /* the stderr of bwrap and the warden */
     pid_t bwrap;
+    const struct cgroup *cgroup;
     struct tree tree;
     struct guard guard;
 };
@@ -48,40 +50,46 @@ static bool detach(struct keeper *keeper, int channel, struct err *err)
     sigaddset(&wanted, SIGTERM);
     struct sigaction on_exit_only = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
 
-    fd_close_others(STDERR_FILENO + 1, (const int[]){channel, keeper->reports}, 2);
-    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool ok = null >= 0;
-    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
-        ok = dup2(null, fd) == fd;
-    ok = ok && setsid() >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-         sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
-         sigaction(SIGCHLD, &on_exit_only, NULL) == 0 &&
-         (keeper->signals = signalfd(-1, &wanted, SFD_CLOEXEC)) >= 0;
+    int kept[2 + 2 * CGROUP_MAX] = {channel, keeper->reports};
+    size_t count = 2;
+    for (size_t i = 0; i < keeper->cgroup->count; i++) {
+        kept[count++] = keeper->cgroup->parents[i];
+        kept[count++] = keeper->cgroup->members[i];
+    }
+    bool ok = process_detach(kept, count) && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+              sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
+              sigaction(SIGCHLD, &on_exit_only, NULL) == 0 &&
+              (keeper->signals = signalfd(-1, &wanted, SFD_CLOEXEC)) >= 0;
     return ok || fail_errno(err, "cannot start the sandbox's keeper");
 }
 
-static int spawn(pid_t *pid, const char *const *argv, int channel, int complaints)
-{
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_t attr;
-    posix_spawnattr_init(&attr);
-    posix_spawnattr_setsigdefault(&attr, &all);
-    posix_spawnattr_setsigmask(&attr, &none);
-    posix_spawnattr_setflags(&attr,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+/* The child shares our memory until it executes, and leaves its failure here. */
+struct child {
+    const struct cgroup *cgroup;
+    const char *const *argv;
+    int channel, complaints;
+    int error;
+};
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int error = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
-    if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, channel, WARDEN_CHANNEL_FD);
-    if (!error)
-        error = posix_spawn(pid, argv[0], &actions, &attr, (char *const *)argv, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attr);
-    return error;
+/* The keeper stays outside the limits, so that the fence cannot starve its own guard. */
+static int child_main(void *argument)
+{
+    struct child *child = argument;
+    if (setsid() >= 0 && cgroup_join(child->cgroup) &&
+        dup2(child->complaints, STDERR_FILENO) >= 0 &&
+        dup2(child->channel, WARDEN_CHANNEL_FD) >= 0 && fcntl(WARDEN_CHANNEL_FD, F_SETFD, 0) == 0) {
+        signals_reset();
+        execve(child->argv[0], (char *const *)child->argv, (char *[]){NULL});
+    }
+    child->error = errno;
+    _exit(EXIT_FAILURE);
+}
+
+static int spawn(pid_t *pid, struct child child)
+{
+    _Alignas(16) char stack[16384];
+    *pid = clone(child_main, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+    return *pid < 0 ? errno : child.error;
 }
 
 static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
@@ -102,7 +110,8 @@ static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, s
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "cannot run %s", bwrap);
     keeper->complaints = ends[0];
-    errno = spawn(&keeper->bwrap, argv, channel, ends[1]);
+    errno =
+        spawn(&keeper->bwrap, (struct child){keeper->cgroup, argv, channel, .complaints = ends[1]});
     fd_close(&ends[1]);
     return errno == 0 || fail(err, "cannot run %s (%s); install the bubblewrap package again",
                               bwrap, strerror(errno));
@@ -161,13 +170,31 @@ static bool check_complaints(int complaints, struct err *err)
     return fail(err, "cannot build the sandbox (%s); run 'ultari doctor check'", line);
 }
 
-void keeper_run(const struct spec *spec, const char *bwrap, int channel, int reports)
+/* The keeper gives up the rights that removing the groups takes, so a parent stays to do that.
+ * Returns in the keeper. */
+static bool leave_sweeper(struct keeper *keeper, int channel, struct err *err)
 {
-    struct keeper keeper = {.reports = reports};
+    pid_t pid = keeper->cgroup->count ? fork() : 0;
+    if (pid == 0)
+        return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 || fail_errno(err, "cannot keep the sandbox");
+    fd_close(&channel);
+    while (wait(NULL) > 0)
+        continue;
+    cgroup_remove(keeper->cgroup);
+    if (pid > 0)
+        _exit(EXIT_SUCCESS);
+    return fail(err, "cannot start the sandbox's keeper; there are too many processes");
+}
+
+void keeper_run(const struct spec *spec, const char *bwrap, const struct cgroup *cgroup,
+                int channel, int reports)
+{
+    struct keeper keeper = {.reports = reports, .cgroup = cgroup};
     keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
     struct err err;
-    if (!detach(&keeper, channel, &err) || !tree_build(&keeper.tree, spec, &err) ||
-        !guard_start(&keeper.guard, &err) || !start_bwrap(&keeper, bwrap, channel, &err)) {
+    if (!detach(&keeper, channel, &err) || !leave_sweeper(&keeper, channel, &err) ||
+        !tree_build(&keeper.tree, spec, &err) || !guard_start(&keeper.guard, &err) ||
+        !start_bwrap(&keeper, bwrap, channel, &err)) {
         send_report(&keeper, KEEPER_FAILURE, err.text);
         _exit(EXIT_FAILURE);
     }

@@ -7,7 +7,7 @@
  * that the workload sends. */
 #pragma once
 
-#include "drivers/spec.h"
+#include "drivers/bwrap/cgroup.h"
 
 /* The first byte of each packet on the report socket; the rest is text. */
 enum { KEEPER_NOTICE = 'N', KEEPER_FAILURE = 'F' };
@@ -15,4 +15,5 @@ enum { KEEPER_MAX_REPORT = 8192 };
 
 /* Call it in a new child. `channel` goes to the warden. The end of input on `reports`, a
  * SOCK_SEQPACKET socket, ends the fence. */
-_Noreturn void keeper_run(const struct spec *spec, const char *bwrap, int channel, int reports);
+_Noreturn void keeper_run(const struct spec *spec, const char *bwrap, const struct cgroup *cgroup,
+                          int channel, int reports);

@@ -122,6 +122,16 @@ class Ultari:
         arguments = self.run_arguments(*command, policy=policy, name=name, env=env, flags=flags)
         return self.call("sandbox", "create", *arguments[1:], **options)
 
+    def exec_arguments(self, *command, flags=()):
+        return ["sandbox", "exec", *flags, self.name, "--", *command]
+
+    def exec(self, *command, flags=(), **options):
+        """Runs a command in the last sandbox."""
+        return self.call(*self.exec_arguments(*command, flags=flags), **options)
+
+    def exec_sh(self, script, **options):
+        return self.exec("sh", "-c", textwrap.dedent(script), **options)
+
     def sandbox(self, name=None):
         """What `sandbox get` knows of the last sandbox."""
         return json.loads(self.call("sandbox", "get", name or self.name, "-o", "json").ok())
