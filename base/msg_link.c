@@ -23,6 +23,13 @@ void msg_hello_layout(struct wire *w, void *message)
     msg_state_layout(w, &m->state);
 }
 
+static void pin_layout(struct wire *w, void *item)
+{
+    struct approved_pin *pin = item;
+    wire_str(w, &pin->path);
+    wire_bytes(w, &pin->digest, sizeof pin->digest);
+}
+
 void msg_configure_layout(struct wire *w, void *message)
 {
     struct msg_configure *m = message;
@@ -31,6 +38,7 @@ void msg_configure_layout(struct wire *w, void *message)
     wire_u64(w, &m->policy_version);
     wire_bool(w, &m->policy_is_global);
     settings_layout(w, &m->settings);
+    m->pins = wire_array(w, m->pins, &m->pin_count, sizeof *m->pins, pin_layout);
 }
 
 void msg_configured_layout(struct wire *w, void *message)

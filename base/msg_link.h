@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/channel.h"
+#include "base/msg_queue.h"
 #include "base/settings.h"
 
 /* In the sandbox's folder, which a running supervisor keeps locked. */
@@ -45,6 +46,12 @@ struct msg_hello {
 
 void msg_hello_layout(struct wire *w, void *message);
 
+/* A file that was approved under a path, beside the one that the path was first pinned to. */
+struct approved_pin {
+    struct str path;
+    struct digest digest;
+};
+
 /* All that the gateway decides for a sandbox. Each one is whole, and is sent again to a supervisor
  * that reattaches, so most of it is usually unchanged. */
 struct msg_configure {
@@ -53,6 +60,8 @@ struct msg_configure {
     uint64_t policy_version;
     bool policy_is_global;
     struct settings settings;
+    const struct approved_pin *pins;
+    size_t pin_count;
 };
 
 void msg_configure_layout(struct wire *w, void *message);

@@ -1,12 +1,23 @@
 #include "base/settings.h"
 
 const struct setting_kind setting_kinds[SETTING_COUNT] = {
+    [SETTING_AGENT_POLICY_PROPOSALS_ENABLED] = {.key = "agent_policy_proposals_enabled",
+                                                .type = SETTING_IS_SWITCH,
+                                                .fallback = "false"},
     [SETTING_GATEWAY_IDLE_SECONDS] = {.key = "gateway_idle_seconds",
                                       .type = SETTING_IS_NUMBER,
                                       .fallback = "300",
                                       .min = 1,
                                       .max = 365 * 24 * 3600,
                                       .global_only = true},
+    [SETTING_HOLD_DENIALS] = {.key = "hold_denials",
+                              .type = SETTING_IS_SWITCH,
+                              .fallback = "false"},
+    [SETTING_HOLD_DENIALS_SECONDS] = {.key = "hold_denials_seconds",
+                                      .type = SETTING_IS_NUMBER,
+                                      .fallback = "120",
+                                      .min = 1,
+                                      .max = 3600},
     [SETTING_OCSF_JSON_ENABLED] = {.key = "ocsf_json_enabled",
                                    .type = SETTING_IS_SWITCH,
                                    .fallback = "false"},
@@ -14,6 +25,10 @@ const struct setting_kind setting_kinds[SETTING_COUNT] = {
                                           .type = SETTING_IS_CHOICE,
                                           .fallback = "fail_closed",
                                           .choices = "fail_closed|retain_last_valid"},
+    [SETTING_PROPOSAL_APPROVAL_MODE] = {.key = "proposal_approval_mode",
+                                        .type = SETTING_IS_CHOICE,
+                                        .fallback = "manual",
+                                        .choices = "manual|auto|hook"},
 };
 
 bool setting_find(const char *key, enum setting *out, struct err *err)
