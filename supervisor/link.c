@@ -1,5 +1,10 @@
 #include "supervisor/link.h"
 
+#include "base/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,15 +49,42 @@ static bool on_greeting(struct control_taker *taker, struct channel *client, str
     return true;
 }
 
+static void on_removal(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct gateway_link *link = CONTAINER_OF(watch, struct gateway_link, removals);
+    struct signalfd_siginfo info;
+    struct stat socket;
+    if (!signals_next(watch->fd, &info) || fstatat(link->folder, SANDBOX_SOCKET, &socket, 0) == 0 ||
+        errno != ENOENT)
+        return;
+    link->cut_off = true;
+    link->stop(link);
+}
+
+/* Not inotify, of which a user has too few for one a sandbox. */
+static bool watch_folder(struct gateway_link *link, struct loop *loop, int folder, struct err *err)
+{
+    sigset_t io = signals_only(SIGIO);
+    link->folder = folder;
+    link->removals.ready = on_removal;
+    if (!signals_watch(loop, &link->removals, &io, err))
+        return false;
+    (void)fcntl(folder, F_NOTIFY, DN_DELETE | DN_MULTISHOT); /* a kernel may be without it */
+    return true;
+}
+
 bool gateway_link_open(struct gateway_link *link, struct control *control, const char *token,
-                       struct err *err)
+                       int folder, struct err *err)
 {
     link->hello.token = token;
     link->hello.pid = (uint32_t)getpid();
     link->hello.process = (int)syscall(SYS_pidfd_open, getpid(), 0);
     link->taker = (struct control_taker){.type = MSG_LINK_GREET, .take = on_greeting};
     control_offer(control, &link->taker);
-    return link->hello.process >= 0 || fail_errno(err, "cannot open the supervisor's own process");
+    if (link->hello.process < 0)
+        return fail_errno(err, "cannot open the supervisor's own process");
+    return watch_folder(link, control->loop, folder, err);
 }
 
 void gateway_link_report(struct gateway_link *link, struct msg_state state)

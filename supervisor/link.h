@@ -8,17 +8,22 @@
 struct gateway_link {
     /* Set by the owner. */
     void (*configure)(struct gateway_link *link, const struct msg_configure *pushed);
+    /* Also if the control socket is removed, as nobody could stop the sandbox after that. */
     void (*stop)(struct gateway_link *link);
 
+    bool cut_off;           /* it has been removed */
     struct msg_hello hello; /* read its `state`; the rest is private */
+    int folder;
+    struct watch removals;
     struct control_taker taker;
     struct channel *channel;
     uint64_t serial_base, last_serial;
 };
 
-/* Call it before the process confines itself. The token is borrowed. */
+/* Call it before the process confines itself or has threads. The token and the folder are borrowed.
+ */
 MUST_USE bool gateway_link_open(struct gateway_link *link, struct control *control,
-                                const char *token, struct err *err);
+                                const char *token, int folder, struct err *err);
 /* Tells the gateway now, or the next one in its hello. */
 void gateway_link_report(struct gateway_link *link, struct msg_state state);
 /* Dropped if the gateway that asked has gone: the next one asks again. */

@@ -258,7 +258,7 @@ static bool open_for_clients(struct supervisor *s, struct err *err)
     jobs_offer(s->jobs, &s->control);
     set_deadline(s, on_unconfigured, CONFIGURATION_MS);
     if (!take_client(s, err) || !control_open(&s->control, &s->loop, s->admission.listener, err) ||
-        !gateway_link_open(&s->link, &s->control, s->admission.token, err))
+        !gateway_link_open(&s->link, &s->control, s->admission.token, s->admission.folder, err))
         return false;
     s->logging = audit_open(&s->audit, &s->loop, s->admission.folder, err);
     s->audit.sandbox_id = s->admission.id;
@@ -288,7 +288,8 @@ static void conclude(struct supervisor *s)
         if (!audit_close(&s->audit, &err))
             supervisor_remark(s, err.text);
     }
-    if (!outcome_write(s->admission.folder, &s->outcome))
+    /* A new file would trip up whoever is removing the folder. */
+    if (!s->link.cut_off && !outcome_write(s->admission.folder, &s->outcome))
         supervisor_remark(s, "cannot record how the sandbox ended; is the state folder full?");
     /* The gateway can know the outcome, and the name is free, by the time the client returns. */
     fd_close(&s->admission.folder);

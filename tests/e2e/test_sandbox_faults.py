@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import time
@@ -236,6 +237,14 @@ def test_files_that_the_store_has_forgotten_are_not_handed_on(ultari):
         file.unlink()
     assert "move that folder away" in ultari.create(name="demo").stderr
     assert (ultari.files() / "private").exists()
+
+
+def test_removing_the_state_folder_leaves_no_sandbox_running(ultari):
+    ultari.create().ok()
+    supervisor = ultari.sandbox()["pid"]
+    ultari.call("gateway", "stop").ok()
+    shutil.rmtree(ultari.state)
+    wait_until(lambda: not is_alive(supervisor), "the sandbox to stop")
 
 
 def test_a_run_does_not_start_without_its_gateway(ultari):

@@ -267,3 +267,10 @@ def test_old_runs_are_pruned(ultari):
     kept = ["lasting", *(f"r{number}" for number in range(3, 103))]
     assert ultari.names("--all") == kept
     assert sorted(folder.name for folder in ultari.state.glob("sandboxes/*")) == sorted(kept)
+
+
+@pytest.mark.parametrize(
+    "flags, terminal", [((), False), (("--tty",), True), (("--tty", "--no-tty"), False)]
+)
+def test_the_last_word_on_a_terminal_wins(ultari, flags, terminal):
+    assert (ultari.create("test", "-t", "1", flags=flags).returncode == 0) == terminal
