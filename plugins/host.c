@@ -34,7 +34,7 @@ bool script_host_start(int *host, struct err *err)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot start the Lua host");
     AUTO_CLOSE int ours = pair[0], theirs = pair[1];
-    pid_t child;
+    pid_t child = -1;
     errno = spawn_host(theirs, &child);
     if (errno)
         return fail_errno(err, "cannot start the Lua host");

@@ -28,7 +28,9 @@ static size_t memory_used;
 static struct block_head *newest_table; /* if it was made on the current line */
 static struct buf outgoing;
 
-/* Also from the signal handler, and from inside the allocator: it allocates nothing. */
+/* Also from the signal handler, and from inside the allocator. With musl, formatting numbers and
+ * plain text takes no lock and allocates nothing. */
+// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c)
 static __attribute__((noreturn)) void give_up(const char *budget, int amount, const char *unit)
 {
     char text[160];
@@ -37,6 +39,7 @@ static __attribute__((noreturn)) void give_up(const char *budget, int amount, co
                        current_line, budget, amount, unit);
     _exit(!fd_write_all(peer, (struct str){text, (size_t)len}));
 }
+// NOLINTEND(bugprone-signal-handler,cert-sig30-c)
 
 static void time_spent(int signal)
 {

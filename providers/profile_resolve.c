@@ -130,8 +130,8 @@ bool profile_read(struct arena *arena, struct profile_evaluator *evaluator, cons
 {
     if (text.len > PROFILE_BYTES_MAX)
         return fail(err, "%s: larger than %d MiB; shorten it", file, PROFILE_BYTES_MAX >> 20);
-    if (!utf8_valid(text))
-        return fail(err, "%s: not UTF-8; save the file as plain UTF-8 text", file);
+    if (!utf8_valid(text) || str_has(text, '\0'))
+        return fail(err, "%s: not UTF-8, or holds a NUL; save the file as plain UTF-8 text", file);
     struct str name = str_from(file);
     if (!str_eq_nocase(str_skip(name, str_find_last(name, '.')), STR(".lua")))
         return profile_parse(arena, file, text, out, err);

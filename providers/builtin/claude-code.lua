@@ -36,7 +36,7 @@ return {
       deny_rules = {
         { method = "*", path = "/v1/oauth/**" },
         { method = "*", path = "/v1/organizations/**" },
-        { method = "*", path = "/api/oauth/claude_cli/create_api_key" },
+        { method = "*", path = "/api/oauth/claude_cli/create_api_key{,/}" },
       },
     },
     -- The first interactive start checks that it can reach this.

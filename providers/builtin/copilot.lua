@@ -45,7 +45,10 @@ return {
     {
       host = "api.github.com",
       port = 443,
-      rules = { allow("GET", "/user"), allow("GET", "/copilot_internal/user") },
+      rules = {
+        allow("GET", "/user"),
+        allow("GET", "/copilot_internal/{user,managed_settings,team_customizations}"),
+      },
     },
   },
   binaries = {

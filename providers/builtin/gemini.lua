@@ -28,8 +28,8 @@ return {
       },
       -- These make new keys, or manage the account.
       deny_rules = {
-        { method = "*", path = "/v1*/auth_tokens*" },
-        { method = "*", path = "/v1*/authTokens*" },
+        { method = "*", path = "/v1*/auth_tokens*{,/}" },
+        { method = "*", path = "/v1*/authTokens*{,/}" },
       },
     },
   },

@@ -33,7 +33,7 @@ return {
       port = 443,
       access = "read-only",
       -- This makes a new token.
-      deny_rules = { { method = "*", path = "/copilot_internal/**/token" } },
+      deny_rules = { { method = "*", path = "/copilot_internal/**/token{,/}" } },
     },
     downloads("codeload.github.com"),
     downloads("raw.githubusercontent.com"),

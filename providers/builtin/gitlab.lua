@@ -1,5 +1,5 @@
 local function deny(path)
-  return { method = "*", path = "/api/v4/" .. path }
+  return { method = "*", path = "/api/v4/" .. path .. "{,/,/*,.json}" }
 end
 
 local function server(ctx)
@@ -31,12 +31,10 @@ return {
         -- A file or a wiki page could be given the name that the last rule allows.
         { method = "POST", path = "/api/v4/**/git-upload-pack" },
         -- These make new tokens, or show stored secrets.
-        { method = "*", path = "/jwt/auth" },
+        { method = "*", path = "/jwt/auth{,/}" },
         { method = "*", path = "/oauth/**" },
         deny("{projects,groups,admin}/**/variables"),
-        deny("{projects,groups,admin}/**/variables/*"),
         deny("projects/**/triggers"),
-        deny("projects/**/triggers/*"),
       },
     },
   },

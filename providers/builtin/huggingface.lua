@@ -29,9 +29,9 @@ return {
       },
       -- These make new tokens.
       deny_rules = {
-        { method = "*", path = "/api/**/xet-*-token" },
+        { method = "*", path = "/api/**/xet-*-token{,/}" },
         { method = "*", path = "/api/**/xet-*-token/**" },
-        { method = "*", path = "/api/**/jwt" },
+        { method = "*", path = "/api/**/jwt{,/}" },
         { method = "*", path = "/oauth/**" },
       },
     },

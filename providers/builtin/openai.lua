@@ -26,10 +26,10 @@ return {
       -- These make new keys, or manage the account.
       deny_rules = {
         { method = "*", path = "/v1/organization/**" },
-        { method = "*", path = "/v1/realtime/client_secrets" },
-        { method = "*", path = "/v1/realtime/*/client_secrets" },
-        { method = "*", path = "/v1/realtime/*sessions" },
-        { method = "*", path = "/v1/chatkit/sessions" },
+        { method = "*", path = "/v1/realtime/client_secrets{,/}" },
+        { method = "*", path = "/v1/realtime/*/client_secrets{,/}" },
+        { method = "*", path = "/v1/realtime/*sessions{,/}" },
+        { method = "*", path = "/v1/chatkit/sessions{,/}" },
       },
     },
   },
