@@ -132,7 +132,8 @@ static bool takes(struct archive_filter *filter, struct str below)
 {
     struct gitignore *self = CONTAINER_OF(filter, struct gitignore, filter);
     AUTO_BUF struct buf full = {0};
-    buf_printf(&full, "%s%.*s", buf_cstr(&self->prefix), STR_ARG(below));
+    buf_add(&full, buf_str(&self->prefix));
+    buf_add(&full, below);
     struct str path = buf_str(&full);
     bool is_git = str_eq(below, STR(".git/")) || str_ends(below, STR("/.git/"));
     self->next_in_git = self->level->in_git || is_git;

@@ -12,7 +12,8 @@ from rig.product import wait_until
 PORT = 18080
 ECHO_SERVER = f"""
 import socket, sys
-server = socket.create_server((sys.argv[1], {PORT}), family=socket.getaddrinfo(sys.argv[1], 0)[0][0])
+family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
+server = socket.create_server((sys.argv[1], {PORT}), family=family)
 open("listening", "w")
 while True:
     with server.accept()[0] as client:
@@ -90,5 +91,5 @@ def test_nothing_listening_inside(ultari):
 def test_bad_arguments(ultari):
     for port in ("0", "65536", "name:80", ":80"):
         assert ultari.call("forward", "start", port, "box").returncode == 2
-    result = ultari.call("forward", "service", "box", "--target-port", 80, "--target-host", "a.test")
+    result = ultari.call("forward", "service", "box", "--target-port", 80, "--target-host=a.test")
     assert result.returncode == 2 and "loopback" in result.stderr

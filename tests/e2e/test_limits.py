@@ -60,7 +60,8 @@ def test_a_limit_that_cannot_be_enforced_is_refused(ultari):
 
 
 @pytest.mark.parametrize(
-    "flags", [("--cpu", "0"), ("--cpu", "-1"), ("--cpu", "1e3"), ("--memory", "512"), ("--memory", "1Gb")]
+    "flags",
+    [("--cpu", "0"), ("--cpu", "-1"), ("--cpu", "1e3"), ("--memory", "512"), ("--memory", "1Gb")],
 )
 def test_bad_quantities(ultari, flags):
     result = ultari.create(flags=flags)

@@ -43,7 +43,7 @@ def test_destinations(box):
     for destination in ((), ("renamed",), ("new/folder/",), ("new",), ("/tmp",)):
         upload(box, "f", *destination).ok()
     upload(box, ".", "here").ok()
-    assert box.exec("cat", "f", "renamed", "new/folder/f", "new/f", "/tmp/f", "here/f").ok() == "data" * 6
+    assert box.exec_sh("cat f renamed new/folder/f new/f /tmp/f here/f").ok() == "data" * 6
     for words in (("renamed",), ("f", "copy"), ("f", "into/"), ("new",)):
         download(box, *words).ok()
     for path in ("renamed", "copy", "into/f", "new/folder/f"):
@@ -65,7 +65,8 @@ def test_special_files_are_reported_and_set_id_bits_dropped(box):
 def test_what_git_ignores_is_left_out(box, index_version):
     box.host("sh", "-ec", f"""
         mkdir r; cd r; git init -q; mkdir -p build src/build src/gen/x logs docs/a/b
-        printf '\\357\\273\\277*.log\\r\\n!keep.log\\n/build/\\n# note\\ndocs/**/*.tmp  \\nlogs\\nHEAD\\n' > .gitignore
+        printf '\\357\\273\\277*.log\\r\\n!keep.log\\n' > .gitignore
+        printf '/build/\\n# note\\ndocs/**/*.tmp  \\nlogs\\nHEAD\\n' >> .gitignore
         echo 'gen/**' > src/.gitignore; echo '.env' >> .git/info/exclude
         touch a.log keep.log .env build/o build/tracked src/build/o src/gen/x/y src/b.log src/c
         touch docs/t.tmp docs/a/b/t.tmp docs/a/t.md logs/l

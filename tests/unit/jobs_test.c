@@ -120,7 +120,7 @@ static void spawn(struct peer *client, const char *program, const char *director
 static void send_signal(struct peer *client, uint32_t job, int signal)
 {
     channel_send(client->channel, MSG_PROCESS_CONTROL, msg_control_layout,
-                 &(struct msg_control){job, JOB_SIGNAL, signal});
+                 &(struct msg_control){job, JOB_SIGNAL, .signal = signal});
 }
 
 static void report_state(uint32_t job, enum job_state state, uint8_t code)
