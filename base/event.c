@@ -47,6 +47,18 @@ static void add_process(struct buf *out, const struct event *event)
     buf_add_char(out, ')');
 }
 
+static void add_path(struct buf *out, struct str path)
+{
+    while (path.len <= WORD_LIMIT &&
+           str_starts(str_skip(path, str_find(path, '[')), STR(PLACEHOLDER_SHOWN))) {
+        struct str before = str_head(path, str_find(path, '['));
+        add_word(out, STR(""), before);
+        buf_add(out, STR(PLACEHOLDER_SHOWN));
+        path = str_skip(path, before.len + strlen(PLACEHOLDER_SHOWN));
+    }
+    add_word(out, STR(""), path);
+}
+
 void event_format_target(const struct event *event, struct buf *out)
 {
     bool is_url = event->class == EVENT_HTTP && event->scheme.len;
@@ -63,7 +75,7 @@ void event_format_target(const struct event *event, struct buf *out)
         buf_add_char(out, ':');
         buf_add_u64(out, event->port);
     }
-    add_word(out, STR(""), event->path);
+    add_path(out, event->path);
 }
 
 static void add_traffic(struct buf *out, const struct event *event)

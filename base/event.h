@@ -5,6 +5,9 @@
 #include "base/buf.h"
 #include "base/mem.h"
 
+/* What the policy and the log see where a request's target has a key's placeholder. */
+#define PLACEHOLDER_SHOWN "[CREDENTIAL]"
+
 enum event_class {
     EVENT_NET,
     EVENT_HTTP,

@@ -91,6 +91,14 @@ struct str arena_str(struct arena *arena, struct str s)
     return (struct str){arena_cstr(arena, s), s.len};
 }
 
+char *arena_lower(struct arena *arena, struct str s)
+{
+    char *copy = arena_cstr(arena, s);
+    for (size_t i = 0; i < s.len; i++)
+        copy[i] = ascii_lower(copy[i]);
+    return copy;
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
     AUTO_BUF struct buf text = {0};
@@ -116,4 +124,14 @@ void arena_wipe(struct arena *arena)
     for (struct arena_block *block = arena->blocks; block; block = block->next)
         explicit_bzero(block->bytes, block == arena->blocks ? arena->used : block->size);
     arena_free(arena);
+}
+
+void arena_clear(struct arena *arena)
+{
+    if (!arena->blocks || arena->blocks->size > FIRST_BLOCK) {
+        arena_wipe(arena);
+        return;
+    }
+    explicit_bzero(arena->blocks->bytes, arena->used);
+    arena->used = 0;
 }

@@ -37,11 +37,14 @@ ALLOCATES void *arena_grow(struct arena *arena, void *items, size_t count, size_
 /* Terminated copies. */
 ALLOCATES char *arena_cstr(struct arena *arena, struct str s);
 struct str arena_str(struct arena *arena, struct str s);
+ALLOCATES char *arena_lower(struct arena *arena, struct str s); /* in lower case */
 PRINTF(2, 3) ALLOCATES char *arena_printf(struct arena *arena, const char *format, ...);
 /* Frees everything; the arena is ready again. */
 void arena_free(struct arena *arena);
 /* The same, for one that has held a secret. */
 void arena_wipe(struct arena *arena);
+/* Wipes it too, but keeps a small block, so that using it again allocates nothing. */
+void arena_clear(struct arena *arena);
 
 #define AUTO_ARENA CLEANUP(arena_free)
 #define AUTO_SECRET_ARENA CLEANUP(arena_wipe)

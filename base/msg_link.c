@@ -39,6 +39,8 @@ void msg_configure_layout(struct wire *w, void *message)
     wire_bool(w, &m->policy_is_global);
     settings_layout(w, &m->settings);
     m->pins = wire_array(w, m->pins, &m->pin_count, sizeof *m->pins, pin_layout);
+    wire_str(w, &m->keyring);
+    wire_fd(w, &m->script_host);
 }
 
 void msg_configured_layout(struct wire *w, void *message)

@@ -62,6 +62,8 @@ struct msg_configure {
     struct settings settings;
     const struct approved_pin *pins;
     size_t pin_count;
+    struct str keyring; /* from keyring_encode, or empty */
+    int script_host;    /* if a provider has a `sign` function, else -1 */
 };
 
 void msg_configure_layout(struct wire *w, void *message);

@@ -39,3 +39,16 @@ void msg_resolved_layout(struct wire *w, void *message)
     struct msg_resolved *m = message;
     m->paths = wire_array(w, m->paths, &m->count, sizeof *m->paths, resolved_path_layout);
 }
+
+static void file_layout(struct wire *w, void *item)
+{
+    struct setup_file *file = item;
+    wire_cstr(w, &file->path);
+    wire_str(w, &file->content);
+}
+
+void msg_files_layout(struct wire *w, void *message)
+{
+    struct msg_files *m = message;
+    m->files = wire_array(w, m->files, &m->count, sizeof *m->files, file_layout);
+}

@@ -10,7 +10,11 @@ enum {
     MSG_SETUP_FAILED,             /* struct msg_setup_failed */
     MSG_SETUP_RESOLVE,            /* to the warden, at any time: struct msg_resolve */
     MSG_SETUP_RESOLVED,           /* its answer, in the order asked: struct msg_resolved */
+    MSG_SETUP_FILES,              /* to the warden, at any time: struct msg_files */
 };
+
+/* The warden can write here, and the workload read. */
+#define SETUP_FILES_FOLDER "/run/openshell/providers"
 
 struct setup_rule {
     const char *path; /* inside the fence, and free of links */
@@ -44,4 +48,16 @@ struct msg_resolved {
     size_t count;
 };
 
+struct setup_file {
+    const char *path; /* under SETUP_FILES_FOLDER, with no empty or dot parts */
+    struct str content;
+};
+
+/* All that the folder is to hold from now on. */
+struct msg_files {
+    struct setup_file *files;
+    size_t count;
+};
+
+wire_layout msg_files_layout;
 wire_layout msg_setup_layout, msg_setup_failed_layout, msg_resolve_layout, msg_resolved_layout;

@@ -12,6 +12,20 @@ void http_head_reset(struct http_head *head)
     memset(head, 0, offsetof(struct http_head, fields.items));
 }
 
+void http_head_copy(struct arena *arena, const struct http_head *head, struct http_head *copy)
+{
+    memcpy(copy, head, offsetof(struct http_head, fields.items));
+    struct str *texts[] = {&copy->method, &copy->target, &copy->authority, &copy->reason,
+                           &copy->upgrade};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        *texts[i] = arena_str(arena, *texts[i]);
+    for (size_t i = 0; i < head->fields.count; i++) {
+        const struct http_field *field = &head->fields.items[i];
+        copy->fields.items[i] =
+            (struct http_field){arena_str(arena, field->name), arena_str(arena, field->value)};
+    }
+}
+
 const struct http_field *http_find(const struct http_fields *fields, struct str name)
 {
     for (size_t i = 0; i < fields->count; i++) {

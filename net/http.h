@@ -5,7 +5,7 @@
  * that is passed on cannot be framed in two ways. Every slice borrows. */
 #pragma once
 
-#include "base/str.h"
+#include "base/mem.h"
 
 enum { HTTP_MAX_FIELDS = 256 };
 
@@ -47,6 +47,9 @@ struct http_head {
 
 /* Empties a head without touching its unused fields. */
 void http_head_reset(struct http_head *head);
+
+/* The copy borrows from the arena. */
+void http_head_copy(struct arena *arena, const struct http_head *head, struct http_head *copy);
 
 /* The first field of that name, in any case; NULL if there is none. */
 const struct http_field *http_find(const struct http_fields *fields, struct str name);

@@ -8,21 +8,30 @@ enum { BLOCK_SIZE = QUEUE_BATCH + 32 * 1024, MAX_SPARE_BLOCKS = 16 };
 static char *spare_blocks[MAX_SPARE_BLOCKS];
 static size_t spare_count;
 
+static void wipe_from(struct queue *queue, size_t start)
+{
+    if (queue->secret && queue->block)
+        explicit_bzero(queue->block + start, queue->end - start);
+}
+
 static void move_to_new_block(struct queue *queue, size_t capacity)
 {
     bool pooled = capacity == BLOCK_SIZE && spare_count > 0;
     char *block = pooled ? spare_blocks[--spare_count] : mem_resize(NULL, capacity, 1);
     struct str held = queue_str(queue);
     memcpy(block, held.ptr, held.len);
-    queue_free(queue);
-    *queue = (struct queue){.block = block, .end = held.len, .capacity = capacity};
+    struct queue old = *queue;
+    *queue = (struct queue){block, .end = held.len, .capacity = capacity, .secret = old.secret};
+    queue_free(&old);
 }
 
 char *queue_reserve(struct queue *queue, size_t count)
 {
     size_t len = queue_len(queue);
-    if (len == 0)
+    if (len == 0) {
+        wipe_from(queue, 0);
         queue->start = queue->end = 0;
+    }
     if (queue->block && count <= queue->capacity - queue->end)
         return queue->block + queue->end;
 
@@ -30,6 +39,7 @@ char *queue_reserve(struct queue *queue, size_t count)
     bool worth_sliding = queue->capacity == BLOCK_SIZE || queue->start >= len;
     if (queue->block && worth_sliding && len + count <= queue->capacity) {
         memmove(queue->block, queue->block + queue->start, len);
+        wipe_from(queue, len);
         queue->start = 0;
         queue->end = len;
     } else {
@@ -54,6 +64,7 @@ void queue_trim(struct queue *queue)
 
 void queue_free(struct queue *queue)
 {
+    wipe_from(queue, 0);
     if (queue->capacity == BLOCK_SIZE && spare_count < MAX_SPARE_BLOCKS)
         spare_blocks[spare_count++] = queue->block;
     else

@@ -10,6 +10,7 @@ enum { QUEUE_BATCH = 128 * 1024 };
 struct queue {
     char *block;
     size_t start, end, capacity;
+    bool secret; /* what it holds now is to be wiped once it has been dropped */
 };
 
 static inline size_t queue_len(const struct queue *queue)

@@ -84,7 +84,7 @@ void stream_queued(struct stream *stream)
     schedule(stream);
 }
 
-void stream_write(struct stream *stream, struct str data)
+static void write_out(struct stream *stream, struct str data, bool secret)
 {
     if (stream->error || stream->output != STREAM_WRITING || data.len == 0)
         return;
@@ -95,7 +95,18 @@ void stream_write(struct stream *stream, struct str data)
             data = str_skip(data, stream->ops->send(stream, data));
     }
     queue_add(&stream->out, data);
+    stream->out.secret |= secret && data.len > 0;
     stream_queued(stream);
+}
+
+void stream_write(struct stream *stream, struct str data)
+{
+    write_out(stream, data, false);
+}
+
+void stream_write_secret(struct stream *stream, struct str data)
+{
+    write_out(stream, data, true);
 }
 
 bool stream_congested(struct stream *stream)
@@ -159,6 +170,11 @@ void stream_consume(struct stream *stream, size_t count)
     queue_drop(&stream->in, count);
     if (stream->in.block && queue_len(&stream->in) == 0)
         schedule(stream); /* to give the buffer back */
+}
+
+void stream_wipe_input(struct stream *stream)
+{
+    stream->in.secret = stream->in.block != NULL;
 }
 
 /* State */

@@ -55,6 +55,11 @@ void stream_consume(struct stream *stream, size_t count);
  * After a failure or a shutdown the bytes are dropped. */
 void stream_write(struct stream *stream, struct str data);
 
+/* The same for data that holds a key: the stream's copy is wiped once it has been sent. */
+void stream_write_secret(struct stream *stream, struct str data);
+/* The input that was last read holds one. */
+void stream_wipe_input(struct stream *stream);
+
 /* True when enough output is waiting that the writer should pause until the callback. A failed
  * stream stays congested, so a writer that stops here checks stream_error too. */
 bool stream_congested(struct stream *stream);

@@ -2,10 +2,8 @@
  * supervisor decodes them into a keyring, which never changes and is replaced whole. */
 #pragma once
 
+#include "base/wire.h"
 #include "providers/profile.h"
-
-/* A provider's `files` are in a folder of its name under this one. */
-#define KEYRING_FILES "/run/openshell/providers"
 
 /* ---- In the gateway ---- */
 
@@ -41,9 +39,10 @@ struct keyring_binding {
 struct keyring_provider {
     struct str name;
     ARRAY_OF(struct profile_pair) env;   /* placeholders, the profile's own, and files' paths */
-    ARRAY_OF(struct profile_pair) files; /* by path under KEYRING_FILES */
+    ARRAY_OF(struct profile_pair) files; /* by path under SETUP_FILES_FOLDER */
     /* If it has a `sign` function, which needs a script host. */
-    struct str script, script_file, config;
+    struct str script, script_file;
+    struct str context; /* as JSON: see profile_context */
     bool sign_body;
 };
 
@@ -61,8 +60,11 @@ struct keyring {
     ARRAY_OF(struct keyring_key) keys;
     /* Rotated or detached, and never sent again; but a server may still echo them. Newest first. */
     ARRAY_OF(struct keyring_key) retired;
+    uint64_t generation; /* one more than that of the keyring before it */
     struct arena arena;
 };
+
+wire_layout keyring_layout;
 
 /* Copies all it needs. Empty input gives an empty keyring. `previous` may be NULL. */
 MUST_USE bool keyring_decode(struct str encoded, const struct keyring *previous,
@@ -82,6 +84,9 @@ enum keyring_reach {
 /* `path` is canonical; an empty one stands for any. */
 enum keyring_reach keyring_reach(const struct keyring_key *key, const struct host *host,
                                  uint16_t port, struct str path);
+
+/* Is any attached key bound to this host and port? */
+bool keyring_covers(const struct keyring *keyring, const struct host *host, uint16_t port);
 
 /* Has it a value that has not expired? */
 bool keyring_is_live(const struct keyring_key *key);
