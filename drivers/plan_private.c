@@ -47,7 +47,7 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
 {
     const struct private_folder *folder = find_private(path);
     if ((folder && folder->fixed) || path_in(path, "/proc") || path_in(path, SPEC_MATERIAL) ||
-        strcmp(path, HOME) == 0)
+        path_in(path, SETUP_FILES_FOLDER) || strcmp(path, HOME) == 0)
         return PRIVATE_GRANTED;
     if (plan->storage && path_in(path, PLAN_SANDBOX)) {
         plan_list_storage(plan, path, writable);
@@ -79,6 +79,7 @@ static void add_folders(struct plan *plan)
             plan_add(plan, SPEC_PRIVATE, private_folders[i].path)->writable =
                 private_folders[i].writable;
     plan_add(plan, SPEC_PRIVATE, plan->spec->home)->writable = true;
+    plan_add(plan, SPEC_PRIVATE, SETUP_FILES_FOLDER)->for_warden = true;
 }
 
 static void add_text(struct plan *plan, const char *path, const char *text)

@@ -28,6 +28,7 @@ struct spec_entry {
     const char *source; /* for SPEC_SHARED, a host path that is free of links */
     struct str content;
     bool writable;
+    bool for_warden; /* mounted writable, though Landlock lets the workload only read it */
     const struct spec_entry *parent; /* the nearest entry that holds this one, or NULL */
 };
 

@@ -204,7 +204,7 @@ static void push(struct link *link)
     AUTO_ARENA struct arena arena = {0};
     struct db *db = link->gateway->db;
     struct effective_policy policy;
-    struct msg_configure message = {.serial = ++link->serial};
+    struct msg_configure message = {.serial = ++link->serial, .script_host = -1};
     struct err err;
     if (!revisions_effective(db, &arena, link->id, &policy, &err) ||
         !settings_load(db, &arena, link->id, &message.settings, &err)) {

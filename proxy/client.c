@@ -15,6 +15,7 @@ struct client *client_new(struct proxy *proxy, struct stream *stream, const stru
     client->proxy = proxy;
     client->origin = origin_new(proxy->pins, caller);
     client->stream = stream;
+    client->upstream_head.secret = true;
     client->timer.fire = timer_fired;
     route_init(&client->route, proxy, client->origin, (struct waker){client_wake, client});
     stream_on_ready(stream, client_wake, client);
@@ -45,6 +46,8 @@ static bool step(struct client *client)
         return tunnel_watch_relay(client);
     case CLIENT_REQUEST:
         return exchange_read_request(client);
+    case CLIENT_HOLDING:
+        return exchange_hold(client);
     case CLIENT_CONNECTING:
         return exchange_connect(client);
     case CLIENT_FORWARDING:
@@ -67,7 +70,8 @@ void client_wake(void *owner)
 void client_reconsider(struct client *client)
 {
     route_reconsider(&client->route);
-    bool under_way = client->state == CLIENT_CONNECTING || client->state == CLIENT_FORWARDING;
+    bool under_way = client->state == CLIENT_HOLDING || client->state == CLIENT_CONNECTING ||
+                     client->state == CLIENT_FORWARDING;
     if (under_way && !request_still_passes(&client->request, &client->route))
         exchange_refuse(client, client->request.refusal);
     client_wake(client);

@@ -8,6 +8,8 @@
  *                | CONNECTING          other   |
  *                |  v                    v     v
  *               FORWARDING -----101----> JOINING -> RELAYING
+ *
+ * A request that is to be rewritten or signed passes through HOLDING before CONNECTING.
  */
 #pragma once
 
@@ -22,6 +24,7 @@ enum client_state {
     CLIENT_JOINING,    /* waiting for the upstream to relay to */
     CLIENT_RELAYING,   /* bytes pass unread */
     CLIENT_REQUEST,    /* waiting for a request, or for its route */
+    CLIENT_HOLDING,    /* the request is allowed, and waits for its body or a script */
     CLIENT_CONNECTING, /* the request is allowed, and needs an upstream */
     CLIENT_FORWARDING, /* request and response are under way */
     CLIENT_GONE,
@@ -37,6 +40,7 @@ struct exchange {
     bool responding;  /* the client has the final head */
     bool half_closed; /* the client will send no more, and upstream has been told */
     bool last_for_client, last_for_upstream;
+    size_t awaited; /* the bytes of a small response, which is scrubbed whole */
 };
 
 struct client {
@@ -97,6 +101,15 @@ bool exchange_read_request(struct client *client);
 bool exchange_connect(struct client *client);
 /* Refuses the request, or aborts if its response has begun. */
 bool exchange_refuse(struct client *client, const struct refusal *refusal);
+
+/* The same, for the reason that the swap has given. */
+bool exchange_refuse_keys(struct client *client);
+/* The head is final: has it sent upstream. */
+bool exchange_send(struct client *client, const struct http_head *head);
+
+/* hold.c */
+bool exchange_begin_hold(struct client *client, struct http_head *head);
+bool exchange_hold(struct client *client);
 
 /* forward.c */
 bool exchange_forward(struct client *client);

@@ -6,24 +6,36 @@
 
 #include <yyjson.h>
 
+#define BINDING STR_INIT("credential-binding")
+
 static const struct {
     unsigned status;
     const char *error;
     struct str engine;
+    const char *finding; /* the type of one that is logged too */
 } kinds[] = {
-    [REFUSAL_NONE] = {0, "", STR_INIT("opa")},
-    [REFUSAL_POLICY] = {403, "policy_denied", STR_INIT("opa")},
-    [REFUSAL_ADDRESS] = {403, "ssrf_denied", STR_INIT("ssrf")},
-    [REFUSAL_AUTHORITY] = {403, "request_authority_mismatch", STR_INIT("request-authority")},
-    [REFUSAL_PROTOCOL] = {403, "unsupported_l7_protocol", STR_INIT("l7")},
-    [REFUSAL_MALFORMED] = {400, "invalid_request", STR_INIT("l7")},
-    [REFUSAL_TOO_LARGE] = {431, "request_headers_too_large", STR_INIT("l7")},
-    [REFUSAL_TOO_SLOW] = {408, "request_timeout", STR_INIT("l7")},
-    [REFUSAL_TARGET] = {400, "invalid_request_target", STR_INIT("l7")},
-    [REFUSAL_SCHEME] = {400, "unsupported_proxy_scheme", STR_INIT("l7")},
-    [REFUSAL_CERTIFICATE] = {503, "tls_termination_unavailable", STR_INIT("tls")},
-    [REFUSAL_BUSY] = {503, "too_many_connections", STR_INIT("limit")},
-    [REFUSAL_UPSTREAM] = {502, "upstream_unreachable", STR_INIT("")},
+    [REFUSAL_NONE] = {0, "", .engine = STR_INIT("opa")},
+    [REFUSAL_POLICY] = {403, "policy_denied", .engine = STR_INIT("opa")},
+    [REFUSAL_ADDRESS] = {403, "ssrf_denied", .engine = STR_INIT("ssrf")},
+    [REFUSAL_AUTHORITY] = {403, "request_authority_mismatch",
+                           .engine = STR_INIT("request-authority")},
+    [REFUSAL_PROTOCOL] = {403, "unsupported_l7_protocol", .engine = STR_INIT("l7")},
+    [REFUSAL_MALFORMED] = {400, "invalid_request", .engine = STR_INIT("l7")},
+    [REFUSAL_TOO_LARGE] = {431, "request_headers_too_large", .engine = STR_INIT("l7")},
+    [REFUSAL_TOO_SLOW] = {408, "request_timeout", .engine = STR_INIT("l7")},
+    [REFUSAL_TARGET] = {400, "invalid_request_target", .engine = STR_INIT("l7")},
+    [REFUSAL_SCHEME] = {400, "unsupported_proxy_scheme", .engine = STR_INIT("l7")},
+    [REFUSAL_CERTIFICATE] = {503, "tls_termination_unavailable", .engine = STR_INIT("tls")},
+    [REFUSAL_BUSY] = {503, "too_many_connections", .engine = STR_INIT("limit")},
+    [REFUSAL_BODY_TOO_LARGE] = {413, "request_body_too_large", .engine = STR_INIT("limit")},
+    [REFUSAL_KEY_MISMATCH] = {403, "credential_endpoint_mismatch", BINDING,
+                              "openshell.provider_credential.endpoint_mismatch"},
+    [REFUSAL_KEY_UNAVAILABLE] = {500, "credential_unavailable", .engine = BINDING},
+    [REFUSAL_KEY_IN_BODY] = {403, "credential_placeholder_in_request_body", .engine = BINDING},
+    [REFUSAL_KEY_UNSIGNABLE] = {500, "credential_injection_failed", .engine = BINDING},
+    [REFUSAL_KEY_UNINSPECTED] = {403, "uninspected_credentials", BINDING,
+                                 "openshell.credentials.traffic_uninspectable"},
+    [REFUSAL_UPSTREAM] = {502, "upstream_unreachable", .engine = STR_INIT("")},
 };
 
 static struct str binary_of(const struct route *route)
@@ -42,6 +54,19 @@ static void describe_outcome(const struct decision *decision, struct event *even
         event->action = ACTION_DENIED;
         event->severity = SEVERITY_MEDIUM;
     }
+}
+
+static void log_finding(const struct route *route, const struct decision *decision)
+{
+    AUTO_BUF struct buf authority = {0};
+    route_authority(route, &authority);
+    event_emit(route->proxy->events,
+               &(struct event){.class = EVENT_FINDING,
+                               .activity = STR("CREATE"),
+                               .severity = SEVERITY_HIGH,
+                               .type = str_from(kinds[decision->refusal].finding),
+                               .message = STR("A credential was withheld"),
+                               .fields = {{"endpoint", buf_str(&authority)}}});
 }
 
 void decision_log(const struct route *route, const struct decision *decision)
@@ -74,6 +99,8 @@ void decision_log(const struct route *route, const struct decision *decision)
         event.reason = buf_str(&reason);
     }
     event_emit(route->proxy->events, &event);
+    if (kinds[decision->refusal].finding)
+        log_finding(route, decision);
 }
 
 /* JSON can only carry UTF-8, and a path may be any bytes. */
@@ -128,8 +155,16 @@ static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct rout
         buf_add(&detail, STR(" not permitted by policy"));
         add_text(doc, root, "detail", buf_str(&detail));
         add_text(doc, root, "reason", reason);
+    } else if (decision->refusal == REFUSAL_KEY_IN_BODY) {
+        yyjson_mut_obj_clear(root);
+        yyjson_mut_val *error = yyjson_mut_obj_add_obj(doc, root, "error");
+        add_text(doc, error, "code", str_from(kinds[decision->refusal].error));
+        add_text(doc, error, "reason", STR("unknown"));
+        add_text(doc, error, "message", reason);
     } else {
-        add_text(doc, root, decision->refusal == REFUSAL_AUTHORITY ? "message" : "detail", reason);
+        bool message = decision->refusal == REFUSAL_AUTHORITY ||
+                       str_eq(kinds[decision->refusal].engine, (struct str)BINDING);
+        add_text(doc, root, message ? "message" : "detail", reason);
     }
 }
 

@@ -13,6 +13,12 @@ bool exchange_refuse(struct client *client, const struct refusal *refusal)
     return client->exchange.responding ? client_abort(client) : client_refuse(client, refusal);
 }
 
+bool exchange_refuse_keys(struct client *client)
+{
+    request_refuse_keys(&client->request, &client->route);
+    return exchange_refuse(client, client->request.refusal);
+}
+
 static bool refuse_connection(struct client *client, enum refusal_kind kind, const char *reason)
 {
     route_refuse(&client->route, kind, reason);
@@ -61,9 +67,14 @@ static enum outcome admit(struct client *client, struct http_head *head)
     exchange->upgrading = head->upgrade.len > 0;
     exchange->personal = authenticates_connection(head);
     exchange->last_for_upstream = head->close;
-    client->upstream_head.len = 0;
-    http1_write_request(&client->upstream_head, head);
     return OUTCOME_READY;
+}
+
+bool exchange_send(struct client *client, const struct http_head *head)
+{
+    buf_clear(&client->upstream_head);
+    http1_write_request(&client->upstream_head, head);
+    return client_enter(client, CLIENT_CONNECTING);
 }
 
 static bool take_request(struct client *client, size_t length)
@@ -82,7 +93,8 @@ static bool take_request(struct client *client, size_t length)
         return false;
     }
     stream_consume(client->stream, length);
-    return client_enter(client, CLIENT_CONNECTING);
+    return swap_is_pending(&client->request.swap) ? exchange_begin_hold(client, head)
+                                                  : exchange_send(client, head);
 }
 
 static void drop_spent_upstream(struct client *client)
@@ -148,6 +160,16 @@ static enum outcome find_upstream(struct client *client)
     return OUTCOME_READY;
 }
 
+static void write_request(struct client *client)
+{
+    struct swap *swap = &client->request.swap;
+    struct stream *server = client->upstream->stream;
+    const struct str parts[] = {buf_str(&client->upstream_head), buf_str(&swap->body)};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        (swap_has_keys(swap) ? stream_write_secret : stream_write)(server, parts[i]);
+    buf_free(&swap->body);
+}
+
 bool exchange_connect(struct client *client)
 {
     enum outcome outcome = find_upstream(client);
@@ -160,8 +182,11 @@ bool exchange_connect(struct client *client)
         upstream_blame(client->upstream, &client->route);
         return client_refuse(client, &client->route.refusal);
     }
+    /* The name may have been looked up again since the request was admitted. */
+    if (!swap_is_still_allowed(&client->request.swap))
+        return exchange_refuse_keys(client);
     client->upstream->personal |= client->exchange.personal;
-    stream_write(client->upstream->stream, buf_str(&client->upstream_head));
+    write_request(client);
     client_enter(client, CLIENT_FORWARDING);
     if (!client->upstream->used)
         client_limit(client, SETTLING_MS);

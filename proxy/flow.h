@@ -1,15 +1,16 @@
 /* Passes one HTTP/1 body from stream to stream as it arrives, no faster than the receiver takes
- * it. The payload is decoded and framed afresh, and never held. */
+ * it. The payload is decoded and framed afresh, and held only by flow_collect. */
 #pragma once
 
 #include "net/http1.h"
-#include "proxy/shared.h"
+#include "proxy/swap.h"
 
 struct flow {
     struct http1_body body;
     bool chunked; /* on the way out */
     bool done;
     size_t seen;
+    struct scrub *scrub; /* what the payload goes through, if anything */
 };
 
 enum flow_status {
@@ -26,3 +27,7 @@ struct flow flow_of(const struct http_head *head, bool chunked);
 /* Uses proxy->head and proxy->text. */
 MUST_USE enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, struct stream *from,
                                     struct stream *to);
+
+/* The same, into the body that a swap holds. Trailers are dropped. */
+MUST_USE enum flow_status flow_collect(struct flow *flow, struct proxy *proxy, struct stream *from,
+                                       struct swap *into);

@@ -76,11 +76,24 @@ static bool no_response(struct client *client)
     return client_refuse(client, &client->route.refusal);
 }
 
-/* The one place where a response's head is changed on its way to the client. */
+/* Takes the keys out of the head, and has the body searched if it may hold any. */
+static bool scrub_final_head(struct client *client, struct http_head *head, struct str arrived)
+{
+    struct scrub *scrub = &client->request.swap.scrub;
+    client->exchange.download = flow_of(head, false);
+    if (!scrub_is_needed(scrub))
+        return true;
+    enum scrub_plan plan = scrub_response(scrub, head, arrived, &client->proxy->err);
+    if (plan == SCRUB_BODY)
+        client->exchange.download.scrub = scrub;
+    return plan != SCRUB_REFUSED;
+}
+
+/* Scrubbing aside, a response's head is changed only here. */
 static void edit_final_head(struct exchange *exchange, struct http_head *head)
 {
     bool chunked = head->framing == HTTP_BODY_STREAMED;
-    exchange->download = flow_of(head, chunked && !exchange->legacy);
+    exchange->download.chunked = chunked && !exchange->legacy;
     if (chunked && exchange->legacy)
         head->framing = HTTP_BODY_UNTIL_CLOSE;
     exchange->last_for_upstream |= head->close || !exchange->upload.done;
@@ -91,12 +104,19 @@ static void edit_final_head(struct exchange *exchange, struct http_head *head)
     head->legacy = exchange->legacy;
 }
 
-static bool pass_head(struct client *client, struct http_head *head)
+static bool pass_head(struct client *client, struct http_head *head, struct str arrived)
 {
     struct exchange *exchange = &client->exchange;
     struct buf *text = &client->proxy->text;
     if (head->status == 101 && !exchange->upgrading)
         return upstream_failed(client, "sent an invalid response", "no upgrade was asked for");
+    if (head->status < 200)
+        scrub_head(&client->request.swap.scrub, head);
+    else if (!scrub_final_head(client, head, arrived))
+        return upstream_failed(client, "sent an invalid response", client->proxy->err.text);
+    if (client->request.swap.scrub.found)
+        stream_wipe_input(client->upstream->stream);
+    buf_clear(&client->upstream_head);
     exchange->responding = head->status >= 200;
     if (exchange->responding)
         edit_final_head(exchange, head);
@@ -113,6 +133,26 @@ static bool pass_head(struct client *client, struct http_head *head)
     return client_enter(client, CLIENT_JOINING);
 }
 
+/* Leaves the head in the stream, to be read again once a small body has followed it. */
+static bool await_body(struct client *client, size_t head_length, size_t arrived)
+{
+    const struct http_head *head = &client->proxy->head;
+    struct exchange *exchange = &client->exchange;
+    if (exchange->awaited || !exchange->upload.done || arrived >= head->length ||
+        !scrub_is_needed(&client->request.swap.scrub) || !scrub_wants_whole(head))
+        return false;
+    exchange->awaited = head_length + head->length;
+    return true;
+}
+
+static enum stream_status read_head(struct client *client, struct str *input)
+{
+    size_t awaited = client->exchange.awaited;
+    enum stream_status status =
+        stream_read_more(client->upstream->stream, awaited ? awaited - 1 : client->seen, input);
+    return awaited && status != STREAM_AGAIN ? STREAM_OK : status;
+}
+
 static bool pass_heads(struct client *client)
 {
     struct proxy *proxy = client->proxy;
@@ -120,7 +160,7 @@ static bool pass_heads(struct client *client)
     struct stream *server = client->upstream->stream;
     while (!exchange->responding && !stream_congested(client->stream)) {
         struct str input;
-        enum stream_status read = stream_read_more(server, client->seen, &input);
+        enum stream_status read = read_head(client, &input);
         if (read != STREAM_OK)
             return read != STREAM_AGAIN && no_response(client);
         exchange->heard = true;
@@ -130,8 +170,10 @@ static bool pass_heads(struct client *client)
         if (status != HTTP1_DONE && status != HTTP1_PARTIAL)
             return upstream_failed(client, "sent an invalid response", proxy->err.text);
         client->seen = status == HTTP1_PARTIAL ? input.len : 0;
+        if (status == HTTP1_DONE && await_body(client, input.len - rest.len, rest.len))
+            continue;
         stream_consume(server, input.len - rest.len);
-        if (status == HTTP1_DONE && pass_head(client, &proxy->head))
+        if (status == HTTP1_DONE && pass_head(client, &proxy->head, rest))
             return true;
     }
     return false;
@@ -170,6 +212,7 @@ static bool finish(struct client *client)
     if (exchange->last_for_upstream)
         client_drop_upstream(client, upstream_close);
     *exchange = (struct exchange){0};
+    swap_end(&client->request.swap);
     client->served = true;
     client_enter(client, CLIENT_REQUEST);
     return !last || client_close(client);

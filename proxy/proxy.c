@@ -5,7 +5,10 @@
 
 struct proxy *proxy_new(const struct proxy_config *config)
 {
+    static const struct keyring no_keys = {.generation = UINT64_MAX};
     struct proxy *proxy = NEW(struct proxy);
+    proxy->keyring = &no_keys;
+    proxy->script_host = -1;
     proxy->loop = config->loop;
     proxy->resolver = config->resolver;
     proxy->ca = config->ca;
@@ -31,6 +34,7 @@ void proxy_free(struct proxy *proxy)
     tls_client_free(proxy->tls_client);
     gates_release(proxy->gates);
     buf_free(&proxy->text);
+    buf_free(&proxy->redacted);
     free(proxy);
 }
 
@@ -104,4 +108,12 @@ void proxy_set_policy(struct proxy *proxy, struct gates *gates)
     LIST_EACH(client, &proxy->clients, struct client, link)
         client_reconsider(client);
     gates_release(old);
+}
+
+void proxy_set_keys(struct proxy *proxy, const struct keyring *keyring, int script_host)
+{
+    proxy->keyring = keyring;
+    proxy->script_host = script_host;
+    LIST_EACH(client, &proxy->clients, struct client, link)
+        client_reconsider(client);
 }

@@ -12,6 +12,7 @@
 #include "net/stream.h"
 #include "net/trust.h"
 #include "policy/gates.h"
+#include "providers/keyring.h"
 #include "proxy/ca.h"
 
 enum {
@@ -58,3 +59,8 @@ bool proxy_is_delivering(const struct proxy *proxy);
  * judged again, and aborted only if they have lost permission. An idle HTTP connection stays open,
  * and its next request gets the new verdict. */
 void proxy_set_policy(struct proxy *proxy, struct gates *gates);
+
+/* Likewise for the keys, of which there are none at first. A request under way is aborted if it
+ * carries one that is no longer attached or bound. Both are borrowed until the next call.
+ * `script_host` runs `sign` functions (plugins/script.h), and is -1 if there are none. */
+void proxy_set_keys(struct proxy *proxy, const struct keyring *keyring, int script_host);

@@ -5,19 +5,39 @@ struct inquiry {
     struct route *route;
     struct str method;
     struct target target;
-    bool aimed; /* the route is this request's, and not the one before's */
+    bool redacted; /* the target had placeholders, and is read with a word in their place */
+    bool aimed;    /* the route is this request's, and not the one before's */
 };
+
+/* The target with the word for a placeholder as it is written, not as rules match it. */
+static struct target shown_target(const struct inquiry *inquiry, struct buf *space)
+{
+    struct target shown = inquiry->target;
+    if (!inquiry->redacted)
+        return shown;
+    for (struct str rest = shown.path; rest.len;) {
+        if (str_consume(&rest, STR("%5BCREDENTIAL%5D"))) {
+            buf_add(space, STR(PLACEHOLDER_SHOWN));
+        } else {
+            buf_add_char(space, rest.ptr[0]);
+            rest = str_skip(rest, 1);
+        }
+    }
+    shown.path = buf_str(space);
+    return shown;
+}
 
 static bool refuse(struct inquiry *inquiry, enum refusal_kind kind, const char *reason)
 {
     if (!inquiry->aimed)
         route_aim(inquiry->route, &(struct host){0}, 0);
+    AUTO_BUF struct buf space = {0};
     struct decision decision = {
         .refusal = kind,
         .reason = reason,
         .rule = route_rule(inquiry->route),
         .method = inquiry->method,
-        .path = inquiry->target.path,
+        .path = shown_target(inquiry, &space).path,
     };
     decision_refuse(inquiry->route, &decision, &inquiry->request->own_refusal);
     inquiry->request->refusal = &inquiry->request->own_refusal;
@@ -29,6 +49,12 @@ static bool read_target(struct inquiry *inquiry, struct str text)
     struct proxy *proxy = inquiry->route->proxy;
     if (str_eq_nocase(inquiry->method, STR("CONNECT")))
         return refuse(inquiry, REFUSAL_TARGET, "CONNECT can only be sent to the proxy itself");
+    inquiry->redacted = placeholder_is_in(text);
+    if (inquiry->redacted) {
+        proxy->redacted.len = 0;
+        swap_redact(proxy->keyring, text, &proxy->redacted);
+        text = buf_str(&proxy->redacted);
+    }
     if (!target_parse(text, &proxy->target_space, &inquiry->target, &proxy->err)) {
         inquiry->target.path = STR("");
         return refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
@@ -97,15 +123,17 @@ static struct request_verdict ask_gate(const struct inquiry *inquiry)
 static bool pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
 {
     struct route *route = inquiry->route;
+    AUTO_BUF struct buf space = {0};
+    struct target shown = shown_target(inquiry, &space);
     struct decision decision = {
         .rule = verdict->rule ? verdict->rule->key : STR(""),
         .method = inquiry->method,
-        .path = inquiry->target.path,
+        .path = shown.path,
         .protocol =
             policy_protocol_name(verdict->selected ? verdict->selected->protocol : PROTOCOL_REST),
     };
     if (verdict->reason != REQUEST_ALLOWED) {
-        gate_request_why(inquiry->method, &inquiry->target, verdict, &route->proxy->err);
+        gate_request_why(inquiry->method, &shown, verdict, &route->proxy->err);
         decision.reason = route->proxy->err.text;
     }
     if (verdict->pass) {
@@ -162,10 +190,12 @@ static struct request_verdict judge_methods(struct inquiry *inquiry, const struc
     return verdict;
 }
 
-static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head)
+/* Logs only a refusal, as the request may yet be refused its keys. */
+static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
+                          struct request_verdict *verdict)
 {
-    struct request_verdict verdict = judge_methods(inquiry, head);
-    if (verdict.pass && head->upgrade.len > 0) {
+    *verdict = judge_methods(inquiry, head);
+    if (verdict->pass && head->upgrade.len > 0) {
         struct err *why = &inquiry->route->proxy->err;
         err_set(why,
                 "an upgrade to '%.*s' cannot be inspected; "
@@ -173,7 +203,7 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head)
                 STR_ARG(str_head(head->upgrade, 64)));
         return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
     }
-    return pronounce(inquiry, &verdict);
+    return verdict->pass || pronounce(inquiry, verdict);
 }
 
 /* An upgrade is only an offer. Java and curl make one to h2c on every plain request. */
@@ -190,21 +220,28 @@ static bool expects_body(struct str method)
            str_eq(method, STR("PATCH"));
 }
 
-/* The one place where an admitted request's head is changed on its way upstream. */
-static void edit_head(const struct inquiry *inquiry, struct http_head *head)
+/* Apart from its keys, an admitted request's head is changed only here. */
+static bool edit_head(struct inquiry *inquiry, struct http_head *head)
 {
+    struct route *route = inquiry->route;
+    struct proxy *proxy = route->proxy;
+    struct target target = inquiry->target;
+    if (inquiry->redacted && !target_parse(head->target, &proxy->sent_space, &target, &proxy->err))
+        return refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
     struct request *request = inquiry->request;
     struct buf *text = &request->text;
     text->len = 0;
     buf_add(text, head->method);
     /* To some servers /a//b and /a;b name things of their own, so only a judged path is reduced. */
-    buf_add(text, route_inspects(inquiry->route) ? inquiry->target.forward : inquiry->target.sent);
-    buf_add(text, inquiry->target.query);
+    bool judged =
+        route_inspects(route) || keyring_covers(proxy->keyring, &route->host, route->port);
+    buf_add(text, judged ? target.forward : target.sent);
+    buf_add(text, target.query);
     request->method_length = head->method.len;
     request->target_length = text->len - head->method.len;
     if (head->authority.len == 0) {
         size_t start = text->len;
-        route_authority(inquiry->route, text);
+        route_authority(route, text);
         head->authority = str_skip(buf_str(text), start);
     }
     head->target = str_head(str_skip(buf_str(text), head->method.len), request->target_length);
@@ -212,6 +249,7 @@ static void edit_head(const struct inquiry *inquiry, struct http_head *head)
     head->legacy = false;
     /* A server that ignores the body of a GET would read it as a request that nobody judged. */
     head->close = head->framing != HTTP_BODY_NONE && !expects_body(head->method);
+    return true;
 }
 
 enum outcome request_admit(struct request *request, struct route *route, struct http_head *head)
@@ -232,11 +270,35 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
         return outcome;
 
     decline_needless_upgrade(head);
-    if (!check_authorities(&inquiry, head) ||
-        (route_inspects(route) && !pass_gate_two(&inquiry, head)))
-        return OUTCOME_REFUSED;
-    edit_head(&inquiry, head);
-    return OUTCOME_READY;
+    struct request_verdict verdict = {0};
+    bool admitted = check_authorities(&inquiry, head) &&
+                    (!route_inspects(route) || pass_gate_two(&inquiry, head, &verdict)) &&
+                    edit_head(&inquiry, head) &&
+                    (swap_head(&request->swap, route, &inquiry.target, verdict.selected, head) ||
+                     refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
+                    (!route_inspects(route) || pronounce(&inquiry, &verdict));
+    return admitted ? OUTCOME_READY : OUTCOME_REFUSED;
+}
+
+static bool recall(struct request *request, struct route *route, struct inquiry *inquiry)
+{
+    struct str text = buf_str(&request->text);
+    *inquiry = (struct inquiry){
+        .request = request,
+        .route = route,
+        .method = str_head(text, request->method_length),
+        .aimed = true,
+    };
+    return read_target(inquiry,
+                       str_head(str_skip(text, request->method_length), request->target_length));
+}
+
+void request_refuse_keys(struct request *request, struct route *route)
+{
+    struct err why = route->proxy->err;
+    struct inquiry inquiry;
+    if (recall(request, route, &inquiry))
+        refuse(&inquiry, request->swap.refusal, why.text);
 }
 
 bool request_still_passes(struct request *request, struct route *route)
@@ -244,15 +306,13 @@ bool request_still_passes(struct request *request, struct route *route)
     request->refusal = &route->refusal;
     if (route_advance(route) == OUTCOME_REFUSED)
         return false;
-    struct str text = buf_str(&request->text);
-    struct inquiry inquiry = {
-        .request = request,
-        .route = route,
-        .method = str_head(text, request->method_length),
-        .aimed = true,
-    };
-    if (!read_target(&inquiry,
-                     str_head(str_skip(text, request->method_length), request->target_length)))
+    scrub_learn(&request->swap.scrub, route->proxy->keyring);
+    if (!swap_is_still_allowed(&request->swap)) {
+        request_refuse_keys(request, route);
+        return false;
+    }
+    struct inquiry inquiry;
+    if (!recall(request, route, &inquiry))
         return false;
     struct request_verdict verdict = ask_gate(&inquiry);
     return verdict.pass || pronounce(&inquiry, &verdict);
@@ -261,5 +321,6 @@ bool request_still_passes(struct request *request, struct route *route)
 void request_free(struct request *request)
 {
     buf_free(&request->text);
+    swap_free(&request->swap);
     refusal_free(&request->own_refusal);
 }

@@ -1,24 +1,29 @@
 /* Judges one HTTP request, of any version: where it goes, whether it names the host that it goes
- * to, and gate two. */
+ * to, and gate two. Then its keys go in. */
 #pragma once
 
-#include "proxy/route.h"
+#include "proxy/swap.h"
 
 /* Zeroed means ready. One struct can serve request after request, and then allocates nothing. */
 struct request {
-    struct buf text; /* the method, then the target as it is forwarded, then any made-up Host */
+    struct buf text; /* the method, the target with its placeholders, then any made-up Host */
     size_t method_length, target_length;
+    struct swap swap;
     struct refusal own_refusal;
     const struct refusal *refusal; /* after a refusal: this request's own, or its route's */
 };
 
 /* Opens the route, first aiming it at the request's URL unless it is a tunnel, then decides and
  * logs. With OUTCOME_READY, `head` has been made into what upstream is to get, and borrows from
- * `request`. With OUTCOME_WAIT nothing was decided: call again with the same head when woken. */
+ * `request`; but see swap_is_pending. With OUTCOME_WAIT nothing was decided: call again with the
+ * same head when woken. */
 MUST_USE enum outcome request_admit(struct request *request, struct route *route,
                                     struct http_head *head);
 
-/* Does an admitted request still pass, under a new policy? Logs only if it does not. */
+/* Does an admitted request still pass, under a new policy or keyring? Logs only if it does not. */
 MUST_USE bool request_still_passes(struct request *request, struct route *route);
+
+/* Logs a refusal by the swap that came after admission, and sets request->refusal. */
+void request_refuse_keys(struct request *request, struct route *route);
 
 void request_free(struct request *request);

@@ -19,9 +19,17 @@ struct proxy {
     struct list clients;
     struct list idle_upstreams; /* oldest first */
 
+    const struct keyring *keyring;
+    int script_host;
+    size_t held_bytes, scripts_running; /* see proxy/swap.h */
+    struct list scripts_queued;
+
     /* Room to work in, so that a request allocates nothing. Not kept across a wait. */
     struct http_head head;
     struct target_space target_space;
+    /* For a target that has placeholders: its own reading, and the text that is judged. */
+    struct target_space sent_space;
+    struct buf redacted;
     struct buf text;
     struct err err;
 };

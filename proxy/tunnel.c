@@ -242,12 +242,27 @@ bool tunnel_sniff(struct client *client)
     return classify(client, input, status != STREAM_OK);
 }
 
+/* A server that has been given a key could echo it where nobody looks. */
+static enum outcome check_keys(struct route *route)
+{
+    const struct policy_endpoint *endpoint = route->verdict.endpoint;
+    if (endpoint->allow_uninspected_credentials ||
+        !keyring_covers(route->proxy->keyring, &route->host, route->port))
+        return OUTCOME_READY;
+    route_refuse(route, REFUSAL_KEY_UNINSPECTED,
+                 "a credential is bound to this endpoint, so only HTTP that can be read may pass; "
+                 "set 'allow_uninspected_credentials' on it to carry anything else");
+    return OUTCOME_REFUSED;
+}
+
 /* Whatever led here, bytes never pass unread to an endpoint that has request rules. */
 static enum outcome may_relay(struct route *route)
 {
     enum outcome outcome = route_advance(route);
-    if (outcome == OUTCOME_REFUSED || !route_inspects(route))
+    if (outcome == OUTCOME_REFUSED)
         return outcome;
+    if (!route_inspects(route))
+        return check_keys(route) == OUTCOME_READY ? outcome : OUTCOME_REFUSED;
     route_refuse(route, REFUSAL_POLICY,
                  "the endpoint now has request rules, which this connection is past; reconnect");
     return OUTCOME_REFUSED;

@@ -69,6 +69,8 @@ static void enforce(void *owner, struct gates *gates)
         .gates = gates,
         .events = &s->events,
     });
+    if (s->keys.keyring)
+        proxy_set_keys(s->network.proxy, s->keys.keyring, s->keys.script_host);
 }
 
 static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)

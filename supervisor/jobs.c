@@ -35,7 +35,7 @@ struct jobs {
     struct list all;
     uint32_t last_id;
     struct channel *warden;
-    const char *const *env;
+    const char *const *env, *const *provided;
     const char *directory;
     struct msg_spawn inherited;
     struct job *main;
@@ -141,6 +141,7 @@ static void send_spawn(struct job *job, struct msg_spawn *spawn)
     struct jobs *jobs = job->jobs;
     spawn->job = job->id;
     spawn->env = merge_env(&job->arena, jobs->env, spawn->env);
+    spawn->env = merge_env(&job->arena, jobs->provided, spawn->env);
     if (spawn->stdio[0].kind == STDIO_TERMINAL && (job->is_guest || job == jobs->main))
         spawn->env =
             merge_env(&job->arena, (const char *const[]){"TERM=xterm-256color", NULL}, spawn->env);
@@ -411,6 +412,11 @@ void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *en
     LIST_EACH(job, &jobs->all, struct job, link)
         if (job->phase == PHASE_HELD)
             send_spawn(job, &job->held);
+}
+
+void jobs_set_provided(struct jobs *jobs, const char *const *env)
+{
+    jobs->provided = env;
 }
 
 void jobs_fail(struct jobs *jobs, const char *reason)

@@ -62,6 +62,8 @@ bool job_ran_out_of_memory(const struct job *job);
  * variables. All three are borrowed until jobs_fail or jobs_free. */
 void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *env,
                 const char *directory);
+/* The providers' variables, for later jobs, under all others. Borrowed until the next call. */
+void jobs_set_provided(struct jobs *jobs, const char *const *env);
 /* Handles a MSG_FAMILY_PROCESS message from the warden. False if it is malformed. */
 MUST_USE bool jobs_from_warden(struct jobs *jobs, uint16_t type, struct wire *w);
 /* The fence has gone or could not be built: ends every job. Clients print `reason` and exit 1. */

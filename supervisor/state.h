@@ -6,6 +6,7 @@
 #include "supervisor/audit.h"
 #include "supervisor/configuration.h"
 #include "supervisor/jobs.h"
+#include "supervisor/keys.h"
 #include "supervisor/link.h"
 #include "supervisor/network.h"
 #include "supervisor/supervisor.h"
@@ -36,6 +37,7 @@ struct supervisor {
     struct gateway_link link;
     struct configuration *configuration;
     bool configured;
+    struct keys keys;
 
     struct jobs *jobs;
     struct job *main;

@@ -190,6 +190,8 @@ static void on_configure(struct gateway_link *link, const struct msg_configure *
     struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
     s->audit.json = settings_on(&pushed->settings, SETTING_OCSF_JSON_ENABLED);
     if (!s->over)
+        keys_replace(s, pushed);
+    if (!s->over)
         configuration_push(s->configuration, pushed);
 }
 

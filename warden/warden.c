@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/msg_setup.h"
 #include "base/signals.h"
+#include "warden/provided.h"
 #include "warden/spawner.h"
 
 #include <sys/prctl.h>
@@ -56,6 +57,8 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     case MSG_FAMILY_NETWORK:
         return capture_message(capture, type, w);
     default:
+        if (type == MSG_SETUP_FILES)
+            return provided_replace(w);
         return type == MSG_SETUP_RESOLVE && setup_resolve(warden->supervisor, w);
     }
 }

@@ -114,7 +114,8 @@ static bool bind_entry(const struct tree *tree, const struct spec_entry *entry, 
 {
     char name[24];
     (void)snprintf(name, sizeof name, "%zu", index_of(tree, entry));
-    return bind_stored(name, target, entry->writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
+    bool writable = entry->writable || entry->for_warden;
+    return bind_stored(name, target, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
 }
 
 /* Where a path beneath one of the fence's own folders is in the store, which is writable even if

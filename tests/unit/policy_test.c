@@ -240,9 +240,7 @@ TEST(names_what_a_sandbox_cannot_enforce)
         {AT_H("protocol: mcp, mcp: {allow_all_known_mcp_methods: true}"), "'protocol: mcp'"},
         {AT_H("protocol: json-rpc, rules: [allow: {method: '*'}]"), "'protocol: json-rpc'"},
         {AT_H("protocol: sql"), "'protocol: sql'"},
-        {AT_H("credential_binding: {provider: p}"), "'credential_binding'"},
-        {AT_H("request_body_credential_rewrite: true"), "'request_body_credential_rewrite'"},
-        {AT_H("credential_signing: sigv4, signing_service: s3"), "'credential_signing'"},
+        {AT_H("websocket_credential_rewrite: true"), "'websocket_credential_rewrite'"},
         {MIDDLEWARE("endpoints: {include: ['**'], exclude: [h.test]}") AT_H("tls: skip"),
          "'network_middlewares'"},
     };

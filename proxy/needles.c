@@ -1,0 +1,200 @@
+#include "proxy/needles.h"
+
+#include "base/encode.h"
+#include "net/http.h"
+#include "providers/placeholder.h"
+
+enum { ROLE_PUNCTUATION = 1, ROLE_FIRST = 2 };
+enum { NARROW = 16, WIDE = 128 };
+
+static uint16_t pair_at(const char *bytes)
+{
+    uint16_t pair;
+    memcpy(&pair, bytes, sizeof pair);
+    return pair;
+}
+
+static bool is_opening(const struct needles *needles, const char *bytes)
+{
+    if (!(needles->roles[(uint8_t)bytes[0]] & ROLE_FIRST))
+        return false;
+    for (size_t i = 0; i < needles->opening_count; i++)
+        if (needles->openings[i] == pair_at(bytes))
+            return true;
+    return false;
+}
+
+/* Takes as long wherever they differ. */
+static bool starts_with(struct str text, struct str needle)
+{
+    if (text.len < needle.len || pair_at(text.ptr) != pair_at(needle.ptr))
+        return false;
+    uint64_t difference = 0, a, b;
+    size_t i = 0;
+    for (; i + sizeof a <= needle.len; i += sizeof a) {
+        memcpy(&a, text.ptr + i, sizeof a);
+        memcpy(&b, needle.ptr + i, sizeof b);
+        difference |= a ^ b;
+    }
+    for (; i < needle.len; i++)
+        difference |= (uint8_t)(text.ptr[i] ^ needle.ptr[i]);
+    return difference == 0;
+}
+
+void needles_add(struct needles *needles, struct str text, struct str replacement)
+{
+    if (text.len < NEEDLE_MIN || !http_is_text(text))
+        return;
+    size_t place = 0;
+    for (; place < needles->count && needles->items[place].text.len >= text.len; place++)
+        if (starts_with(text, needles->items[place].text))
+            return;
+    struct arena *arena = &needles->arena;
+    (void)ARENA_PUSH(arena, needles->items, needles->count);
+    struct needle *slot = &needles->items[place];
+    memmove(slot + 1, slot, (needles->count - 1 - place) * sizeof *slot);
+    *slot = (struct needle){arena_str(arena, text), arena_str(arena, replacement)};
+
+    if (!is_opening(needles, text.ptr))
+        *ARENA_PUSH(arena, needles->openings, needles->opening_count) = pair_at(text.ptr);
+    needles->roles[(uint8_t)text.ptr[0]] |= ROLE_FIRST;
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_alnum(text.ptr[i]))
+            needles->roles[(uint8_t)text.ptr[i]] |= ROLE_PUNCTUATION;
+}
+
+/* The digits that the bytes alone decide, when `shift` other bytes come before them. */
+static struct str base64_inside(struct buf *out, struct str bytes, size_t shift, bool for_url)
+{
+    AUTO_BUF struct buf shifted = {.secret = true};
+    buf_add(&shifted, str_head(STR("  "), shift));
+    buf_add(&shifted, bytes);
+    buf_clear(out);
+    (for_url ? base64url_encode : base64_encode)(out, buf_str(&shifted));
+    return str_skip(str_head(buf_str(out), shifted.len * 4 / 3), (shift * 4 + 2) / 3);
+}
+
+/* As other encoders write it: "\/" in JSON, and small letters in percent escapes. */
+static void add_dialect(struct needles *needles, struct str form, struct str replacement,
+                        enum key_spelling spelling)
+{
+    AUTO_BUF struct buf other = {.secret = true};
+    for (size_t i = 0; i < form.len; i++) {
+        char c = form.ptr[i];
+        if (spelling == SPELL_JSON && c == '/')
+            buf_add_char(&other, '\\');
+        bool escape = (i > 0 && form.ptr[i - 1] == '%') || (i > 1 && form.ptr[i - 2] == '%');
+        buf_add_char(&other, spelling == SPELL_QUERY && escape ? ascii_lower(c) : c);
+    }
+    needles_add(needles, buf_str(&other), replacement);
+}
+
+void needles_add_key(struct needles *needles, struct str key, struct str placeholder)
+{
+    if (key.len < NEEDLE_MIN)
+        return;
+    AUTO_BUF struct buf form = {.secret = true};
+    AUTO_BUF struct buf replacement = {0};
+    for (enum key_spelling spelling = SPELL_PLAIN; spelling < SPELLINGS; spelling++) {
+        buf_clear(&form);
+        buf_clear(&replacement);
+        key_spell(&form, key, spelling);
+        key_spell(&replacement, placeholder, spelling);
+        needles_add(needles, buf_str(&form), buf_str(&replacement));
+        add_dialect(needles, buf_str(&form), buf_str(&replacement), spelling);
+    }
+    for (size_t variant = 0; variant < 6; variant++)
+        needles_add(needles, base64_inside(&form, key, variant % 3, variant >= 3),
+                    base64_inside(&replacement, placeholder, variant % 3, variant >= 3));
+}
+
+void needles_free(struct needles *needles)
+{
+    arena_wipe(&needles->arena);
+    explicit_bzero(needles, sizeof *needles);
+}
+
+/* Defines a function that steps from `at` over each block of `size` bytes in which nothing opens,
+ * while one ends before `end`. It compares `width` bytes at once, as pairs at even offsets and at
+ * odd ones. */
+#define DEFINE_SKIP(name, width, size) \
+    static size_t name(const struct needles *needles, const char *text, size_t at, size_t end) \
+    { \
+        typedef uint16_t pairs __attribute__((vector_size(width), aligned(1), may_alias)); \
+        typedef uint64_t words __attribute__((vector_size(width))); \
+        for (; at + (size) < end; at += (size)) { \
+            words even = {0}, odd = {0}; \
+            for (size_t i = 0; i < needles->opening_count; i++) { \
+                _Pragma("GCC unroll 8") for (size_t k = 0; k < (size); k += (width)) \
+                { \
+                    even |= (words)(*(const pairs *)(text + at + k) == needles->openings[i]); \
+                    odd |= (words)(*(const pairs *)(text + at + k + 1) == needles->openings[i]); \
+                } \
+            } \
+            even |= odd; \
+            uint64_t any = 0; \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < (width) / sizeof any; k++) any |= \
+                even[k]; \
+            if (any) \
+                break; \
+        } \
+        return at; \
+    }
+
+DEFINE_SKIP(skip_narrow, 16, NARROW)
+DEFINE_SKIP(skip_wide_anywhere, 16, WIDE)
+#ifdef __x86_64__
+__attribute__((target("avx2"))) DEFINE_SKIP(skip_wide_avx2, 32, WIDE)
+#endif
+
+    static size_t skip_wide(const struct needles *needles, struct str text, size_t at)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return skip_wide_avx2(needles, text.ptr, at, text.len);
+#endif
+    return skip_wide_anywhere(needles, text.ptr, at, text.len);
+}
+
+static const struct needle *needle_at(const struct needles *needles, struct str text)
+{
+    for (size_t i = 0; i < needles->count; i++)
+        if (starts_with(text, needles->items[i].text))
+            return &needles->items[i];
+    return NULL;
+}
+
+const struct needle *needles_find(const struct needles *needles, struct str text, size_t *at)
+{
+    if (!needles->count || text.len < needles->items[needles->count - 1].text.len)
+        return NULL;
+    for (size_t i = 0, block_end = 0; i + 1 < text.len;) {
+        if (i >= block_end) {
+            i = skip_wide(needles, text, i);
+            block_end = i + WIDE;
+        }
+        i = skip_narrow(needles, text.ptr, i, size_min(text.len, block_end + 1));
+        for (size_t end = size_min(size_min(i + NARROW, block_end), text.len - 1); i < end; i++) {
+            const struct needle *found =
+                is_opening(needles, text.ptr + i) ? needle_at(needles, str_skip(text, i)) : NULL;
+            if (found) {
+                *at = i;
+                return found;
+            }
+        }
+    }
+    return NULL;
+}
+
+size_t needles_undecided(const struct needles *needles, struct str text)
+{
+    size_t undecided = text.len;
+    for (size_t i = text.len; i-- > 0 && text.len - i < needles_longest(needles);) {
+        uint8_t roles = needles->roles[(uint8_t)text.ptr[i]];
+        if (!ascii_is_alnum(text.ptr[i]) && !(roles & ROLE_PUNCTUATION))
+            break;
+        if (i + 1 == text.len ? roles & ROLE_FIRST : is_opening(needles, text.ptr + i))
+            undecided = i;
+    }
+    return undecided;
+}
