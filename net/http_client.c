@@ -55,20 +55,13 @@ void http_client_free(struct http_client *client)
     free(client);
 }
 
-static void wipe(struct buf *buf)
-{
-    if (buf->ptr)
-        explicit_bzero(buf->ptr, buf->capacity);
-    buf_free(buf);
-}
-
 static void hang_up(struct http_client_call *call)
 {
     lookup_cancel(call->lookup);
     dial_cancel(call->dial);
     stream_abort(call->stream);
     call->lookup = NULL, call->dial = NULL, call->stream = NULL;
-    wipe(&call->request);
+    buf_free(&call->request);
 }
 
 void http_client_cancel(struct http_client_call *call)
@@ -77,8 +70,8 @@ void http_client_cancel(struct http_client_call *call)
         return;
     hang_up(call);
     timer_stop(call->client->loop, &call->deadline);
-    wipe(&call->body);
-    arena_free(&call->arena);
+    buf_free(&call->body);
+    arena_wipe(&call->arena);
     free(call);
 }
 
@@ -288,6 +281,7 @@ struct http_client_call *http_client_start(struct http_client *client,
 {
     struct http_client_call *call = NEW(struct http_client_call);
     call->client = client;
+    call->request.secret = call->body.secret = true;
     call->done = done;
     call->owner = owner;
     call->may_dial = request->may_dial;

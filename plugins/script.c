@@ -44,7 +44,7 @@ void script_cancel(struct script_run *run)
     timer_stop(run->loop, &run->deadline);
     task_cancel(run->loop, &run->resume);
     stream_abort(run->stream);
-    arena_free(&run->arena);
+    arena_wipe(&run->arena);
     free(run);
 }
 
@@ -63,10 +63,9 @@ static void deadline_passed(struct timer *timer)
 
 static void send_message(struct script_run *run, struct json message)
 {
-    AUTO_BUF struct buf line = {0};
+    AUTO_BUF struct buf line = {.secret = true};
     message_write(&line, message);
     stream_write(run->stream, buf_str(&line));
-    explicit_bzero(line.ptr, line.len);
     task_defer(run->loop, &run->resume);
 }
 

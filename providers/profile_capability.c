@@ -35,9 +35,7 @@ void capability_note_secret(struct capability_server *server, struct str secret)
 void capability_server_free(struct capability_server *server)
 {
     http_client_cancel(server->request);
-    for (size_t i = 0; i < server->secret_count; i++)
-        explicit_bzero((char *)server->secrets[i].ptr, server->secrets[i].len);
-    arena_free(&server->arena);
+    arena_wipe(&server->arena);
 }
 
 static void refuse_undeclared(struct capability_server *server, const char *list, const char *what)
@@ -107,7 +105,7 @@ static void serve_file(struct capability_server *server, struct str name)
         return;
     }
     const char *home = str_consume(&name, STR("~")) ? paths_user_home() : "";
-    AUTO_BUF struct buf content = {0};
+    AUTO_BUF struct buf content = {.secret = true};
     struct err err;
     if (home && file_read(arena_printf(&server->arena, "%s%s", home, name.ptr), PROFILE_BYTES_MAX,
                           &content, &err))
@@ -138,7 +136,7 @@ static void serve_command(struct capability_server *server, yyjson_val *words)
     FOR_EACH(command, server->profile->capabilities.commands)
         declared |= command_matches(command, words);
     char **argv = arena_alloc(&server->arena, yyjson_arr_size(words) + 1, sizeof *argv);
-    AUTO_BUF struct buf line = {0}, output = {0};
+    AUTO_BUF struct buf line = {0}, output = {.secret = true};
     size_t i, count;
     yyjson_val *word;
     yyjson_arr_foreach(words, i, count, word) {
