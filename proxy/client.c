@@ -74,6 +74,10 @@ void client_reconsider(struct client *client)
                      client->state == CLIENT_FORWARDING;
     if (under_way && !request_still_passes(&client->request, &client->route))
         exchange_refuse(client, client->request.refusal);
+    /* An upgraded connection was opened with the keys of its last request. */
+    bool upgraded = client->state == CLIENT_JOINING || client->state == CLIENT_RELAYING;
+    if (upgraded && !swap_is_still_allowed(&client->request.swap))
+        exchange_refuse_keys(client);
     client_wake(client);
 }
 

@@ -38,6 +38,7 @@ struct exchange {
     bool retried;
     bool heard;       /* upstream has sent something */
     bool responding;  /* the client has the final head */
+    bool switched;    /* or a 101 */
     bool half_closed; /* the client will send no more, and upstream has been told */
     bool last_for_client, last_for_upstream;
     size_t awaited; /* the bytes of a small response, which is scrubbed whole */

@@ -10,7 +10,8 @@ enum { SETTLING_MS = 500 };
 
 bool exchange_refuse(struct client *client, const struct refusal *refusal)
 {
-    return client->exchange.responding ? client_abort(client) : client_refuse(client, refusal);
+    bool too_late = client->exchange.responding || client->exchange.switched;
+    return too_late ? client_abort(client) : client_refuse(client, refusal);
 }
 
 bool exchange_refuse_keys(struct client *client)

@@ -129,7 +129,7 @@ static bool pass_head(struct client *client, struct http_head *head, struct str 
     stream_write(client->stream, buf_str(text));
     if (head->status != 101)
         return false;
-    client->upstream->personal = true;
+    client->upstream->personal = exchange->switched = true;
     return client_enter(client, CLIENT_JOINING);
 }
 

@@ -146,10 +146,8 @@ bool swap_head(struct swap *swap, struct route *route, const struct target *judg
     swap->route = route;
     swap->text.secret = true;
     scrub_aim(&swap->scrub, proxy->keyring, &route->host, route->port);
-    if (proxy->keyring->keys.count) {
-        swap->path = arena_str(&swap->arena, judged->path);
-        swap->decoded_path = arena_str(&swap->arena, judged->decoded);
-    }
+    swap->path = arena_str(&swap->arena, judged->path);
+    swap->decoded_path = arena_str(&swap->arena, judged->decoded);
     bool for_aws = endpoint && endpoint->credential_signing;
     if (!(for_aws ? swap_aws_begin(swap, endpoint, head) : swap_script_begin(swap)) ||
         !swap_replace_in_head(swap, head))

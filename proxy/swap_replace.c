@@ -73,7 +73,7 @@ static bool replace(struct swap *swap, const struct site *site, struct buf *out)
         if (!found.key && site->kind == IN_MESSAGE)
             return swap_refuse(swap, REFUSAL_KEY_IN_BODY,
                                "the body has a placeholder of no attached provider; remove it");
-        if (!swap_use(swap, found.key))
+        if (!swap_use(swap, found.key) || !found.key)
             return false;
         /* The script may yet replace this part of the head; if not, it is refused then. */
         if (only_signs(swap, found.key) && swap->script && site->kind <= IN_QUERY) {

@@ -173,7 +173,7 @@ TEST(rotation_keeps_a_request_going_and_detaching_ends_it)
     bench_send(server, TEXT(reply, strlen(KEY), "real&"));
     for (int i = 0; i < 5; i++)
         loop_step(test_loop(), 0);
-    bench_send(server, KEY + strlen("real&"));
+    bench_send(server, &KEY[strlen("real&")]);
     bench_expect(client, TEXT(reply, strlen(placeholder), placeholder));
 
     bench_send(client, request);
@@ -197,5 +197,38 @@ TEST(nothing_passes_unread_to_a_server_that_has_a_key)
     bench_set_policy(", protocol: tcp, allow_uninspected_credentials: true");
     client = bench_captured();
     bench_pass(client, bench_accept(), placeholder);
+    bench_stop();
+}
+
+TEST(detaching_ends_a_connection_that_was_upgraded_with_the_key)
+{
+    bench_start(", allow_uninspected_credentials: true");
+    attach("", KEY);
+    const char *upgrade = "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n";
+    struct stream *client =
+        send_request(TEXT("GET /v1/x" HEAD_END "X-Key: %s\r\n%s", placeholder, upgrade));
+    struct stream *server = bench_accept();
+    bench_expect(server, TEXT("GET /v1/x" HEAD_END "X-Key: " KEY "\r\n" IDENTITY "%s", upgrade));
+    bench_pass(server, client, TEXT("HTTP/1.1 101 Switching\r\n%s", upgrade));
+    attach("", "the-second-key");
+    bench_pass(client, server, "frame");
+    attach("", NULL);
+    CHECK_STR(bench_rest(client, STREAM_FAILED), "");
+    bench_stop();
+}
+
+TEST(a_key_that_is_attached_while_a_body_arrives_is_bound_all_the_same)
+{
+    bench_start(REWRITTEN);
+    attach("", KEY);
+    attach("", NULL);
+    struct stream *client = send_request(TEXT("POST /v2/x" HEAD_END
+                                              "Content-Type: text/plain\r\nExpect: 100-continue\r\n"
+                                              "Content-Length: %zu\r\n\r\n",
+                                              strlen(placeholder)));
+    bench_expect(client, "HTTP/1.1 100 Continue\r\n\r\n");
+    attach("", KEY);
+    bench_send(client, placeholder);
+    CHECK_CONTAINS(bench_rest(client, STREAM_END), "credential_endpoint_mismatch");
     bench_stop();
 }
