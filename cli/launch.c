@@ -166,6 +166,10 @@ static bool admit(struct launch *launch, yyjson_val *ticket, struct err *err)
     AUTO_CLOSE int listener = unix_listen(folder, SANDBOX_SOCKET);
     if (listener < 0)
         return fail_errno(err, "cannot make the control socket of sandbox '%s'", launch->name);
+    /* The next gateway may have looked for that socket already, and will not look again. */
+    if (api_is_cut_off(&launch->api))
+        return fail(err, "the gateway went away while sandbox '%s' was starting; try again",
+                    launch->name);
     supervisor_admit(&launch->supervisor,
                      &(struct admission){.id = json_get_text(ticket, "id"),
                                          .name = launch->name,

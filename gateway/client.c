@@ -260,6 +260,11 @@ bool api_call(struct api *api, const char *method, const char *path, struct json
     return api_send(api, method, path, body, err) && api_receive(api, err);
 }
 
+bool api_is_cut_off(const struct api *api)
+{
+    return api->exchange && poll(&(struct pollfd){.fd = api->exchange->fd}, 1, 0) > 0;
+}
+
 bool api_next(struct api *api, struct err *err)
 {
     struct api_exchange *exchange = api->exchange;

@@ -43,6 +43,9 @@ MUST_USE bool api_send(struct api *api, const char *method, const char *path, st
                        struct err *err);
 MUST_USE bool api_receive(struct api *api, struct err *err);
 
+/* Whether the gateway has hung up on a call that is under way. */
+bool api_is_cut_off(const struct api *api);
+
 /* After api_call on a route that streams: waits for a line and sets `reply`, which lasts until the
  * next one, and is NULL at the end. */
 MUST_USE bool api_next(struct api *api, struct err *err);

@@ -1,5 +1,6 @@
 """Sandboxes while gateways, supervisors and commands are killed."""
 
+import fcntl
 import http.client
 import json
 import os
@@ -169,6 +170,20 @@ def test_an_earlier_generation_is_refused(ultari):
         ultari.call("sandbox", "launch", input=earlier.text).ok()
     assert "earlier start" in ultari.await_phase("Error")["message"]
     assert (ultari.files() / "starts").read_text() == "\n"
+    ultari.call("sandbox", "start").ok()
+
+
+def test_a_start_fails_at_once_if_its_gateway_dies(ultari):
+    ultari.create().ok()
+    ultari.call("sandbox", "stop").ok()
+    folder = os.open(ultari.files().parent, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    start = ultari.popen("sandbox", "start", ultari.name)
+    wait_until(lambda: descendants(start.pid), "it to have its ticket")
+    Gateway(ultari).kill()
+    ultari.await_phase("Error")
+    os.close(folder)
+    assert "the gateway went away" in start.communicate()[1]
     ultari.call("sandbox", "start").ok()
 
 
