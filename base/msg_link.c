@@ -17,6 +17,7 @@ void msg_state_layout(struct wire *w, void *message)
 void msg_hello_layout(struct wire *w, void *message)
 {
     struct msg_hello *m = message;
+    wire_u32(w, &m->version);
     wire_cstr(w, &m->token);
     wire_u32(w, &m->pid);
     wire_fd(w, &m->process);

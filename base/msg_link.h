@@ -3,7 +3,10 @@
  * The gateway connects to the control socket and sends GREET. The supervisor answers HELLO, then
  * sends STATE on each change. Each CONFIGURE is answered by CONFIGURED, though the answer to a
  * later one may stand for those before it. The supervisor starts no command until it has loaded
- * one. As it ends it writes its outcome to a file, so that it need not wait for a gateway. */
+ * one. As it ends it writes its outcome to a file, so that it need not wait for a gateway.
+ *
+ * A supervisor can outlive an upgrade, so GREET, HELLO, STATE, STOP, BLOCK and the outcome never
+ * change. Any other change to what a released supervisor says or hears raises LINK_VERSION. */
 #pragma once
 
 #include "base/channel.h"
@@ -15,6 +18,8 @@
 #define SANDBOX_OUTCOME "outcome"
 #define SANDBOX_FILES "files"
 
+enum { LINK_VERSION = 1 };
+
 enum {
     MSG_LINK_GREET = MSG_FAMILY_LINK,
     MSG_LINK_HELLO,
@@ -22,7 +27,12 @@ enum {
     MSG_LINK_CONFIGURE,
     MSG_LINK_CONFIGURED,
     MSG_LINK_STOP,
+    MSG_LINK_BLOCK, /* in place of a CONFIGURE that it could not read; it ends all traffic */
 };
+
+#define LINK_BLOCK_REASON \
+    "the sandbox was started by another version of Ultari and cannot take changes, so its " \
+    "traffic is blocked; stop and start it"
 
 /* How long a main command has to end once it is asked to. */
 enum { STOP_GRACE_MS = 5000 };
@@ -38,6 +48,7 @@ struct msg_state {
 void msg_state_layout(struct wire *w, void *message);
 
 struct msg_hello {
+    uint32_t version;
     const char *token; /* of the generation: each start has a new one */
     uint32_t pid;
     int process; /* a pidfd */

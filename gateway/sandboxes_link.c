@@ -40,6 +40,8 @@ struct link {
     unsigned connects;
     uint32_t pid; /* 0 until the hello */
     int process;  /* a pidfd, from the last hello */
+    bool foreign; /* it has another LINK_VERSION */
+    bool behind;  /* something changed before its hello */
     uint64_t serial;
     struct timer stop_limit;
     struct list waiters;
@@ -199,6 +201,23 @@ void link_refresh(const char *sandbox_id)
 
 /* The conversation */
 
+static void announce_answer(const struct link *link, const struct msg_configured *answer)
+{
+    for (const struct feature *const *feature = gateway_features; *feature; feature++)
+        if ((*feature)->configured)
+            (*feature)->configured(link->gateway, link->id, answer);
+}
+
+/* A change may withdraw a rule or a key, so one that cannot be told must not go on as before. */
+static void block(struct link *link, const struct msg_configure *unsent)
+{
+    channel_send(link->channel, MSG_LINK_BLOCK, NULL, NULL);
+    announce_answer(link, &(struct msg_configured){.serial = unsent->serial,
+                                                   .policy_version = unsent->policy_version,
+                                                   .policy_is_global = unsent->policy_is_global,
+                                                   .error = LINK_BLOCK_REASON});
+}
+
 static void push(struct link *link)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -216,7 +235,10 @@ static void push(struct link *link)
     message.policy = policy.text;
     message.policy_version = policy.version;
     message.policy_is_global = policy.is_global;
-    channel_send(link->channel, MSG_LINK_CONFIGURE, msg_configure_layout, &message);
+    if (link->foreign)
+        block(link, &message);
+    else
+        channel_send(link->channel, MSG_LINK_CONFIGURE, msg_configure_layout, &message);
 }
 
 void links_push(struct gateway *gateway, const char *sandbox_id)
@@ -224,8 +246,12 @@ void links_push(struct gateway *gateway, const char *sandbox_id)
     (void)gateway;
     MAP_EACH(entry, &links) {
         struct link *link = entry->value;
-        if (link->pid && (!sandbox_id || strcmp(link->id, sandbox_id) == 0))
+        if (sandbox_id && strcmp(link->id, sandbox_id) != 0)
+            continue;
+        if (link->pid)
             push(link);
+        else
+            link->behind = true;
     }
 }
 
@@ -279,10 +305,11 @@ static bool on_hello(struct link *link, struct wire *w)
         return true;
     }
     link->pid = hello.pid;
-    if (take_state(link, &hello.state))
-        push(link);
-    else
+    link->foreign = hello.version != LINK_VERSION;
+    if (!take_state(link, &hello.state))
         link_stop(link->id);
+    else if (!link->foreign || link->behind)
+        push(link);
     return true;
 }
 
@@ -297,13 +324,13 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
         take_state(link, &state);
         return true;
     }
+    if (link->foreign)
+        return true;
     if (!link->pid || type != MSG_LINK_CONFIGURED ||
         !wire_decode(w, msg_configured_layout, &answer))
         return false;
     link->connects = 0;
-    for (const struct feature *const *feature = gateway_features; *feature; feature++)
-        if ((*feature)->configured)
-            (*feature)->configured(link->gateway, link->id, &answer);
+    announce_answer(link, &answer);
     return true;
 }
 

@@ -193,6 +193,10 @@ static void start_next(struct configuration *self)
         return;
     self->running = load;
     self->next = NULL;
+    if (load->err.text[0]) {
+        fail_load(load);
+        return;
+    }
     if (self->blocked || !str_eq(load->text, self->valid->text)) {
         perform(load, read_text, ask_warden);
         return;
@@ -221,6 +225,14 @@ void configuration_push(struct configuration *self, const struct msg_configure *
     self->next->answer = (struct msg_configured){.serial = pushed->serial,
                                                  .policy_version = pushed->policy_version,
                                                  .policy_is_global = pushed->policy_is_global};
+    start_next(self);
+}
+
+void configuration_block(struct configuration *self, const char *reason)
+{
+    load_free(self->next);
+    self->next = load_new(self, STR(""));
+    err_set(&self->next->err, "%s", reason);
     start_next(self);
 }
 

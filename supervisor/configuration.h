@@ -30,5 +30,7 @@ struct configuration_wiring {
 ALLOCATES struct configuration *configuration_new(const struct configuration_wiring *wiring);
 /* The message lasts for the call only. */
 void configuration_push(struct configuration *configuration, const struct msg_configure *pushed);
+/* Fails closed, as for a push that cannot be loaded. */
+void configuration_block(struct configuration *configuration, const char *reason);
 /* Takes the warden's MSG_SETUP_RESOLVED. False if it is malformed, or answers no question. */
 MUST_USE bool configuration_resolved(struct configuration *configuration, struct wire *w);

@@ -26,6 +26,10 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
         link->stop(link);
         return true;
     }
+    if (type == MSG_LINK_BLOCK) {
+        link->block(link);
+        return true;
+    }
     struct msg_configure pushed = {0};
     if (type != MSG_LINK_CONFIGURE || !wire_decode(w, msg_configure_layout, &pushed))
         return false;
@@ -77,6 +81,7 @@ static bool watch_folder(struct gateway_link *link, struct loop *loop, int folde
 bool gateway_link_open(struct gateway_link *link, struct control *control, const char *token,
                        int folder, struct err *err)
 {
+    link->hello.version = LINK_VERSION;
     link->hello.token = token;
     link->hello.pid = (uint32_t)getpid();
     link->hello.process = (int)syscall(SYS_pidfd_open, getpid(), 0);

@@ -8,6 +8,7 @@
 struct gateway_link {
     /* Set by the owner. */
     void (*configure)(struct gateway_link *link, const struct msg_configure *pushed);
+    void (*block)(struct gateway_link *link);
     /* Also if the control socket is removed, as nobody could stop the sandbox after that. */
     void (*stop)(struct gateway_link *link);
 

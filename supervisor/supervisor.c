@@ -195,6 +195,13 @@ static void on_configure(struct gateway_link *link, const struct msg_configure *
         configuration_push(s->configuration, pushed);
 }
 
+static void on_block(struct gateway_link *link)
+{
+    struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
+    if (!s->over)
+        configuration_block(s->configuration, LINK_BLOCK_REASON);
+}
+
 void supervisor_configured(void *owner, const struct msg_configured *answer)
 {
     struct supervisor *s = owner;
@@ -326,7 +333,7 @@ int supervise(const struct supervisor_config *config, int launcher, int client)
     struct supervisor s = {.config = config,
                            .client = client,
                            .events.emit = emit,
-                           .link = {.configure = on_configure, .stop = on_stop}};
+                           .link = {.configure = on_configure, .block = on_block, .stop = on_stop}};
     struct err err, fence_err;
     if (!detach(launcher, client) || !loop_init(&s.loop, &err))
         return EXIT_FAILURE;
