@@ -9,7 +9,7 @@ enum { SUMMARY_TEXT_LIMIT = 200 };
 
 /* Warnings beyond this rate are marked as a flood. They are written like any other, but do not
  * outlast rotation, where they would take the place of earlier ones. */
-enum { WARNING_BURST = 256 << 10, MS_PER_WARNING_BYTE = 16 };
+enum { WARNING_BURST = 256 << 10, MS_PER_WARNING_BYTE = 16, FLOOD_COUNT_MS = 30000 };
 
 static bool is_warning(const struct event *event)
 {
@@ -25,33 +25,48 @@ static bool is_flooded(struct audit *audit)
     return audit->warning_debt > WARNING_BURST;
 }
 
-static void add_lines(struct audit *audit, const struct event *event)
+static void add_lines(struct audit *audit, const struct event *event, bool flood)
 {
     bool warning = is_warning(event);
     struct log_stamp stamp = {.time_ms = clock_wall_ms(),
                               .source = LOG_SANDBOX,
                               .sandbox_id = audit->sandbox_id,
                               .sandbox_name = audit->sandbox_name,
-                              .flood = warning && is_flooded(audit)};
-    struct buf *out = logqueue_lines(&audit->queue, warning && !stamp.flood);
+                              .flood = flood};
+    struct buf *out = logqueue_lines(&audit->queue, warning && !flood);
     size_t start = out[LOG_TEXT].len;
     logline_write(&out[LOG_TEXT], LOG_TEXT, event, &stamp);
     if (audit->json)
         logline_write(&out[LOG_JSON], LOG_JSON, event, &stamp);
-    if (warning && !stamp.flood)
+    if (warning && !flood)
         audit->warning_debt += out[LOG_TEXT].len - start;
+}
+
+/* Writes the count, if there is one, and starts it again. */
+static void note_count(struct audit *audit, uint64_t *count, const char *what)
+{
+    if (!*count)
+        return;
+    char text[96];
+    (void)snprintf(text, sizeof text, "%" PRIu64 " %s", *count, what);
+    add_lines(audit,
+              &(struct event){.class = EVENT_CONFIG,
+                              .activity = STR("DEGRADED"),
+                              .severity = SEVERITY_MEDIUM,
+                              .message = str_from(text)},
+              false);
+    *count = 0;
 }
 
 static void note_dropped(struct audit *audit)
 {
-    char text[96];
-    (void)snprintf(text, sizeof text,
-                   "%" PRIu64 " events were dropped because the disk fell behind", audit->dropped);
-    add_lines(audit, &(struct event){.class = EVENT_CONFIG,
-                                     .activity = STR("DEGRADED"),
-                                     .severity = SEVERITY_MEDIUM,
-                                     .message = str_from(text)});
-    audit->dropped = 0;
+    note_count(audit, &audit->dropped, "events were dropped because the disk fell behind");
+}
+
+static void note_flood(struct timer *timer)
+{
+    struct audit *audit = CONTAINER_OF(timer, struct audit, flood_count);
+    note_count(audit, &audit->flooded, "warnings came in a flood");
 }
 
 static void write_event(struct event_sink *sink, const struct event *event)
@@ -63,7 +78,11 @@ static void write_event(struct event_sink *sink, const struct event *event)
     }
     if (audit->dropped && logqueue_has_room(&audit->queue, false))
         note_dropped(audit);
-    add_lines(audit, event);
+    bool flood = is_warning(event) && is_flooded(audit);
+    if (flood && !audit->flooded)
+        timer_start(audit->queue.loop, &audit->flood_count, FLOOD_COUNT_MS);
+    audit->flooded += flood ? size_max(event->repeats, 1) : 0;
+    add_lines(audit, event, flood);
 }
 
 /* A request's reason begins by repeating the request: "L7_REQUEST deny GET host/path reason=". */
@@ -120,7 +139,7 @@ static void emit(struct event_sink *sink, const struct event *event)
 
 bool audit_open(struct audit *audit, struct loop *loop, int folder, struct err *err)
 {
-    *audit = (struct audit){.sink.emit = emit, .writer.emit = write_event};
+    *audit = (struct audit){.sink.emit = emit, .writer.emit = write_event, .flood_count.fire = note_flood};
     repeats_init(&audit->repeats, loop, &audit->writer);
     return logqueue_open(&audit->queue, loop, folder, err);
 }
@@ -144,8 +163,9 @@ void audit_summary(const struct audit *audit, const char *sandbox, struct buf *o
 bool audit_close(struct audit *audit, struct err *err)
 {
     repeats_flush(&audit->repeats);
-    if (audit->dropped)
-        note_dropped(audit);
+    timer_stop(audit->queue.loop, &audit->flood_count);
+    note_flood(&audit->flood_count);
+    note_dropped(audit);
     for (size_t i = 0; i < AUDIT_SUMMARY_ROWS; i++)
         buf_free(&audit->rows[i].text);
     return logqueue_close(&audit->queue, err);

@@ -17,6 +17,8 @@ struct audit {
     struct event_sink writer;
     struct logqueue queue;
     uint64_t warning_debt, debt_ms; /* bytes of recent warnings, and as of when */
+    uint64_t flooded;               /* warnings since the last line that counted them */
+    struct timer flood_count;
     uint64_t dropped;
     uint64_t denials;
     struct audit_row {

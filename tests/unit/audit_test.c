@@ -102,6 +102,7 @@ TEST(a_flood_stays_within_the_cap_and_erases_no_earlier_denial)
         CHECK_INT(count_lines(format, "/earlier"), 1);
         CHECK_INT(count_lines(format, "/later"), 1);
         CHECK_INT(count_lines(format, "/1000/"), 0);
+        CHECK(count_lines(format, " warnings came in a flood") > 0);
         for (int age = 0; age <= LOGFILE_WHOLE_AGES; age++) {
             struct stat st;
             struct logfile_name name = logfile_name((struct log_id){LOG_SANDBOX, format}, age);
