@@ -162,6 +162,12 @@ static bool check_complete(const struct args *args, struct err *err)
     return check_exclusions(args, err);
 }
 
+/* Before a tail, --name stands for the one operand that there can be. */
+static bool has_all_operands(const struct args *args)
+{
+    return args->operand_count == args->command->max_operands || args_has(args, "name");
+}
+
 static bool parse_arguments(struct args *args, char **words, struct err *err)
 {
     const struct command *command = args->command;
@@ -173,8 +179,7 @@ static bool parse_arguments(struct args *args, char **words, struct err *err)
         } else if (is_flag) {
             if (!parse_flag(args, &words, err))
                 return false;
-        } else if (command->takes_tail &&
-                   (flags_ended || args->operand_count == command->max_operands)) {
+        } else if (command->takes_tail && (flags_ended || has_all_operands(args))) {
             break;
         } else if (args->operand_count < command->max_operands) {
             *ARENA_PUSH(&args->arena, args->operands, args->operand_count) = word;

@@ -20,6 +20,7 @@ def test_output_exit_code_and_flags(box):
     flags = ("--workdir", "sub", "--env", "A=b c")
     assert box.exec_sh("echo $PWD $A $FROM_CREATE", flags=flags).ok() == "/sandbox/sub b c kept\n"
     assert box.call("sandbox", "exec", "-n", box.name, "--", "echo", "$A *").ok() == "$A *\n"
+    assert box.call("sandbox", "exec", "-n", box.name, "echo", "-n", "hi").ok() == "hi"
     assert "(last used)" in box.call("sandbox", "exec", "--", "true").stderr
     assert box.exec("no-such-program").returncode == 127
     assert box.exec("exit", "3").returncode == 3
