@@ -183,6 +183,12 @@ static bool fail_conflict(struct schema_reader *reader, const struct entry *a,
 {
     const struct entry *first = a->endpoint->at.line <= b->endpoint->at.line ? a : b;
     const struct entry *second = first == a ? b : a;
+    if (!reader->file[0])
+        return fail(reader->err,
+                    "ambiguous: %s in rule '%.80s' and %s in rule '%.80s' can match the same host "
+                    "on port %u, but differ in '%s'; make them agree",
+                    first->endpoint->host.text.ptr, first->rule->key.ptr,
+                    second->endpoint->host.text.ptr, second->rule->key.ptr, a->port, option);
     return schema_fail(reader, second->endpoint->at,
                        "ambiguous: this endpoint and the one at line %u (rule '%.80s') can match "
                        "the same host on port %u, but differ in '%s'; make them agree",

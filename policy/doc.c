@@ -34,7 +34,10 @@ void doc_error(struct err *err, const char *file, struct position at, const char
     va_start(args, format);
     buf_vprintf(&cause, format, args);
     va_end(args);
-    err_set(err, "%s:%u:%u: %s", file, at.line, at.column, buf_cstr(&cause));
+    if (file[0])
+        err_set(err, "%s:%u:%u: %s", file, at.line, at.column, buf_cstr(&cause));
+    else
+        err_set(err, "%s", buf_cstr(&cause));
 }
 
 #define refuse(builder, at, ...) doc_fail((builder)->err, (builder)->file, at, __VA_ARGS__)

@@ -26,8 +26,7 @@ bool policy_edit_finish(struct policy_edit *edit, const struct policy **out, str
 {
     AUTO_ARENA struct arena scratch = {0};
     struct str text = policy_yaml(&edit->draft, &scratch);
-    return (edit->effective ? policy_parse_effective : policy_parse)("the resulting policy", text,
-                                                                     out, err);
+    return (edit->effective ? policy_parse_effective : policy_parse)("", text, out, err);
 }
 
 void policy_edit_note(struct policy_edit *edit, const char *format, ...)

@@ -198,7 +198,7 @@ struct policy {
 
     /* What the sandbox may read and write, each path once, the work directory aside. */
     ARRAY_OF(struct policy_path) paths;
-    const char *file;    /* its name in messages */
+    const char *file;    /* its name in messages; empty, they cite no lines */
     struct str warnings; /* whole lines, ready for stderr */
 };
 

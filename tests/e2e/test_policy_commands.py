@@ -165,3 +165,10 @@ def test_the_api_takes_a_policy_as_an_object(ultari, command):
     assert curl("PUT", path, {"policy": "version: 2"})[0] == 400
     assert curl("PUT", path, {"policy": allow("a.com", protocol="sql")})[0] == 400
     assert curl("PATCH", path, {"remove_rules": ["test"]})[1]["version"] == 3
+
+
+def test_a_refused_update_names_rules_and_no_lines(command):
+    command(*adding("a.test")).ok()
+    clashing = ("--add-endpoint", "a.test:443:full:rest::allowed-ip=10.0.0.1", "--rule-name", "b")
+    refusal = command("update", "demo", *clashing, "--binary", CURL).stderr
+    assert refusal.startswith("ultari: ambiguous: a.test in rule 'allow_a_test_443' and a.test in")
