@@ -38,6 +38,7 @@ void msg_configure_layout(struct wire *w, void *message)
     wire_str(w, &m->policy);
     wire_u64(w, &m->policy_version);
     wire_bool(w, &m->policy_is_global);
+    wire_cstr(w, &m->policy_hash);
     settings_layout(w, &m->settings);
     m->pins = wire_array(w, m->pins, &m->pin_count, sizeof *m->pins, pin_layout);
     wire_str(w, &m->keyring);

@@ -70,6 +70,7 @@ struct msg_configure {
     struct str policy; /* the effective policy's text */
     uint64_t policy_version;
     bool policy_is_global;
+    const char *policy_hash; /* of that version, for the log */
     struct settings settings;
     const struct approved_pin *pins;
     size_t pin_count;

@@ -19,12 +19,13 @@ bool revisions_find(struct db *db, struct arena *arena, const char *sandbox_id, 
 {
     *out = (struct revision){0};
     DB_ROWS(rows, db,
-            "SELECT " REVISION_COLUMNS ", policy FROM revisions WHERE sandbox IS ?"
+            "SELECT " REVISION_COLUMNS ", policy, adds_paths FROM revisions WHERE sandbox IS ?"
             " AND version BETWEEN ? AND ? ORDER BY version DESC LIMIT 1",
             sandbox_id, version, version ? version : INT64_MAX);
     if (db_next(&rows)) {
         *out = revisions_row(&rows, arena);
         out->text = arena_str(arena, db_str(&rows, 5));
+        out->adds_paths = db_int(&rows, 6);
     }
     return db_finish(&rows, err);
 }
@@ -52,8 +53,8 @@ static struct revision revision_of(struct arena *arena, const struct policy *pol
 
 static bool insert(struct db *db, const char *sandbox_id, const struct revision *r, struct err *err)
 {
-    return db_run(db, err, "INSERT INTO revisions VALUES (?, ?, ?, ?, '', ?, ?)", sandbox_id,
-                  r->version, r->hash, r->status, r->created_ms, r->text);
+    return db_run(db, err, "INSERT INTO revisions VALUES (?, ?, ?, ?, '', ?, ?, ?)", sandbox_id,
+                  r->version, r->hash, r->status, r->created_ms, r->adds_paths, r->text);
 }
 
 static bool supersede(struct db *db, const char *sandbox_id, const char *status, struct err *err)
@@ -70,6 +71,29 @@ bool revisions_begin(struct db *db, const char *sandbox_id, struct str text, str
         return false;
     struct revision first = revision_of(&arena, policy, 1, REVISION_PENDING);
     return insert(db, sandbox_id, &first, err);
+}
+
+bool revisions_first(struct db *db, const char *sandbox_id, const struct policy **out,
+                     struct err *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct revision first;
+    return revisions_find(db, &arena, sandbox_id, 1, &first, err) &&
+           policy_parse("the saved policy", first.text, out, err);
+}
+
+static bool drop_added_paths(struct db *db, struct arena *arena, const char *sandbox_id,
+                             struct str *text, struct err *err)
+{
+    AUTO_POLICY const struct policy *first = NULL;
+    AUTO_POLICY const struct policy *own = NULL;
+    if (!revisions_first(db, sandbox_id, &first, err) ||
+        !policy_parse("the saved policy", *text, &own, err))
+        return false;
+    struct policy_edit edit = policy_edit_begin(arena, own);
+    edit.draft.filesystem = first->filesystem;
+    *text = policy_yaml(&edit.draft, arena);
+    return true;
 }
 
 /* The global policy, with those of the sandbox's static sections that it leaves out. */
@@ -95,8 +119,11 @@ bool revisions_effective(struct db *db, struct arena *arena, const char *sandbox
         return false;
     if (!own.version)
         return fail(err, "the sandbox has no policy");
+    if (own.adds_paths && !drop_added_paths(db, arena, sandbox_id, &own.text, err))
+        return false;
     bool is_global = revision_is(&global, REVISION_LOADED);
-    *out = (struct effective_policy){own.text, is_global ? global.version : own.version, is_global};
+    const struct revision *ruling = is_global ? &global : &own;
+    *out = (struct effective_policy){own.text, ruling->version, is_global, ruling->hash};
     return !is_global || overlay(arena, global.text, &out->text, err);
 }
 
@@ -114,6 +141,7 @@ static bool make_revision(struct arena *arena, const struct revision *latest, co
         return false;
     }
     change->revision = revision_of(arena, result, latest->version + 1, status);
+    change->revision.adds_paths = latest->adds_paths || edit.adds_paths;
     change->notes = edit.notes;
     change->note_count = edit.note_count;
     return true;

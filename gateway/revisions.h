@@ -20,7 +20,9 @@ struct revision {
     uint64_t version; /* 0 if there is no such revision */
     const char *hash, *status, *error;
     uint64_t created_ms;
-    struct str text; /* canonical YAML; left out by revisions_row */
+    /* Left out by revisions_row. */
+    struct str text; /* canonical YAML */
+    bool adds_paths; /* it may list paths that the first does not, which are never in force */
 };
 
 static inline bool revision_is(const struct revision *revision, const char *status)
@@ -42,10 +44,15 @@ struct revision revisions_row(struct db_rows *rows, struct arena *arena);
 MUST_USE bool revisions_begin(struct db *db, const char *sandbox_id, struct str text,
                               struct err *err);
 
+/* That first policy, whose static sections are the sandbox's for good. */
+MUST_USE bool revisions_first(struct db *db, const char *sandbox_id, const struct policy **out,
+                              struct err *err);
+
 struct effective_policy {
     struct str text;
     uint64_t version;
     bool is_global;
+    const char *hash; /* of that revision */
 };
 
 /* What the sandbox is to run under. */

@@ -123,15 +123,20 @@ static bool submit(struct request *request, const char *id, struct revision_chan
     return !change->dry_run || add_policy(request, change->revision.text);
 }
 
-static bool apply_own(struct policy_edit *edit, const void *policy, struct err *err)
+struct replacement {
+    const struct policy *wanted, *first;
+};
+
+static bool apply_own(struct policy_edit *edit, const void *context, struct err *err)
 {
-    return policy_edit_replace(edit, policy, err);
+    const struct replacement *replacement = context;
+    return policy_edit_replace(edit, replacement->wanted, replacement->first, err);
 }
 
-static bool apply_global(struct policy_edit *edit, const void *policy, struct err *err)
+static bool apply_global(struct policy_edit *edit, const void *context, struct err *err)
 {
     (void)err;
-    *edit = policy_edit_begin(edit->arena, policy);
+    *edit = policy_edit_begin(edit->arena, ((const struct replacement *)context)->wanted);
     return true;
 }
 
@@ -154,9 +159,12 @@ static bool set_policy(struct request *request)
         return false;
     if (!policy_parse("policy", text, &policy, &request->err))
         return refuse_as(request, 400);
+    AUTO_POLICY const struct policy *first = NULL;
+    if (id && !revisions_first(request->gateway->db, id, &first, &request->err))
+        return false;
     struct revision_change change = {
         .apply = id ? apply_own : apply_global,
-        .context = policy,
+        .context = &(struct replacement){policy, first},
         .event = {.activity = STR("UPDATED"),
                   .message =
                       id ? STR("gateway set the policy") : STR("gateway set the global policy")},

@@ -235,6 +235,7 @@ static void push(struct link *link)
     message.policy = policy.text;
     message.policy_version = policy.version;
     message.policy_is_global = policy.is_global;
+    message.policy_hash = policy.hash;
     if (link->foreign)
         block(link, &message);
     else

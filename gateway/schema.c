@@ -27,6 +27,7 @@ const char *const gateway_migrations[] = {
     "  status TEXT NOT NULL,"
     "  error TEXT NOT NULL,"
     "  created_ms INTEGER NOT NULL,"
+    "  adds_paths INTEGER NOT NULL,"
     "  policy TEXT NOT NULL," /* last, so that reading the rest does not walk through it */
     "  UNIQUE (sandbox, version)"
     ");"

@@ -14,6 +14,7 @@ struct policy_edit {
     const char **notes;  /* sentences on what was asked for and has no effect */
     size_t note_count;
     bool effective;            /* it has providers' rules */
+    bool adds_paths;           /* see policy_edit_replace */
     struct policy_rule *rules; /* private: the draft's, writable */
 };
 
@@ -49,10 +50,11 @@ struct str policy_edit_add_provider(struct policy_edit *edit, struct str provide
 /* Takes from `source` each of them that the draft leaves out. */
 void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *source);
 
-/* Replaces the draft by `wanted`, but for the static sections, which stay as they are. Fails if one
- * that `wanted` writes does not pass policy_check_static; paths that it adds get a note. */
+/* Replaces the draft by `wanted`, but for the static sections that it leaves out. Fails if one does
+ * not pass policy_check_static against `built`. Paths beyond those of `built` are kept, with a note
+ * and `adds_paths`. */
 MUST_USE bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
-                                  struct err *err);
+                                  const struct policy *built, struct err *err);
 
 /* Does a fence that was built from `built` keep to the static sections of `wanted`? It
  * may lack some of their paths, but have no others. err has the difference and no remedy. */

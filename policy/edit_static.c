@@ -54,23 +54,29 @@ void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *s
         draft->process = source->process;
 }
 
-bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted, struct err *err)
+bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
+                         const struct policy *built, struct err *err)
 {
-    const struct policy built = edit->draft;
+    const struct policy before = edit->draft;
     struct err difference;
     *edit = policy_edit_begin(edit->arena, wanted);
-    policy_edit_inherit_static(edit, &built);
-    if (!policy_check_static(&built, &edit->draft, &difference))
+    policy_edit_inherit_static(edit, &before);
+    if (!policy_check_static(built, &edit->draft, &difference))
         return fail(err,
                     "%s; that section is fixed when a sandbox is created, so leave it out or "
                     "create a new sandbox",
                     difference.text);
-    edit->draft.filesystem = built.filesystem;
-    edit->draft.landlock = built.landlock;
-    edit->draft.process = built.process;
-    FOR_EACH(path, wanted->paths)
-        if (!path->implied && !grants(&built, path))
-            policy_edit_note(edit, "%s is not made %s: added paths need a new sandbox",
+    FOR_EACH(path, edit->draft.paths) {
+        if (path->implied || grants(built, path))
+            continue;
+        edit->adds_paths = true;
+        if (wanted->filesystem.at.line)
+            policy_edit_note(edit, "%s is saved, but not made %s: added paths need a new sandbox",
                              path->path.ptr, path->writable ? "writable" : "readable");
+    }
+    if (!edit->adds_paths)
+        edit->draft.filesystem = built->filesystem;
+    edit->draft.landlock = built->landlock;
+    edit->draft.process = built->process;
     return true;
 }

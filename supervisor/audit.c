@@ -139,7 +139,8 @@ static void emit(struct event_sink *sink, const struct event *event)
 
 bool audit_open(struct audit *audit, struct loop *loop, int folder, struct err *err)
 {
-    *audit = (struct audit){.sink.emit = emit, .writer.emit = write_event, .flood_count.fire = note_flood};
+    *audit = (struct audit){
+        .sink.emit = emit, .writer.emit = write_event, .flood_count.fire = note_flood};
     repeats_init(&audit->repeats, loop, &audit->writer);
     return logqueue_open(&audit->queue, loop, folder, err);
 }

@@ -24,7 +24,7 @@ struct load {
     bool retain_on_failure;
 
     const struct policy *policy;
-    struct policy_hash hash;
+    struct str hash;
     struct binaries binaries;
     struct gates *gates;
     struct err err;
@@ -75,7 +75,7 @@ static void log_load(const struct load *load, struct str state, struct str messa
                    .reason = str_from(load->err.text),
                    .fields = {{"source", load->answer.policy_is_global ? STR("global") : STR("")},
                               {"version", str_from(version)},
-                              {"hash", str_head(str_from(load->hash.text), POLICY_HASH_SHOWN)}},
+                              {"hash", str_head(load->hash, POLICY_HASH_SHOWN)}},
                });
 }
 
@@ -139,7 +139,6 @@ static void read_text(struct work *work)
     struct load *load = CONTAINER_OF(work, struct load, work);
     if (!policy_parse_effective("policy", load->text, &load->policy, &load->err))
         return;
-    load->hash = policy_hash(load->policy);
     struct err difference;
     if (policy_check_enforceable(load->policy, &load->err) &&
         !policy_check_static(load->configuration->wiring.policy, load->policy, &difference))
@@ -221,6 +220,7 @@ void configuration_push(struct configuration *self, const struct msg_configure *
     const char *mode = settings_text(&pushed->settings, SETTING_POLICY_LOAD_FAILURE_MODE);
     load_free(self->next);
     self->next = load_new(self, pushed->policy);
+    self->next->hash = arena_str(&self->next->arena, str_from(pushed->policy_hash));
     self->next->retain_on_failure = strcmp(mode, "retain_last_valid") == 0;
     self->next->answer = (struct msg_configured){.serial = pushed->serial,
                                                  .policy_version = pushed->policy_version,

@@ -118,6 +118,27 @@ def test_a_file_of_network_rules_keeps_the_static_sections(ultari, inside, origi
     assert static() == before and before["read_write"]
 
 
+def test_added_paths_are_kept_for_a_new_sandbox(ultari):
+    def get(*flags):
+        return ultari.call("policy", "get", "old", *flags).ok()
+
+    added = ultari.folder / "added"
+    added.mkdir()
+    ultari.create(name="old", policy=files()).ok()
+    assert "is saved" in set_policy(ultari, files(read_only=[added]), "old", "--wait").stderr
+    ultari.call("policy", "update", "old", "--add-endpoint", f"{A}:443", "--any-binary").ok()
+    assert str(added) in get("--base") and str(added) not in get("--full")
+    wait_until(lambda: ultari.logs(f"successfully [version:v3 hash:{get().split()[3][:12]}"))
+    for verb in ("stop", "start"):
+        ultari.call("sandbox", verb, "old").ok()
+    assert ultari.exec("ls", added).returncode != 0
+
+    ultari.create(policy=get("--base")).ok()
+    ultari.exec("ls", added).ok()
+    set_policy(ultari, get("--base", "--rev", 1), "old", "--wait").ok()
+    assert str(added) not in get("--base")
+
+
 @pytest.mark.parametrize("form", ["table", "json", "yaml"])
 def test_rollback(ultari, inside, origin, form):
     box = inside(for_python(A))

@@ -205,8 +205,9 @@ static const char *replaced(const char *current, const char *text)
 {
     struct err err;
     AUTO_POLICY const struct policy *wanted = policy_retain(loaded(text));
-    edit = policy_edit_begin(&arena, loaded(current));
-    return outcome(policy_edit_replace(&edit, wanted, &err), &err);
+    const struct policy *built = loaded(current);
+    edit = policy_edit_begin(&arena, built);
+    return outcome(policy_edit_replace(&edit, wanted, built, &err), &err);
 }
 
 #define FILES(lists) "version: 1\nfilesystem_policy: {include_workdir: true, " lists "}\n"
@@ -217,10 +218,13 @@ TEST(static_sections_stay_as_they_were)
 {
     check_is(replaced(FIXED, READ_ONLY), FIXED READ_ONLY);
     check_is(replaced(FIXED READ_ONLY, FIXED), FIXED);
-    check_is(replaced(FIXED, FILES("read_only: [/opt/a/, /usr], read_write: [/data, /more]")),
-             FIXED);
+    check_is(replaced(FIXED, FILES("read_only: [/opt/a/, /usr], read_write: [/data]")), FIXED);
+    CHECK(!edit.adds_paths);
+    CHECK_CONTAINS(replaced(FIXED, FILES("read_only: [/opt/a, /usr], read_write: [/data, /more]")),
+                   "/more");
+    CHECK(edit.adds_paths);
     CHECK_INT(edit.note_count, 1);
-    CHECK_CONTAINS(edit.notes[0], "/more is not made writable");
+    CHECK_CONTAINS(edit.notes[0], "/more is saved, but not made writable");
     check_is(replaced("version: 1", FILES("read_only: [/usr]") READ_ONLY), READ_ONLY);
 }
 
