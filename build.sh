@@ -4,6 +4,7 @@ cd "$(dirname "$(realpath "$0")")" || exit
 . dist/common.sh
 . dist/packages.sh
 . dist/libraries.sh
+. dist/kernel.sh
 . dist/test.sh
 . dist/lint.sh
 
@@ -14,6 +15,7 @@ usage: ./build.sh                                    write build/ultari
        ./build.sh bench [ARG...]                     run benchmarks
        ./build.sh lint [FILE...]                     run the linters
        ./build.sh format [FILE...]                   lay out C files
+       ./build.sh kernel                             fetch a guest kernel, and print its path
        ./build.sh clean                              remove build/
 END
 }
@@ -36,6 +38,7 @@ test) run_tests "${@:2}" ;;
 bench) run_bench "${@:2}" ;;
 lint) run_lint "${@:2}" ;;
 format) run_format "${@:2}" ;;
+kernel) need_kernel ;;
 clean) rm -rf build ;;
 help | -h | --help) usage ;;
 *)

@@ -1,9 +1,9 @@
 /* The default driver: namespaces on this host, finished by bubblewrap. This is the supervisor's
  * side of it; the rest runs in the keeper. */
-#include "drivers/driver.h"
+#include "drivers/bwrap/bwrap.h"
 
 #include "base/file.h"
-#include "drivers/bwrap/keeper.h"
+#include "drivers/bwrap/tree.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* Never PATH, which often has folders that a workload can write, such as node_modules/.bin. */
-static const char *find_bwrap(struct err *err)
+const char *bwrap_find(struct err *err)
 {
     static const char *const places[] = {"/usr/local/bin/bwrap", "/usr/bin/bwrap", "/bin/bwrap",
                                          "/run/current-system/sw/bin/bwrap"};
@@ -25,7 +25,7 @@ static const char *find_bwrap(struct err *err)
 
 static bool bwrap_probe(struct err *err)
 {
-    return landlock_check(err) && find_bwrap(err);
+    return landlock_check(err) && bwrap_find(err);
 }
 
 static bool make_pair(int type, int *ours, int *theirs)
@@ -38,11 +38,12 @@ static bool make_pair(int type, int *ours, int *theirs)
     return true;
 }
 
-static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err *err)
+bool bwrap_run(const struct spec *spec, const struct keeper_program *program, struct sandbox *box,
+               struct err *err)
 {
     *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context,
                             .memory_events = -1};
-    const char *bwrap = landlock_check(err) ? find_bwrap(err) : NULL;
+    const char *bwrap = bwrap_find(err);
     if (!bwrap)
         return false;
     if (spec->uid > INT32_MAX || spec->gid > INT32_MAX)
@@ -65,12 +66,22 @@ static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err
         return false;
     }
     if (keeper == 0)
-        keeper_run(spec, bwrap, &cgroup, warden_end, keeper_end);
+        keeper_run(spec, bwrap, program, &cgroup, warden_end, keeper_end);
     box->process = keeper;
     box->memory_events = fd_take(&memory_events);
     box->channel = fd_take(&channel);
     box->reports = fd_take(&reports);
     return true;
+}
+
+static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err *err)
+{
+    const char *root = TREE_ROOT;
+    /* The tree's mounts already say where devices may be opened. */
+    const char *const arguments[] = {"--dev-bind", root, "/",         "--proc", "/proc",
+                                     "--chdir",    "/",  TREE_WARDEN, "warden", NULL};
+    return landlock_check(err) &&
+           bwrap_run(spec, &(struct keeper_program){.arguments = arguments}, box, err);
 }
 
 /* False at the end of the reports. */
@@ -93,17 +104,17 @@ static bool receive_reports(struct sandbox *box, int flags)
     }
 }
 
-static bool bwrap_collect(struct sandbox *box)
+bool bwrap_collect(struct sandbox *box)
 {
     return box->process > 0 && receive_reports(box, MSG_DONTWAIT);
 }
 
-static uint64_t bwrap_memory_kills(const struct sandbox *box)
+uint64_t bwrap_memory_kills(const struct sandbox *box)
 {
     return box->process > 0 ? cgroup_memory_kills(box->memory_events) : 0;
 }
 
-static bool bwrap_stop(struct sandbox *box, struct err *err)
+bool bwrap_stop(struct sandbox *box, struct err *err)
 {
     if (box->process > 0) {
         shutdown(box->reports, SHUT_WR);

@@ -80,7 +80,7 @@ static bool write_map(const char *process, const char *map, unsigned inside, uns
 }
 
 /* The second address makes AI_ADDRCONFIG look names up, which it will not for 127.0.0.1 alone. */
-static bool raise_loopback(void)
+bool identity_raise_loopback(void)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP};
@@ -103,7 +103,7 @@ static bool enter_namespaces(const struct identity *identity, struct err *err)
                   write_map("/proc/self", "gid_map", identity->gid, gid);
     if (!mapped || prctl(PR_SET_DUMPABLE, 0) < 0)
         return refused("mapping the user", err);
-    if (!raise_loopback())
+    if (!identity_raise_loopback())
         return refused("raising loopback", err);
     if (!write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
         return fail(err,

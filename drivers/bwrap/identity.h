@@ -29,5 +29,8 @@ MUST_USE bool identity_lend(struct identity *identity, int mount, const char *pa
  * its own, with loopback up. */
 MUST_USE bool identity_finish(struct identity *identity, struct err *err);
 
+/* The fence's only network. Sets errno. */
+MUST_USE bool identity_raise_loopback(void);
+
 /* Says why this host refused a namespace, given what was seen, and what to do. Yields false. */
 bool identity_explain_refusal(const char *symptom, struct err *err);

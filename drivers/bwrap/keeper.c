@@ -20,6 +20,7 @@ struct keeper {
     int reports, signals;
     int complaints; /* the stderr of bwrap and the warden */
     pid_t bwrap;
+    const struct keeper_program *program;
     const struct cgroup *cgroup;
     struct tree tree;
     struct guard guard;
@@ -50,8 +51,10 @@ static bool detach(struct keeper *keeper, int channel, struct err *err)
     sigaddset(&wanted, SIGTERM);
     struct sigaction on_exit_only = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
 
-    int kept[2 + 2 * CGROUP_MAX] = {channel, keeper->reports};
+    int kept[2 + 2 * CGROUP_MAX + KEEPER_MAX_FDS] = {channel, keeper->reports};
     size_t count = 2;
+    for (size_t i = 0; i < keeper->program->fd_count; i++)
+        kept[count++] = keeper->program->fds[i];
     for (size_t i = 0; i < keeper->cgroup->count; i++) {
         kept[count++] = keeper->cgroup->parents[i];
         kept[count++] = keeper->cgroup->members[i];
@@ -94,17 +97,23 @@ static int spawn(pid_t *pid, struct child child)
 
 static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
 {
-    const char *root = TREE_ROOT;
-    /* The network to share is the keeper's, which has only loopback. The tree's mounts already
-     * say where devices may be opened. */
+    /* The network to share is the keeper's, which has only loopback. */
     // clang-format off
-    const char *const argv[] = {
+    const char *const common[] = {
         bwrap, "--unshare-all", "--share-net", "--unshare-user", "--disable-userns",
         "--as-pid-1", "--die-with-parent",
-        "--dev-bind", root, "/", "--proc", "/proc", "--chdir", "/",
-        TREE_WARDEN, "warden", NULL,
     };
     // clang-format on
+    const struct keeper_program *program = keeper->program;
+    size_t count = cstr_list_count(program->arguments);
+    AUTO_FREE const char **argv = mem_alloc(ARRAY_LEN(common) + count + 1, sizeof *argv);
+    memcpy((void *)argv, (const void *)common, sizeof common);
+    memcpy((void *)(argv + ARRAY_LEN(common)), (const void *)program->arguments,
+           count * sizeof *argv);
+    for (size_t i = 0; i < program->fd_count; i++)
+        fcntl(program->fds[i], F_SETFD, 0);
+    if (program->prepare && !program->prepare(program))
+        return fail_errno(err, "cannot finish the sandbox's mounts");
 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -113,6 +122,8 @@ static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, s
     errno =
         spawn(&keeper->bwrap, (struct child){keeper->cgroup, argv, channel, .complaints = ends[1]});
     fd_close(&ends[1]);
+    for (size_t i = 0; i < program->fd_count; i++)
+        fd_close(&(int){program->fds[i]});
     return errno == 0 || fail(err, "cannot run %s (%s); install the bubblewrap package again",
                               bwrap, strerror(errno));
 }
@@ -186,10 +197,10 @@ static bool leave_sweeper(struct keeper *keeper, int channel, struct err *err)
     return fail(err, "cannot start the sandbox's keeper; there are too many processes");
 }
 
-void keeper_run(const struct spec *spec, const char *bwrap, const struct cgroup *cgroup,
-                int channel, int reports)
+void keeper_run(const struct spec *spec, const char *bwrap, const struct keeper_program *program,
+                const struct cgroup *cgroup, int channel, int reports)
 {
-    struct keeper keeper = {.reports = reports, .cgroup = cgroup};
+    struct keeper keeper = {.reports = reports, .program = program, .cgroup = cgroup};
     keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
     struct err err;
     if (!detach(&keeper, channel, &err) || !leave_sweeper(&keeper, channel, &err) ||

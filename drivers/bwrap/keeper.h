@@ -13,7 +13,20 @@
 enum { KEEPER_NOTICE = 'N', KEEPER_FAILURE = 'F' };
 enum { KEEPER_MAX_REPORT = 8192 };
 
+enum { KEEPER_MAX_FDS = 8, KEEPER_FIRST_FD = 16 };
+
+/* What bwrap runs as PID 1, and on which mounts. */
+struct keeper_program {
+    const char *const *arguments; /* the end of bwrap's own; ends with NULL */
+    /* It inherits these under their numbers, none of which is below KEEPER_FIRST_FD. */
+    int fds[KEEPER_MAX_FDS];
+    size_t fd_count;
+    /* Optional: runs once the tree is built, with the right to mount. Sets errno. */
+    bool (*prepare)(const struct keeper_program *program);
+};
+
 /* Call it in a new child. `channel` goes to the warden. The end of input on `reports`, a
  * SOCK_SEQPACKET socket, ends the fence. */
-_Noreturn void keeper_run(const struct spec *spec, const char *bwrap, const struct cgroup *cgroup,
+_Noreturn void keeper_run(const struct spec *spec, const char *bwrap,
+                          const struct keeper_program *program, const struct cgroup *cgroup,
                           int channel, int reports);

@@ -1,0 +1,18 @@
+/* The bwrap driver's steps, for a driver that puts a program of its own around the same tree. */
+#pragma once
+
+#include "drivers/bwrap/keeper.h"
+#include "drivers/driver.h"
+
+/* NULL if it is not installed. */
+const char *bwrap_find(struct err *err);
+
+/* As a driver's `start`. The program finds its end of box->channel at WARDEN_CHANNEL_FD; the first
+ * line that it writes to stderr is why the fence failed. */
+MUST_USE bool bwrap_run(const struct spec *spec, const struct keeper_program *program,
+                        struct sandbox *box, struct err *err);
+
+/* As in struct driver. */
+bool bwrap_collect(struct sandbox *box);
+uint64_t bwrap_memory_kills(const struct sandbox *box);
+bool bwrap_stop(struct sandbox *box, struct err *err);
