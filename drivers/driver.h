@@ -38,6 +38,9 @@ struct driver {
     /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
      * stop watching `reports` then. */
     bool (*collect)(struct sandbox *box);
+    /* Puts the spec's late files in the running fence; call it at most once. With `wait` it blocks
+     * until they are there. A failure is a notice. */
+    void (*add_late_files)(struct sandbox *box, bool wait);
     /* How many processes the kernel has killed for the memory limit; 0 once stopped. */
     uint64_t (*memory_kills)(const struct sandbox *box);
     /* Ends every process, hands over the last notices and leaves nothing behind. False if the

@@ -47,7 +47,7 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
 {
     const struct private_folder *folder = find_private(path);
     if ((folder && folder->fixed) || path_in(path, "/proc") || path_in(path, SPEC_MATERIAL) ||
-        path_in(path, SETUP_FILES_FOLDER) || strcmp(path, HOME) == 0)
+        path_in(path, SPEC_LATE) || path_in(path, SETUP_FILES_FOLDER) || strcmp(path, HOME) == 0)
         return PRIVATE_GRANTED;
     if (plan->storage && path_in(path, PLAN_SANDBOX)) {
         plan_list_storage(plan, path, writable);
@@ -156,6 +156,8 @@ void plan_add_private(struct plan *plan)
     const struct spec_request *request = plan->request;
     add_folders(plan);
     add_etc(plan);
+    if (request->late_files)
+        plan_add(plan, SPEC_PRIVATE, SPEC_LATE);
     for (size_t i = 0; i < request->file_count; i++) {
         const struct spec_file *file = &request->files[i];
         struct spec_entry *entry = path_in(file->path, SPEC_MATERIAL)

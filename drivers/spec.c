@@ -153,6 +153,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
         .uid = process->run_as_user.id ? process->run_as_user.id : DEFAULT_ID,
         .gid = process->run_as_group.id ? process->run_as_group.id : DEFAULT_ID,
         .user = "sandbox",
+        .late_files = request->late_files,
     };
     struct plan plan = {.request = request, .arena = arena, .spec = out};
     if (request->storage)

@@ -9,6 +9,8 @@ struct policy;
 
 /* The place for generated files: read-only to the workload, and readable under any policy. */
 #define SPEC_MATERIAL "/run/openshell-supervisor-ca/material"
+/* Holds the late files, so that Landlock lets them be read wherever they are shown. */
+#define SPEC_LATE "/run/openshell-supervisor-ca/etc"
 /* A driver's own, and never reachable. */
 #define SPEC_RESERVED "/.openshell"
 
@@ -43,6 +45,17 @@ struct spec_limits {
     uint64_t memory_bytes;
 };
 
+struct spec_file {
+    const char *path;
+    struct str content;
+};
+
+/* A read-only file that exists only once the driver is asked for it. */
+struct spec_late_file {
+    struct spec_file file; /* in a folder of /etc, which takes the place of the host's */
+    const char *link;      /* if not NULL, a name in / that leads to it, unless that is taken */
+};
+
 struct spec {
     /* All that exists in the fence, each folder before what it holds. */
     struct spec_entry *entries;
@@ -54,12 +67,8 @@ struct spec {
     struct msg_setup setup; /* for the warden */
     struct spec_warning *warnings;
     size_t warning_count;
+    const struct spec_late_file *late_files;
     struct spec_limits limits; /* the caller sets these after planning */
-};
-
-struct spec_file {
-    const char *path;
-    struct str content;
 };
 
 struct spec_request {
@@ -74,6 +83,7 @@ struct spec_request {
     /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it. */
     const struct spec_file *files;
     size_t file_count;
+    const struct spec_late_file *late_files; /* ends with a NULL path, or is NULL; borrowed */
     /* Optional: gives what goes over each JDK's cacerts. Called only if the fence has one. */
     struct str (*java_trust_store)(void *context);
     void *context;

@@ -1,8 +1,6 @@
 #include "providers/builtin.h"
 
-#define EMBED(symbol, path) \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char(symbol)[] __attribute__((visibility("hidden")));
+#include "base/embed.h"
 
 /* clang-format off */
 #define EACH_PROFILE(DO) \

@@ -84,16 +84,18 @@ static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err
            bwrap_run(spec, &(struct keeper_program){.arguments = arguments}, box, err);
 }
 
-/* False at the end of the reports. */
+/* False at the end of the reports. Returns early if a request has been carried out. */
 static bool receive_reports(struct sandbox *box, int flags)
 {
     for (;;) {
         char packet[KEEPER_MAX_REPORT + 1];
         ssize_t length = recv(box->reports, packet, KEEPER_MAX_REPORT, flags);
-        if (length < 0 && errno == EINTR)
+        if (length < 0 && (errno == EINTR || errno == ECONNRESET))
             continue;
         if (length <= 0)
             return length < 0 && errno == EAGAIN;
+        if (packet[0] == KEEPER_LATE_FILES)
+            return true;
         packet[length] = '\0';
         if (packet[0] == KEEPER_FAILURE) {
             box->failed = true;
@@ -109,6 +111,12 @@ bool bwrap_collect(struct sandbox *box)
     return box->process > 0 && receive_reports(box, MSG_DONTWAIT);
 }
 
+void bwrap_add_late_files(struct sandbox *box, bool wait)
+{
+    if (send(box->reports, &(char){KEEPER_LATE_FILES}, 1, MSG_NOSIGNAL) == 1 && wait)
+        receive_reports(box, 0);
+}
+
 uint64_t bwrap_memory_kills(const struct sandbox *box)
 {
     return box->process > 0 ? cgroup_memory_kills(box->memory_events) : 0;
@@ -118,7 +126,8 @@ bool bwrap_stop(struct sandbox *box, struct err *err)
 {
     if (box->process > 0) {
         shutdown(box->reports, SHUT_WR);
-        receive_reports(box, 0);
+        while (receive_reports(box, 0))
+            continue;
         fd_close(&box->reports);
         fd_close(&box->memory_events);
         while (waitpid(box->process, NULL, 0) < 0 && errno == EINTR)
@@ -135,6 +144,7 @@ const struct driver driver_bwrap = {
     .probe = bwrap_probe,
     .start = bwrap_start,
     .collect = bwrap_collect,
+    .add_late_files = bwrap_add_late_files,
     .memory_kills = bwrap_memory_kills,
     .stop = bwrap_stop,
 };

@@ -14,5 +14,6 @@ MUST_USE bool bwrap_run(const struct spec *spec, const struct keeper_program *pr
 
 /* As in struct driver. */
 bool bwrap_collect(struct sandbox *box);
+void bwrap_add_late_files(struct sandbox *box, bool wait);
 uint64_t bwrap_memory_kills(const struct sandbox *box);
 bool bwrap_stop(struct sandbox *box, struct err *err);

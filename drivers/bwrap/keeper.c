@@ -4,6 +4,7 @@
 #include "base/msg_process.h"
 #include "base/signals.h"
 #include "drivers/bwrap/guard.h"
+#include "drivers/bwrap/late_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -128,6 +129,19 @@ static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, s
                               bwrap, strerror(errno));
 }
 
+/* False if the supervisor has let go. */
+static bool take_request(struct keeper *keeper)
+{
+    char request;
+    struct err err;
+    if (recv(keeper->reports, &request, 1, 0) != 1)
+        return false;
+    if (!late_files_add(&keeper->tree, &err))
+        send_notice(keeper, err.text);
+    send_report(keeper, KEEPER_LATE_FILES, "");
+    return true;
+}
+
 /* Returns when bwrap has exited, the supervisor has let go, or the guard has failed. */
 static bool keep(struct keeper *keeper, struct err *err)
 {
@@ -137,7 +151,7 @@ static bool keep(struct keeper *keeper, struct err *err)
         if ((poll(fds, ARRAY_LEN(fds), guard_timeout(&keeper->guard)) < 0 && errno != EINTR) ||
             (fds[1].revents && read(keeper->signals, &info, sizeof info) < 0))
             return fail_errno(err, "cannot watch over the sandbox");
-        if (fds[0].revents || info.ssi_signo != SIGIO)
+        if (info.ssi_signo != SIGIO || (fds[0].revents && !take_request(keeper)))
             return true;
         if (!guard_review(&keeper->guard, err))
             return false;

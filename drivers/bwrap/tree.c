@@ -98,7 +98,7 @@ static bool borrow_all(struct tree *tree, struct identity *identity, struct extr
     return borrow_warden(identity, extras, err);
 }
 
-static bool make_file(const char *name, struct str content)
+bool tree_make_file(const char *name, struct str content)
 {
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     return fd >= 0 && fd_write_all(fd, content);
@@ -118,9 +118,7 @@ static bool bind_entry(const struct tree *tree, const struct spec_entry *entry, 
     return bind_stored(name, target, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
 }
 
-/* Where a path beneath one of the fence's own folders is in the store, which is writable even if
- * that folder's mount is not. Makes the folders that lead there. */
-static const char *make_way(struct tree *tree, const struct spec_entry *parent, const char *path)
+const char *tree_stored(struct tree *tree, const struct spec_entry *parent, const char *path)
 {
     char *name = parent ? arena_printf(&tree->arena, "%zu%s", index_of(tree, parent),
                                        path + strlen(parent->path))
@@ -141,8 +139,8 @@ static int open_in_tree(struct tree *tree, const char *path)
 static int make_mount_point(struct tree *tree, const struct spec_entry *parent, const char *path,
                             bool folder)
 {
-    const char *name = make_way(tree, parent, path);
-    bool made = folder ? mkdir(name, 0755) == 0 : make_file(name, STR(""));
+    const char *name = tree_stored(tree, parent, path);
+    bool made = folder ? mkdir(name, 0755) == 0 : tree_make_file(name, STR(""));
     return made ? open_in_tree(tree, path) : -1;
 }
 
@@ -159,9 +157,9 @@ static bool fill_dev(struct tree *tree, const struct spec_entry *dev, const stru
         if (!attach_new(tree, dev, devices[i], extras->devices[i]))
             return false;
     for (size_t i = 0; i < ARRAY_LEN(device_links); i++)
-        if (symlink(device_links[i].target, make_way(tree, dev, device_links[i].path)) < 0)
+        if (symlink(device_links[i].target, tree_stored(tree, dev, device_links[i].path)) < 0)
             return false;
-    return mkdir(make_way(tree, dev, "/dev/pts"), 0755) == 0 &&
+    return mkdir(tree_stored(tree, dev, "/dev/pts"), 0755) == 0 &&
            mount("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                  "ptmxmode=0666,mode=0620") == 0;
 }
@@ -204,7 +202,7 @@ static bool store_file(struct tree *tree, const struct spec_entry *entry, const 
         if (twin->kind == SPEC_FILE && twin->content.ptr == entry->content.ptr &&
             twin->content.len == entry->content.len)
             return link(arena_printf(&tree->arena, "%zu", index_of(tree, twin)), name) == 0;
-    return make_file(name, entry->content);
+    return tree_make_file(name, entry->content);
 }
 
 static bool store_entry(struct tree *tree, const struct spec_entry *entry)
@@ -221,7 +219,7 @@ static bool store_entry(struct tree *tree, const struct spec_entry *entry)
 static bool place(struct tree *tree, const struct spec_entry *entry)
 {
     if (entry->kind == SPEC_LINK)
-        return symlink(entry->source, make_way(tree, entry->parent, entry->path)) == 0;
+        return symlink(entry->source, tree_stored(tree, entry->parent, entry->path)) == 0;
     if (!store_entry(tree, entry))
         return false;
 
@@ -252,7 +250,7 @@ static bool make_root(struct tree *tree)
     struct stat store;
     if (mount("tmpfs", TREE_STORE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
         chdir(TREE_STORE) < 0 || stat(".", &store) < 0 || mkdir(EMPTY_FOLDER, 0) < 0 ||
-        !make_file(EMPTY_FILE, STR("")) || mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 ||
+        !tree_make_file(EMPTY_FILE, STR("")) || mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 ||
         mkdir("root", 0755) < 0)
         return false;
     tree->store = store.st_dev;

@@ -31,5 +31,11 @@ int tree_share(const struct tree *tree, const struct spec_entry *share);
 bool tree_is_covered(const struct tree *tree, const struct spec_entry *entry, int target);
 MUST_USE bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target);
 
+/* Where a path in the SPEC_PRIVATE `parent`, or for NULL in the root, is in the store, which is
+ * writable even if that folder's mount is not. Makes the folders that lead there. */
+const char *tree_stored(struct tree *tree, const struct spec_entry *parent, const char *path);
+/* A new file under such a name. Sets errno. */
+MUST_USE bool tree_make_file(const char *name, struct str content);
+
 /* Stops the fence from renaming or removing a folder. Sets errno. */
 MUST_USE bool tree_pin(struct tree *tree, int folder);
