@@ -100,6 +100,7 @@ struct str http_reason(unsigned status)
     } reasons[] = {
         {200, "OK"},
         {201, "Created"},
+        {202, "Accepted"},
         {400, "Bad Request"},
         {403, "Forbidden"},
         {404, "Not Found"},

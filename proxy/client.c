@@ -2,6 +2,9 @@
 
 #include "base/mem.h"
 
+/* How much input is buffered in the search for its end. */
+enum { LOOK_AHEAD_BYTES = 128 << 10 };
+
 static void timer_fired(struct timer *timer)
 {
     struct client *client = CONTAINER_OF(timer, struct client, timer);
@@ -26,6 +29,7 @@ struct client *client_new(struct proxy *proxy, struct stream *stream, const stru
 static void client_free(struct client *client)
 {
     list_remove(&client->proxy->clients, &client->link);
+    local_free(client);
     route_free(&client->route);
     origin_free(client->origin);
     request_free(&client->request);
@@ -52,16 +56,38 @@ static bool step(struct client *client)
         return exchange_connect(client);
     case CLIENT_FORWARDING:
         return exchange_forward(client);
+    case CLIENT_LOCAL:
+        return local_serve(client);
     case CLIENT_GONE:
         break;
     }
     return false;
 }
 
+bool client_has_left(struct client *client)
+{
+    struct str input = {0};
+    enum stream_status status = STREAM_OK;
+    while (status == STREAM_OK && input.len < LOOK_AHEAD_BYTES)
+        status = stream_read_more(client->stream, input.len, &input);
+    return status != STREAM_OK && status != STREAM_AGAIN;
+}
+
+/* An approval must not send what the client gave up on minutes before. */
+static bool abandon_hold(struct client *client)
+{
+    struct route *route = &client->route;
+    if (client->state == CLIENT_GONE || route->appeal.state != APPEAL_HELD ||
+        !client_has_left(client))
+        return false;
+    route_give_up(route);
+    return true;
+}
+
 void client_wake(void *owner)
 {
     struct client *client = owner;
-    while (step(client))
+    while (step(client) || abandon_hold(client))
         continue;
     if (client->state == CLIENT_GONE)
         client_free(client);

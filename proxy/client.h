@@ -27,6 +27,7 @@ enum client_state {
     CLIENT_HOLDING,    /* the request is allowed, and waits for its body or a script */
     CLIENT_CONNECTING, /* the request is allowed, and needs an upstream */
     CLIENT_FORWARDING, /* request and response are under way */
+    CLIENT_LOCAL,      /* the request is for policy.local, and its answer is the last */
     CLIENT_GONE,
 };
 
@@ -63,6 +64,7 @@ struct client {
     struct request request;
     struct buf upstream_head; /* kept in case the request has to be sent again */
     struct exchange exchange;
+    struct local_call local;
 };
 
 /* Takes over the stream. Nothing happens until client_wake. */
@@ -77,6 +79,9 @@ void client_reconsider(struct client *client);
 /* Has it yet to finish sending? */
 bool client_is_delivering(const struct client *client);
 
+/* Has a client whose input nobody is reading closed its side? If not, it is woken when it does. */
+bool client_has_left(struct client *client);
+
 /* The rest are steps or serve them. A step returns true if another can follow at once. */
 
 bool client_enter(struct client *client, enum client_state state);
@@ -90,6 +95,11 @@ bool client_abort(struct client *client);
 void client_drop_upstream(struct client *client, void (*how)(struct upstream *upstream));
 /* Answers in HTTP/1, drops the upstream and closes. */
 bool client_refuse(struct client *client, const struct refusal *refusal);
+
+/* local.c */
+bool local_begin(struct client *client, const struct http_head *head);
+bool local_serve(struct client *client);
+void local_free(struct client *client);
 
 /* tunnel.c */
 bool tunnel_admit(struct client *client);

@@ -125,6 +125,35 @@ static void add_request(yyjson_mut_doc *doc, yyjson_mut_val *object, const struc
     add_text(doc, object, "binary", binary_of(route));
 }
 
+static void add_step(yyjson_mut_doc *doc, yyjson_mut_val *steps, const char *action,
+                     const char *method, const char *url)
+{
+    yyjson_mut_val *step = yyjson_mut_arr_add_obj(doc, steps);
+    yyjson_mut_obj_add_str(doc, step, "action", action);
+    if (method)
+        yyjson_mut_obj_add_str(doc, step, "method", method);
+    yyjson_mut_obj_add_str(doc, step, method ? "url" : "path", url);
+}
+
+static void add_next_steps(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route)
+{
+    const struct proxy_advisor *advisor = route->proxy->advisor;
+    yyjson_mut_val *steps = yyjson_mut_obj_add_arr(doc, root, "next_steps");
+    if (!advisor || !advisor->enabled || advisor->blocked)
+        return;
+    add_step(doc, steps, "read_skill", NULL, ADVISOR_GUIDE);
+    add_step(doc, steps, "inspect_policy", "GET", "http://" ADVISOR_HOST "/v1/policy/current");
+    add_step(doc, steps, "inspect_recent_denials", "GET",
+             "http://" ADVISOR_HOST "/v1/denials?last=5");
+    add_step(doc, steps, "submit_proposal", "POST", "http://" ADVISOR_HOST "/v1/proposals");
+    yyjson_mut_obj_add_str(doc, yyjson_mut_arr_get_last(steps), "body_type",
+                           "PolicyMergeOperation");
+    yyjson_mut_obj_add_str(doc, root, "agent_guidance",
+                           "The sandbox's policy stopped this call; the server never saw it. If "
+                           "your task needs it, read " ADVISOR_GUIDE ", propose the narrowest rule "
+                           "that allows it, wait for the answer, and then try again.");
+}
+
 static void explain_request(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
                             const struct decision *decision)
 {
@@ -139,7 +168,7 @@ static void explain_request(yyjson_mut_doc *doc, yyjson_mut_val *root, const str
     yyjson_mut_val *missing = yyjson_mut_obj_add_obj(doc, root, "rule_missing");
     add_text(doc, missing, "type", STR("rest_allow"));
     add_request(doc, missing, route, decision);
-    yyjson_mut_obj_add_arr(doc, root, "next_steps");
+    add_next_steps(doc, root, route);
 }
 
 static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
@@ -155,6 +184,7 @@ static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct rout
         buf_add(&detail, STR(" not permitted by policy"));
         add_text(doc, root, "detail", buf_str(&detail));
         add_text(doc, root, "reason", reason);
+        add_next_steps(doc, root, route);
     } else if (decision->refusal == REFUSAL_KEY_IN_BODY) {
         yyjson_mut_obj_clear(root);
         yyjson_mut_val *error = yyjson_mut_obj_add_obj(doc, root, "error");

@@ -59,7 +59,10 @@ static enum outcome admit(struct client *client, struct http_head *head)
     exchange->to_head = str_eq(head->method, STR("HEAD"));
     exchange->legacy = head->legacy;
     exchange->last_for_client = head->close;
+    client->route.asking = true;
     enum outcome outcome = request_admit(&client->request, &client->route, head);
+    if (outcome != OUTCOME_WAIT)
+        route_end_call(&client->route);
     if (outcome != OUTCOME_READY)
         return outcome;
 
@@ -94,6 +97,8 @@ static bool take_request(struct client *client, size_t length)
         return false;
     }
     stream_consume(client->stream, length);
+    if (client->route.local)
+        return local_begin(client, head);
     return swap_is_pending(&client->request.swap) ? exchange_begin_hold(client, head)
                                                   : exchange_send(client, head);
 }

@@ -16,6 +16,8 @@ struct pump {
     struct proxy *proxy;
     struct stream *from, *to;
     struct swap *into; /* in place of `to` */
+    struct buf *copy;  /* likewise */
+    size_t copy_max;
 };
 
 static void write_payload(struct scrub_sink *sink, struct str payload)
@@ -34,6 +36,8 @@ static void pass_payload(struct pump *pump, struct str payload)
 {
     if (pump->into)
         swap_add_body(pump->into, payload);
+    else if (pump->copy)
+        buf_add(pump->copy, payload);
     else if (pump->flow->scrub)
         scrub_write(pump->flow->scrub, payload, &pump->sink);
     else
@@ -111,6 +115,8 @@ static enum flow_status run(struct pump *pump)
     while (!flow->done) {
         if (pump->to && stream_congested(pump->to))
             return FLOW_WAIT;
+        if (pump->copy && pump->copy->len > pump->copy_max)
+            break;
         if (has_backlog(flow)) {
             if (!scrub_resume(flow->scrub, &pump->sink, &pump->proxy->err))
                 return FLOW_INVALID;
@@ -141,4 +147,11 @@ enum flow_status flow_collect(struct flow *flow, struct proxy *proxy, struct str
                               struct swap *into)
 {
     return run(&(struct pump){.flow = flow, .proxy = proxy, .from = from, .into = into});
+}
+
+enum flow_status flow_copy(struct flow *flow, struct proxy *proxy, struct stream *from,
+                           struct buf *into, size_t max)
+{
+    return run(
+        &(struct pump){.flow = flow, .proxy = proxy, .from = from, .copy = into, .copy_max = max});
 }

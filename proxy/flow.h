@@ -31,3 +31,7 @@ MUST_USE enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, stru
 /* The same, into the body that a swap holds. Trailers are dropped. */
 MUST_USE enum flow_status flow_collect(struct flow *flow, struct proxy *proxy, struct stream *from,
                                        struct swap *into);
+
+/* The same, into a buffer. It is also done, with the rest unread, once that holds over `max`. */
+MUST_USE enum flow_status flow_copy(struct flow *flow, struct proxy *proxy, struct stream *from,
+                                    struct buf *into, size_t max);

@@ -180,7 +180,7 @@ static bool matches_pin(struct pins *pins, struct str path, const struct pin_fil
     if (pin && memcmp(pin->digest, file->digest, sizeof pin->digest) != 0)
         return fail(err,
                     "binary %.*s has changed since its first connection (SHA-256 mismatch); "
-                    "restart the sandbox to trust the new file",
+                    "to trust the new file, approve its draft, which 'ultari rule get' lists",
                     STR_ARG(path));
     if (pin)
         return true;
@@ -210,6 +210,26 @@ enum outcome pins_check(struct pins *pins, const struct origin *origin, uint64_t
             return OUTCOME_REFUSED;
     }
     return OUTCOME_READY;
+}
+
+bool pins_take_changed(const struct pins *pins, const struct origin *origin, uint64_t *links,
+                       struct str *path, struct digest *digest)
+{
+    for (size_t i = 0; i < origin->depth; i++) {
+        if (!(*links >> i & 1))
+            continue;
+        const struct pin_file *file = origin->files[i];
+        const struct pin *pin = map_get(&pins->paths, origin->paths[i]);
+        if (!pin || file->state != FILE_HASHED)
+            return false;
+        if (memcmp(pin->digest, file->digest, sizeof pin->digest) != 0) {
+            *links &= ~((uint64_t)1 << i);
+            *path = origin->paths[i];
+            memcpy(digest->bytes, file->digest, sizeof digest->bytes);
+            return true;
+        }
+    }
+    return false;
 }
 
 void pin_wait_cancel(struct pin_wait *wait)

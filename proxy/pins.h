@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/caller.h"
+#include "base/digest.h"
 #include "base/worker.h"
 #include "proxy/waker.h"
 
@@ -40,6 +41,11 @@ void origin_free(struct origin *origin);
  * says why. With a NULL `wait`, only what is already known counts and no hashing starts. */
 MUST_USE enum outcome pins_check(struct pins *pins, const struct origin *origin, uint64_t links,
                                  struct pin_wait *wait, struct err *err);
+
+/* After a refusal: if its cause was a changed file, takes that link out of *links, and gives its
+ * path and its SHA-256. */
+MUST_USE bool pins_take_changed(const struct pins *pins, const struct origin *origin,
+                                uint64_t *links, struct str *path, struct digest *digest);
 
 /* Harmless if it is not waiting. */
 void pin_wait_cancel(struct pin_wait *wait);

@@ -14,6 +14,7 @@ struct proxy *proxy_new(const struct proxy_config *config)
     proxy->ca = config->ca;
     proxy->gates = gates_retain(config->gates);
     proxy->events = config->events;
+    proxy->advisor = config->advisor;
     proxy->pins = pins_new(config->worker);
     proxy->tls_server = tls_server_new();
     proxy->tls_client = tls_client_new(&config->trust);

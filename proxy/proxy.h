@@ -13,6 +13,7 @@
 #include "net/trust.h"
 #include "policy/gates.h"
 #include "providers/keyring.h"
+#include "proxy/advisor.h"
 #include "proxy/ca.h"
 
 enum {
@@ -33,6 +34,7 @@ struct proxy_config {
     struct trust trust; /* what upstream servers are verified against */
     struct gates *gates;
     struct event_sink *events;
+    struct proxy_advisor *advisor; /* may be NULL */
 };
 
 struct proxy *proxy_new(const struct proxy_config *config);
@@ -41,7 +43,7 @@ struct proxy *proxy_new(const struct proxy_config *config);
 void proxy_free(struct proxy *proxy);
 
 /* May this connect() go ahead? False, and logged, if it can be denied at once. What takes time
- * (hashing, DNS) is decided once the stream has been accepted. */
+ * (hashing, DNS, a verdict on its denial) is decided once the stream has been accepted. */
 bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct str host,
                        uint16_t port);
 

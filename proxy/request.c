@@ -119,7 +119,7 @@ static struct request_verdict ask_gate(const struct inquiry *inquiry)
     return gate_request(inquiry->route->proxy->gates, &call, inquiry->method, &inquiry->target);
 }
 
-/* Logs what gate two said. False if that is a refusal. */
+/* Logs what gate two said. False if that is a refusal, or the route now waits on an appeal. */
 static bool pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
 {
     struct route *route = inquiry->route;
@@ -140,6 +140,11 @@ static bool pronounce(struct inquiry *inquiry, const struct request_verdict *ver
         decision_log(route, &decision);
         return true;
     }
+    struct msg_denial denial = {
+        .kind = DENIAL_REQUEST, .method = inquiry->method, .path = inquiry->target.path};
+    bool curable = verdict->reason == REQUEST_NOT_ALLOWED || verdict->reason == REQUEST_NO_SELECTOR;
+    if (curable && route_appeal(route, denial))
+        return false;
     decision.refusal = REFUSAL_POLICY;
     decision_refuse(route, &decision, &inquiry->request->own_refusal);
     inquiry->request->refusal = &inquiry->request->own_refusal;
@@ -266,7 +271,7 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
     if (!read_target(&inquiry, head->target) || (!route->tunnel && !aim_at_url(&inquiry)))
         return OUTCOME_REFUSED;
     enum outcome outcome = route_advance(route);
-    if (outcome != OUTCOME_READY)
+    if (outcome != OUTCOME_READY || route->local)
         return outcome;
 
     decline_needless_upgrade(head);
@@ -277,7 +282,9 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
                     (swap_head(&request->swap, route, &inquiry.target, verdict.selected, head) ||
                      refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
                     (!route_inspects(route) || pronounce(&inquiry, &verdict));
-    return admitted ? OUTCOME_READY : OUTCOME_REFUSED;
+    if (admitted)
+        return OUTCOME_READY;
+    return route->waiting ? OUTCOME_WAIT : OUTCOME_REFUSED;
 }
 
 static bool recall(struct request *request, struct route *route, struct inquiry *inquiry)

@@ -23,22 +23,26 @@ void route_init(struct route *route, struct proxy *proxy, const struct origin *o
     route->origin = origin;
     route->waker = waker;
     route->pin_wait.waker = waker;
+    route->appeal.waker = waker;
 }
 
 void route_free(struct route *route)
 {
     stop_waiting(route);
+    route_end_call(route);
     refusal_free(&route->refusal);
 }
 
 void route_aim(struct route *route, const struct host *host, uint16_t port)
 {
+    route->asking = true;
     if (route->port == port && host_equal(&route->host, host))
         return;
     start_over(route);
     route->host = *host;
     route->port = port;
     route->announced = false;
+    route->local = route->proxy->advisor && str_eq(host_str(host), STR(ADVISOR_HOST));
     route->address_count = 0;
 }
 
@@ -77,18 +81,29 @@ static bool is_reachable(struct route *route, const struct reach_verdict *verdic
         return true;
     struct gate_call call = route_call(route);
     gate_reach_why(&call, verdict, &route->proxy->err);
-    route_refuse(route, REFUSAL_ADDRESS, route->proxy->err.text);
+    struct msg_denial denial = {.kind = DENIAL_ADDRESS, .address = verdict->address};
+    if (verdict->reason != REACH_PRIVATE || !route_appeal(route, denial))
+        route_refuse(route, REFUSAL_ADDRESS, route->proxy->err.text);
     return false;
 }
 
 static void judge(struct route *route)
 {
     struct proxy *proxy = route->proxy;
+    if (route->local) {
+        route->verdict = (struct connect_verdict){.reason = CONNECT_ALLOWED, .mode = GATE_INSPECT};
+        route->stage = ROUTE_OPEN;
+        return;
+    }
     struct gate_call call = route_call(route);
     route->verdict = gate_connect(proxy->gates, &call);
     if (route->verdict.reason != CONNECT_ALLOWED) {
-        gate_connect_why(&call, &route->verdict, &proxy->err);
-        route_refuse(route, REFUSAL_POLICY, proxy->err.text);
+        if (proxy->advisor && proxy->advisor->blocked)
+            err_set(&proxy->err, "%s", proxy->advisor->blocked);
+        else
+            gate_connect_why(&call, &route->verdict, &proxy->err);
+        if (!route_appeal(route, (struct msg_denial){.kind = DENIAL_CONNECTION}))
+            route_refuse(route, REFUSAL_POLICY, proxy->err.text);
         return;
     }
     struct reach_verdict reach = gate_destination(&call, &route->verdict);
@@ -99,11 +114,21 @@ static void judge(struct route *route)
 static void check_pins(struct route *route, struct pin_wait *wait)
 {
     struct proxy *proxy = route->proxy;
-    enum outcome outcome =
-        pins_check(proxy->pins, route->origin, route->verdict.matched, wait, &proxy->err);
-    if (outcome == OUTCOME_REFUSED)
-        route_refuse(route, REFUSAL_POLICY, proxy->err.text);
-    else if (outcome == OUTCOME_READY)
+    uint64_t links = route->verdict.matched;
+    enum outcome outcome;
+    while ((outcome = pins_check(proxy->pins, route->origin, links, wait, &proxy->err)) ==
+           OUTCOME_REFUSED) {
+        struct msg_denial denial = {.kind = DENIAL_EXECUTABLE};
+        bool changed =
+            pins_take_changed(proxy->pins, route->origin, &links, &denial.binary, &denial.digest);
+        struct proxy_advisor *advisor = proxy->advisor;
+        if (changed && advisor && advisor->approves(advisor, denial.binary, &denial.digest))
+            continue;
+        if (!changed || !route_appeal(route, denial))
+            route_refuse(route, REFUSAL_POLICY, proxy->err.text);
+        return;
+    }
+    if (outcome == OUTCOME_READY)
         route->stage = ROUTE_RESOLVING;
 }
 
@@ -170,6 +195,7 @@ static void resolve(struct route *route)
 
 enum outcome route_advance(struct route *route)
 {
+    route->waiting = false;
     if (route->stage == ROUTE_UNJUDGED)
         judge(route);
     if (route->stage == ROUTE_PINNING)
@@ -187,10 +213,10 @@ bool route_is_possible(struct route *route)
         judge(route);
     if (route->stage == ROUTE_PINNING)
         check_pins(route, NULL);
-    if (route->stage == ROUTE_REFUSED)
-        return false;
+    if (route->stage == ROUTE_REFUSED || route->waiting)
+        return route->waiting;
     take_evident_addresses(route);
-    return check_addresses(route);
+    return check_addresses(route) || route->waiting;
 }
 
 bool route_has_address(const struct route *route, const struct address *address)

@@ -18,6 +18,11 @@ struct route {
 
     enum { ROUTE_UNJUDGED, ROUTE_PINNING, ROUTE_RESOLVING, ROUTE_OPEN, ROUTE_REFUSED } stage;
     bool announced;
+    bool local; /* it leads to policy.local, and has no address */
+    /* A new call is being judged. What only loses its permission makes no appeal. */
+    bool asking;
+    bool waiting; /* route_appeal's last answer, until the next route_advance */
+    struct appeal appeal;
     struct connect_verdict verdict; /* from ROUTE_PINNING on */
     struct pin_wait pin_wait;
     struct lookup *lookup;
@@ -50,6 +55,14 @@ void route_freshen(struct route *route);
 
 /* Refuses it for a cause found later, and logs that. Only the first refusal counts. */
 void route_refuse(struct route *route, enum refusal_kind kind, const char *reason);
+
+/* appeal.c. Reports the denial of a new call, whose reason is in proxy->err. True if the call is to
+ * wait and be judged again; if not, that reason may have grown. */
+MUST_USE bool route_appeal(struct route *route, struct msg_denial denial);
+/* The call has been let through or refused. */
+void route_end_call(struct route *route);
+/* Ends its wait: the same denial now stands. */
+void route_give_up(struct route *route);
 
 bool route_has_address(const struct route *route, const struct address *address);
 struct gate_call route_call(const struct route *route);

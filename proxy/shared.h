@@ -12,6 +12,7 @@ struct proxy {
     struct ca *ca;
     struct gates *gates;
     struct event_sink *events;
+    struct proxy_advisor *advisor;
 
     struct pins *pins;
     struct tls_server *tls_server;

@@ -55,6 +55,8 @@ bool tunnel_admit(struct client *client)
 {
     struct route *route = &client->route;
     enum outcome outcome = route_advance(route);
+    if (outcome != OUTCOME_WAIT)
+        route_end_call(route);
     if (outcome == OUTCOME_READY && needs_early_upstream(client))
         outcome = await_upstream(client);
     if (outcome == OUTCOME_WAIT)

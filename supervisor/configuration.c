@@ -101,7 +101,7 @@ static void set_blocked(struct configuration *self, bool blocked)
     AUTO_POLICY const struct policy *no_network = policy_default();
     struct gates *gates =
         blocked ? gates_compile(no_network, NULL, 0) : gates_retain(self->valid->gates);
-    self->wiring.enforce(self->wiring.owner, gates);
+    self->wiring.enforce(self->wiring.owner, gates, blocked ? self->running->err.text : NULL);
     gates_release(gates);
 }
 
@@ -176,7 +176,7 @@ static void put_in_force(struct work *work)
     struct configuration *self = load->configuration;
     for (size_t i = 0; i < load->binaries.warning_count; i++)
         warn_once(self, &load->binaries.warnings[i]);
-    self->wiring.enforce(self->wiring.owner, load->gates);
+    self->wiring.enforce(self->wiring.owner, load->gates, NULL);
     if (self->valid)
         log_load(load, STR("LOADED"), STR("Policy reloaded successfully"));
     load_free(self->valid);

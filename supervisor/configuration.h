@@ -17,8 +17,9 @@ struct configuration_wiring {
     const struct policy *policy;
     struct str policy_text;
 
-    /* Puts gates in force before it returns, and retains them. */
-    void (*enforce)(void *owner, struct gates *gates);
+    /* Puts gates in force before it returns, and retains them. `failure` is NULL, or why a policy
+     * failed to load, so that they allow nothing. */
+    void (*enforce)(void *owner, struct gates *gates, const char *failure);
     void (*warn)(void *owner, const char *text, bool missing);
     /* Answers a push. The sandbox starts on the first answer, or fails to if that is an error, so
      * there must have been an `enforce` before one that is not. */

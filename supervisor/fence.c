@@ -2,6 +2,7 @@
 
 #include "supervisor/confine.h"
 #include "supervisor/environment.h"
+#include "supervisor/guide.h"
 
 static void log_finding(struct supervisor *s, enum event_severity severity, struct str type,
                         struct str title, const char *detail)
@@ -53,9 +54,10 @@ bool fence_stop(struct supervisor *s, struct err *err)
     return s->config->driver->stop(&s->box, err);
 }
 
-static void enforce(void *owner, struct gates *gates)
+static void enforce(void *owner, struct gates *gates, const char *failure)
 {
     struct supervisor *s = owner;
+    advisor_enforcing(&s->advisor, gates, failure);
     if (s->network.proxy) {
         proxy_set_policy(s->network.proxy, gates);
         return;
@@ -161,6 +163,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .protect = (const char *const[]){s->config->policy_file, NULL},
         .files = files,
         .file_count = ARRAY_LEN(files),
+        .late_files = guide_files(&s->arena),
         .java_trust_store = make_java_store,
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
     };

@@ -14,14 +14,18 @@ void gateway_link_close(struct gateway_link *link)
     link->channel = NULL;
 }
 
-static void on_lost(void *link)
+static void on_lost(void *owner)
 {
+    struct gateway_link *link = owner;
     gateway_link_close(link);
+    link->listener->changed(link->listener_owner);
 }
 
 static bool on_message(void *owner, uint16_t type, struct wire *w)
 {
     struct gateway_link *link = owner;
+    if ((type & MSG_FAMILY_MASK) == MSG_FAMILY_QUEUE)
+        return link->listener->message(link->listener_owner, type, w);
     if (type == MSG_LINK_STOP) {
         link->stop(link);
         return true;
@@ -50,6 +54,7 @@ static bool on_greeting(struct control_taker *taker, struct channel *client, str
     link->serial_base = link->last_serial;
     channel_hand_over(client, &handler, link);
     channel_send(client, MSG_LINK_HELLO, msg_hello_layout, &link->hello);
+    link->listener->changed(link->listener_owner);
     return true;
 }
 

@@ -5,19 +5,28 @@
 #include "base/msg_link.h"
 #include "supervisor/control.h"
 
+/* Takes the messages of base/msg_queue.h. */
+struct link_listener {
+    bool (*message)(void *owner, uint16_t type, struct wire *w);
+    /* The gateway has gone, or another has come. */
+    void (*changed)(void *owner);
+};
+
 struct gateway_link {
     /* Set by the owner. */
     void (*configure)(struct gateway_link *link, const struct msg_configure *pushed);
     void (*block)(struct gateway_link *link);
     /* Also if the control socket is removed, as nobody could stop the sandbox after that. */
     void (*stop)(struct gateway_link *link);
+    const struct link_listener *listener;
+    void *listener_owner;
 
-    bool cut_off;           /* it has been removed */
-    struct msg_hello hello; /* read its `state`; the rest is private */
+    struct channel *channel; /* NULL while there is no gateway */
+    bool cut_off;            /* it has been removed */
+    struct msg_hello hello;  /* read its `state`; the rest is private */
     int folder;
     struct watch removals;
     struct control_taker taker;
-    struct channel *channel;
     uint64_t serial_base, last_serial;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proxy/proxy.h"
+#include "supervisor/advisor.h"
 #include "supervisor/audit.h"
 #include "supervisor/configuration.h"
 #include "supervisor/jobs.h"
@@ -38,6 +39,8 @@ struct supervisor {
     struct configuration *configuration;
     bool configured;
     struct keys keys;
+    struct advisor advisor;
+    bool guided; /* the guide has been put in the fence */
 
     struct jobs *jobs;
     struct job *main;

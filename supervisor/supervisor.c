@@ -10,6 +10,7 @@
 enum {
     /* How long what a workload wrote just before it ended may take to reach its server. */
     DELIVERY_MS = 3000,
+    REPORTING_MS = 2000,
     FAREWELL_MS = 1000,
     CONFIGURATION_MS = 30000,
     FIRST_RESTART_MS = 100,
@@ -20,6 +21,7 @@ enum {
 static void emit(struct event_sink *sink, const struct event *event)
 {
     struct supervisor *s = CONTAINER_OF(sink, struct supervisor, events);
+    advisor_observe(&s->advisor, event);
     if (s->logging)
         event_emit(&s->audit.sink, event);
 }
@@ -189,6 +191,7 @@ static void on_configure(struct gateway_link *link, const struct msg_configure *
 {
     struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
     s->audit.json = settings_on(&pushed->settings, SETTING_OCSF_JSON_ENABLED);
+    advisor_pushed(&s->advisor, pushed);
     if (!s->over)
         keys_replace(s, pushed);
     if (!s->over)
@@ -202,9 +205,20 @@ static void on_block(struct gateway_link *link)
         configuration_block(s->configuration, LINK_BLOCK_REASON);
 }
 
+/* The main command's first act may be to read it. */
+static void install_guide(struct supervisor *s)
+{
+    if (!s->advisor.hooks.enabled || s->guided || !s->fenced)
+        return;
+    s->guided = true;
+    s->config->driver->add_late_files(&s->box, !s->configured);
+}
+
 void supervisor_configured(void *owner, const struct msg_configured *answer)
 {
     struct supervisor *s = owner;
+    install_guide(s);
+    advisor_configured(&s->advisor, answer);
     gateway_link_answer(&s->link, answer);
     if (s->configured || s->over || is_stopping(s))
         return;
@@ -284,6 +298,14 @@ static void finish_deliveries(struct supervisor *s)
         loop_step(&s->loop, (int)(deadline - s->loop.now));
 }
 
+/* So that `run` can list its drafts as it exits. */
+static void finish_reports(struct supervisor *s)
+{
+    uint64_t deadline = s->loop.now + REPORTING_MS;
+    while (s->loop.now < deadline && advisor_flush(&s->advisor))
+        loop_step(&s->loop, (int)(deadline - s->loop.now));
+}
+
 static void conclude(struct supervisor *s)
 {
     struct err err;
@@ -291,6 +313,7 @@ static void conclude(struct supervisor *s)
     (void)fence_stop(s, &err);
     jobs_fail(s->jobs, "the sandbox has ended");
     finish_deliveries(s);
+    finish_reports(s);
     if (s->logging) {
         audit_summary(&s->audit, s->admission.name, &s->closing_remarks);
         s->logging = false;
@@ -337,6 +360,7 @@ int supervise(const struct supervisor_config *config, int launcher, int client)
     struct err err, fence_err;
     if (!detach(launcher, client) || !loop_init(&s.loop, &err))
         return EXIT_FAILURE;
+    advisor_init(&s.advisor, &s.loop, &s.events, &s.link);
     /* First, as it notes the launcher's own limits for the main command. */
     s.jobs = jobs_new(&(struct jobs_config){.loop = &s.loop,
                                             .events = &s.events,
