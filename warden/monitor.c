@@ -161,9 +161,10 @@ static bool open_pty(struct monitor *monitor, const struct msg_spawn *spawn, int
     *master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (*master >= 0 && unlockpt(*master) == 0)
         monitor->terminal = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (monitor->terminal < 0 || ioctl(monitor->terminal, TIOCSCTTY, 0) < 0 ||
-        tcsetattr(monitor->terminal, TCSANOW, &spawn->modes) < 0 ||
-        ioctl(monitor->terminal, TIOCSWINSZ, &spawn->size) < 0)
+    /* The size comes first: once the pty is ours, setting it raises a SIGWINCH to pass on. */
+    if (monitor->terminal < 0 || ioctl(monitor->terminal, TIOCSWINSZ, &spawn->size) < 0 ||
+        ioctl(monitor->terminal, TIOCSCTTY, 0) < 0 ||
+        tcsetattr(monitor->terminal, TCSANOW, &spawn->modes) < 0)
         return fail_errno(err, "cannot open a terminal in the sandbox");
     return true;
 }
