@@ -121,11 +121,15 @@ static bool ask_for_scope(struct arena *arena, const char *scope)
         "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0", NULL,
     };
     // clang-format on
+    /* cron and the gateway have no session's variables, but the user's bus is still there. */
+    const char *const bare[] = {arena_printf(arena, "XDG_RUNTIME_DIR=/run/user/%u", geteuid()),
+                                NULL};
+    char *const *env = getenv("XDG_RUNTIME_DIR") ? environ : (char *const *)bare;
     pid_t pid;
     int status;
     /* A manager that does not run this host has no say over our group. */
     return access("/run/systemd/system", F_OK) == 0 &&
-           posix_spawn(&pid, argv[0], NULL, NULL, (char *const *)argv, environ) == 0 &&
+           posix_spawn(&pid, argv[0], NULL, NULL, (char *const *)argv, env) == 0 &&
            waitpid(pid, &status, 0) == pid && status == 0;
 }
 
@@ -175,7 +179,6 @@ bool cgroup_create(struct cgroup *cgroup, const struct spec_limits *limits, int 
                 : limit_v1(cgroup, &arena, limits, memory_events))
         return true;
     undo(cgroup);
-    const char *cause = errno == ENOENT ? "no such controller is delegated" : strerror(errno);
     if (unified &&
         limit_v2(cgroup, enter_scope(&arena, cgroup->name, limits), limits, memory_events))
         return true;
@@ -184,7 +187,7 @@ bool cgroup_create(struct cgroup *cgroup, const struct spec_limits *limits, int 
                 "cannot enforce --cpu or --memory here, as no cgroup can be made for it (%s); run "
                 "in a systemd user session that delegates the cpu and memory controllers, or as "
                 "root, or leave the limit out",
-                cause);
+                errno == ENOENT ? "no such controller is delegated" : strerror(errno));
 }
 
 bool cgroup_join(const struct cgroup *cgroup)
