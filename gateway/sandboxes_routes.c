@@ -113,6 +113,8 @@ static bool create_sandbox(struct request *request)
     const char *given = fields_text(body, "policy");
     struct str policy = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
     enum launcher launcher = fields_choice(body, "launcher", LAUNCHERS);
+    if (!record.spec.transient && !*record.spec.command && !yyjson_obj_get(body->object, "tty"))
+        record.spec.tty = true;
     if (record.spec.transient && launcher != LAUNCHER_CLIENT)
         fields_reject(body, "transient", "is for a client that launches the sandbox itself");
     return request_check(request) && check_new(request, &record, policy) &&

@@ -142,9 +142,9 @@ static void send_spawn(struct job *job, struct msg_spawn *spawn)
     spawn->job = job->id;
     spawn->env = merge_env(&job->arena, jobs->env, spawn->env);
     spawn->env = merge_env(&job->arena, jobs->provided, spawn->env);
-    if (spawn->stdio[0].kind == STDIO_TERMINAL && (job->is_guest || job == jobs->main))
-        spawn->env =
-            merge_env(&job->arena, (const char *const[]){"TERM=xterm-256color", NULL}, spawn->env);
+    const char *term = spawn->stdio[0].kind == STDIO_TERMINAL ? "TERM=xterm-256color" : "TERM=dumb";
+    if (job->is_guest || job == jobs->main)
+        spawn->env = merge_env(&job->arena, (const char *const[]){term, NULL}, spawn->env);
     if (!*spawn->directory)
         spawn->directory = jobs->directory;
     else if (*spawn->directory != '/')

@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import closing
 
+from rig.gateway import Gateway
 from rig.product import wait_until
 from rig.terminal import Terminal
 
@@ -80,3 +81,11 @@ def test_one_attachment_owns_the_keyboard(ultari):
             assert second.process.wait() == 0
         first.type("\x03")
         assert first.process.wait() == 130
+
+
+def test_a_shell_made_through_the_api_has_a_terminal(ultari):
+    ultari.call("gateway", "start").ok()
+    _, made = Gateway(ultari).curl("POST", "/v1/sandboxes", {"name": "demo"})
+    assert made["tty"]
+    term = ultari.call("sandbox", "exec", "demo", "--", "printenv", "TERM").ok()
+    assert term == "dumb\n"
