@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <time.h>
+
 static void *allocate(void *arena, size_t size)
 {
     return arena_alloc(arena, size, 1);
@@ -81,6 +83,15 @@ void json_add_copy(struct json parent, const char *key, yyjson_val *value)
     add(parent, key, value ? yyjson_val_mut_copy(parent.doc, value) : yyjson_mut_null(parent.doc));
 }
 
+void json_add_time(struct json parent, const char *key, uint64_t ms)
+{
+    char text[32] = "";
+    struct tm parts;
+    if (gmtime_r(&(time_t){(time_t)(ms / 1000)}, &parts))
+        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    json_add_text(parent, key, ms ? text : NULL);
+}
+
 void json_add_texts(struct json parent, const char *key, const char *const *list)
 {
     struct json array = json_add_array(parent, key);
@@ -101,11 +112,38 @@ struct json json_add_array(struct json parent, const char *key)
 void json_write(struct buf *out, struct json json)
 {
     size_t len;
-    AUTO_FREE char *text = yyjson_mut_val_write(json.value, 0, &len);
+    AUTO_SECRET_ARENA struct arena scratch = {0};
+    yyjson_alc wiped = allocator_of(&scratch);
+    char *text = yyjson_mut_val_write_opts(json.value, 0, out->secret ? &wiped : NULL, &len, NULL);
     /* Every string is valid, so only memory can have run out. */
     if (!text)
         abort();
     buf_add(out, (struct str){text, len});
+    if (!out->secret)
+        free(text);
+}
+
+struct str json_object_text(struct arena *arena, yyjson_val *object)
+{
+    yyjson_alc allocator = allocator_of(arena);
+    if (!object)
+        return STR("{}");
+    return str_from(
+        yyjson_val_write_opts(object, YYJSON_WRITE_ALLOW_INVALID_UNICODE, &allocator, NULL, NULL));
+}
+
+yyjson_val *json_merge_texts(struct arena *arena, yyjson_val *object, yyjson_val *changes)
+{
+    struct json merged = json_object(arena);
+    size_t i, count;
+    yyjson_val *key, *value;
+    yyjson_obj_foreach(object, i, count, key, value)
+        if (!yyjson_obj_get(changes, json_str(key).ptr))
+            json_add_str(merged, json_str(key).ptr, json_str(value));
+    yyjson_obj_foreach(changes, i, count, key, value)
+        if (json_str(value).len)
+            json_add_str(merged, json_str(key).ptr, json_str(value));
+    return json_freeze(merged);
 }
 
 yyjson_val *json_freeze(struct json json)

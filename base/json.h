@@ -23,6 +23,8 @@ void json_add_text(struct json parent, const char *key, const char *text); /* NU
 void json_add_int(struct json parent, const char *key, int64_t number);
 void json_add_bool(struct json parent, const char *key, bool truth);
 void json_add_copy(struct json parent, const char *key, yyjson_val *value); /* NULL is null */
+/* As RFC 3339, from milliseconds since the epoch; 0 is null. */
+void json_add_time(struct json parent, const char *key, uint64_t ms);
 /* An array of the strings before the NULL. */
 void json_add_texts(struct json parent, const char *key, const char *const *list);
 struct json json_add_object(struct json parent, const char *key);
@@ -35,6 +37,11 @@ yyjson_val *json_freeze(struct json json);
 
 /* A copy in another arena. NULL gives NULL. */
 yyjson_val *json_copy(struct arena *arena, yyjson_val *value);
+
+/* An object on one line; NULL is an empty one. No copy is left outside the arena. */
+struct str json_object_text(struct arena *arena, yyjson_val *object);
+/* An object of text with `changes` made to it, where an empty value removes its key. */
+yyjson_val *json_merge_texts(struct arena *arena, yyjson_val *object, yyjson_val *changes);
 
 MUST_USE bool json_parse(struct arena *arena, struct str text, yyjson_val **out, struct err *err);
 

@@ -140,3 +140,11 @@ size_t str_distance(struct str a, struct str b)
     }
     return cost[a.len][b.len];
 }
+
+bool str_consists_of(struct str s, const char *others)
+{
+    for (size_t i = 0; i < s.len; i++)
+        if (!ascii_is_alnum(s.ptr[i]) && !str_has(str_from(others), s.ptr[i]))
+            return false;
+    return true;
+}

@@ -94,6 +94,8 @@ size_t str_find(struct str s, char c);
 size_t str_find_last(struct str s, char c);
 bool str_has(struct str s, char c);
 bool str_contains(struct str s, struct str part);
+/* Is each byte a letter, a digit or one of `others`? */
+bool str_consists_of(struct str s, const char *others);
 
 /* Without leading and trailing spaces, tabs, CRs and LFs. */
 struct str str_trim(struct str s);

@@ -109,6 +109,22 @@ static bool add_use(struct args *args, const struct flag *flag, const char *valu
     return true;
 }
 
+/* Every user of the machine can read a command line. */
+static const char *take_secret(struct args *args, char *value)
+{
+    const char *copy = arena_cstr(&args->arena, str_from(value));
+    memset(value, '*', strlen(value));
+    return copy;
+}
+
+static bool takes_secrets(const struct command *command)
+{
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+        if (flag->secret)
+            return true;
+    return false;
+}
+
 /* Reads the flag at **words and leaves *words on the last word that it used. */
 static bool parse_flag(struct args *args, char ***words, struct err *err)
 {
@@ -134,6 +150,8 @@ static bool parse_flag(struct args *args, char ***words, struct err *err)
         if (!value || strcmp(value, "--") == 0)
             return fail(err, "--%s needs a value: %s", flag->name, flag->value);
     }
+    if (flag->secret && value)
+        value = take_secret(args, (char *)value);
     return add_use(args, flag, value ? value : "", err);
 }
 
@@ -183,6 +201,9 @@ static bool parse_arguments(struct args *args, char **words, struct err *err)
             break;
         } else if (args->operand_count < command->max_operands) {
             *ARENA_PUSH(&args->arena, args->operands, args->operand_count) = word;
+        } else if (takes_secrets(command)) {
+            return fail(err, "unexpected argument, not shown in case it is secret; a key and its "
+                             "value go together, as KEY=VALUE");
         } else {
             return fail(err, "unexpected argument '%s'", word);
         }
@@ -268,7 +289,7 @@ int command_dispatch(const struct command *root, int argc, char **argv)
     bool is_openshell = strcmp(slash ? slash + 1 : called, "openshell") == 0;
     struct args args = {.program = is_openshell ? "openshell" : root->name, .command = root};
     int code = run(&args, argc > 0 ? argv + 1 : argv);
-    arena_free(&args.arena);
+    arena_wipe(&args.arena);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS) {
         report("cannot write the output: %s", strerror(errno));
         return EXIT_FAILURE;

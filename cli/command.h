@@ -17,6 +17,7 @@ struct flag {
     const char *refusal;  /* why we leave this flag out; it is then refused by name */
     bool required;
     bool repeats;
+    bool secret; /* its value is taken out of the command line as soon as it is read */
 };
 
 struct flag_use {

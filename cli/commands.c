@@ -10,7 +10,7 @@ static const struct command sandbox = {
     SUBCOMMANDS(&command_sandbox_create, &command_sandbox_list, &command_sandbox_get,
                 &command_sandbox_exec, &command_sandbox_connect, &command_sandbox_upload,
                 &command_sandbox_download, &command_sandbox_stop, &command_sandbox_start,
-                &command_sandbox_delete, &command_sandbox_launch),
+                &command_sandbox_delete, &command_sandbox_provider, &command_sandbox_launch),
 };
 
 static const struct command policy = {
@@ -34,8 +34,10 @@ static const struct command profile = {
 static const struct command provider = {
     .name = "provider",
     .summary = "Work with the keys that sandboxes use",
-    .example = "provider profile list",
-    SUBCOMMANDS(&profile, &command_provider_list_profiles),
+    .example = "provider create --name my-claude --type claude-code --from-existing",
+    SUBCOMMANDS(&command_provider_create, &command_provider_get, &command_provider_list,
+                &command_provider_update, &command_provider_delete, &command_provider_refresh,
+                &command_provider_verify, &profile, &command_provider_list_profiles),
 };
 
 static const struct command doctor = {

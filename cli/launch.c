@@ -91,7 +91,10 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
     json_add_text(launch->request, "launcher", "client");
     if (!read_env(launch, args, err) || !read_labels(launch, args, err))
         return EXIT_USAGE;
-    return read_policy(launch, args, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return read_policy(launch, args, err) &&
+                   launch_add_providers(&launch->api, args, launch->request, err)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }
 
 /* The gateway */

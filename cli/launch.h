@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/launch_providers.h"
 #include "gateway/client.h"
 #include "gateway/sandboxes_spec.h"
 #include "supervisor/supervisor.h"

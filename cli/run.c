@@ -7,7 +7,8 @@
 
 #include <sys/wait.h>
 
-static bool start(struct launch *launch, struct err *err)
+/* With providers, the fence waits for the ticket, whose policy has their rules. */
+static bool start(struct launch *launch, bool has_providers, struct err *err)
 {
     launch->spec.transient = true;
     launch->spec.workdir = launch_absolute(launch->api.arena, "", err);
@@ -16,8 +17,8 @@ static bool start(struct launch *launch, struct err *err)
     stored.env = NULL;
     yyjson_val *ticket;
     return launch->spec.workdir && launch_register(launch, &stored, err) &&
-           launch_fork(launch, false, err) && launch_receive(launch, &ticket, err) &&
-           launch_finish(launch, ticket, false, err);
+           (has_providers || launch_fork(launch, false, err)) &&
+           launch_receive(launch, &ticket, err) && launch_finish(launch, ticket, false, err);
 }
 
 static int run(struct args *args, struct err *err)
@@ -26,7 +27,7 @@ static int run(struct args *args, struct err *err)
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;
-    if (!start(&launch, err))
+    if (!start(&launch, args_has(args, "provider"), err))
         return EXIT_FAILURE;
     choose_remember(launch.name);
     code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
@@ -41,6 +42,7 @@ const struct command command_run = {
     .flags =
         (const struct flag[]){
             LAUNCH_POLICY_FLAG,
+            LAUNCH_PROVIDER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},
             LAUNCH_ENV_FLAG,
             LAUNCH_LABEL_FLAG,

@@ -2,28 +2,10 @@
 #include "cli/commands.h"
 
 #include "cli/choose.h"
+#include "cli/listing.h"
 #include "cli/output.h"
-#include "gateway/client.h"
 
 /* Listing */
-
-static const char *joined_labels(struct arena *arena, yyjson_val *labels)
-{
-    AUTO_BUF struct buf text = {0};
-    yyjson_obj_iter keys = yyjson_obj_iter_with(labels);
-    for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));)
-        buf_printf(&text, "%s%s=%s", text.len ? "," : "", json_str(key).ptr,
-                   json_str(yyjson_obj_iter_get_val(key)).ptr);
-    return arena_cstr(arena, buf_str(&text));
-}
-
-/* From 2026-01-31T12:00:00Z. */
-static const char *created(struct arena *arena, yyjson_val *sandbox)
-{
-    struct str time = str_from(json_get_text(sandbox, "created_at"));
-    return arena_printf(arena, "%.*s %.*s", STR_ARG(str_head(time, 10)),
-                        STR_ARG(str_head(str_skip(time, 11), 8)));
-}
 
 static void print_list(struct args *args, yyjson_val *sandboxes)
 {
@@ -36,8 +18,8 @@ static void print_list(struct args *args, yyjson_val *sandboxes)
     for (yyjson_val *each; (each = yyjson_arr_iter_next(&all));) {
         if (only)
             output_line(stdout, "%s", json_get_text(each, only));
-        TABLE_ROW(&table, json_get_text(each, "name"), created(&args->arena, each),
-                  json_get_text(each, "phase"));
+        TABLE_ROW(&table, json_get_text(each, "name"),
+                  listing_time(&args->arena, each, "created_at"), json_get_text(each, "phase"));
     }
     if (!only && yyjson_arr_size(sandboxes))
         table_print(&table);
@@ -45,57 +27,21 @@ static void print_list(struct args *args, yyjson_val *sandboxes)
         puts("No sandboxes found.");
 }
 
-static bool fetch_page(struct api *api, const char *selector, bool past_runs, const char *size,
-                       const char *token, struct err *err)
-{
-    const char *path = api_path(api, "/v1/sandboxes?selector=%s&all=%s&page_size=%s&page_token=%s",
-                                selector, past_runs ? "true" : "", size, token);
-    return api_call(api, "GET", path, API_NO_BODY, err);
-}
-
-/* Unless the user pages, all of them: a script would not notice that the list was cut. */
-static bool fetch_all(struct api *api, const char *selector, bool past_runs, struct err *err)
-{
-    struct json whole = json_object(api->arena), all = json_add_array(whole, "sandboxes");
-    const char *token = "";
-    do {
-        if (!fetch_page(api, selector, past_runs, "1000", token, err))
-            return false;
-        yyjson_arr_iter page = yyjson_arr_iter_with(yyjson_obj_get(api->reply, "sandboxes"));
-        for (yyjson_val *each; (each = yyjson_arr_iter_next(&page));)
-            json_add_copy(all, NULL, each);
-        token = json_get_text(api->reply, "next_page_token");
-    } while (*token);
-    json_add_text(whole, "next_page_token", "");
-    api->reply = json_freeze(whole);
-    return true;
-}
-
 static int list(struct args *args, struct err *err)
 {
     AUTO_API struct api api = {.arena = &args->arena};
-    const char *selector = args_value(args, "selector"), *size = args_value(args, "page-size"),
-               *token = args_value(args, "page-token");
-    bool past_runs = args_has(args, "all");
-    if (size || token ? !fetch_page(&api, selector, past_runs, size, token, err)
-                      : !fetch_all(&api, selector, past_runs, err))
+    const char *path = api_path(&api, "/v1/sandboxes?selector=%s&all=%s",
+                                args_value(args, "selector"), args_has(args, "all") ? "true" : "");
+    if (!listing_fetch(&api, args, path, "sandboxes", err))
         return api.status == 400 ? EXIT_USAGE : EXIT_FAILURE;
     if (output_structured(args, api.reply))
         return EXIT_SUCCESS;
     print_list(args, yyjson_obj_get(api.reply, "sandboxes"));
-    token = json_get_text(api.reply, "next_page_token");
-    if (*token)
-        output_line(stderr, "There are more: --page-token %s", token);
+    listing_note_more(api.reply);
     return EXIT_SUCCESS;
 }
 
 /* Showing one */
-
-static void print_text(const char *title, const char *text)
-{
-    if (*text)
-        output_line(stdout, "%s: %s", title, text);
-}
 
 static void print_number(const char *title, yyjson_val *number)
 {
@@ -105,18 +51,18 @@ static void print_number(const char *title, yyjson_val *number)
 
 static void print_sandbox(struct arena *arena, yyjson_val *sandbox)
 {
-    print_text("Id", json_get_text(sandbox, "id"));
-    print_text("Name", json_get_text(sandbox, "name"));
-    print_text("Phase", json_get_text(sandbox, "phase"));
-    print_text("Reason", json_get_text(sandbox, "reason"));
-    print_text("Message", json_get_text(sandbox, "message"));
+    listing_field("Id", json_get_text(sandbox, "id"));
+    listing_field("Name", json_get_text(sandbox, "name"));
+    listing_field("Phase", json_get_text(sandbox, "phase"));
+    listing_field("Reason", json_get_text(sandbox, "reason"));
+    listing_field("Message", json_get_text(sandbox, "message"));
     print_number("Exit code", yyjson_obj_get(sandbox, "exit_code"));
     if (json_get_int(sandbox, "restarts"))
         print_number("Restarts", yyjson_obj_get(sandbox, "restarts"));
-    print_text("Created", created(arena, sandbox));
-    print_text("Work directory", json_get_text(sandbox, "workdir"));
-    print_text("Labels", joined_labels(arena, yyjson_obj_get(sandbox, "labels")));
-    print_text("Policy source", json_get_text(sandbox, "policy_source"));
+    listing_field("Created", listing_time(arena, sandbox, "created_at"));
+    listing_field("Work directory", json_get_text(sandbox, "workdir"));
+    listing_field("Labels", listing_join(arena, yyjson_obj_get(sandbox, "labels")));
+    listing_field("Policy source", json_get_text(sandbox, "policy_source"));
     print_number("Revision", yyjson_obj_get(sandbox, "revision"));
     puts("Policy:");
     output_block(json_str(yyjson_obj_get(sandbox, "policy")), 2);
@@ -166,7 +112,7 @@ static bool delete_one(struct api *api, const char *name)
 
 static int delete_all(struct api *api, struct err *err)
 {
-    if (!fetch_all(api, NULL, false, err))
+    if (!listing_fetch_all(api, "/v1/sandboxes?", "sandboxes", err))
         return EXIT_FAILURE;
     yyjson_val *sandboxes = yyjson_obj_get(api->reply, "sandboxes");
     if (!yyjson_arr_size(sandboxes))
@@ -205,8 +151,7 @@ const struct command command_sandbox_list = {
             {.name = "all", .help = "Also runs that have ended"},
             {.name = "ids", .excludes = "names|output", .help = "Print only their ids"},
             {.name = "names", .excludes = "output", .help = "Print only their names"},
-            {.name = "page-size", .value = "COUNT", .help = "Print at most this many"},
-            {.name = "page-token", .value = "TOKEN", .help = "Go on where a page ended"},
+            PAGE_FLAGS,
             OUTPUT_FLAG,
             {0},
         },

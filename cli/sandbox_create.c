@@ -172,6 +172,7 @@ const struct command command_sandbox_create = {
         (const struct flag[]){
             {.name = "name", .value = "NAME", .help = "Its name (default: a generated one)"},
             LAUNCH_POLICY_FLAG,
+            LAUNCH_PROVIDER_FLAGS,
             {.name = "workdir",
              .value = "DIR",
              .help = "Share this folder as the work directory (default: a private /sandbox)"},

@@ -214,7 +214,7 @@ static enum outcome read_reply(struct api *api, struct err *err)
 
 static void compose(struct api *api, const char *method, const char *path, struct json body)
 {
-    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf text = {.secret = true};
     if (body.value)
         json_write(&text, body);
     struct buf *request = &api->exchange->request;
@@ -232,6 +232,7 @@ bool api_send(struct api *api, const char *method, const char *path, struct json
     api->timed_out = false;
     api->exchange = NEW(struct api_exchange);
     api->exchange->fd = -1;
+    api->exchange->request.secret = true;
     compose(api, method, path, body);
     return transmit(api, err);
 }

@@ -280,7 +280,7 @@ static bool hang_up(struct connection *connection)
         stream_close(connection->stream);
     task_cancel(&server->gateway->loop, &connection->task);
     list_remove(&server->connections, &connection->link);
-    arena_free(&connection->request.arena);
+    arena_wipe(&connection->request.arena);
     buf_free(&connection->body);
     free(connection);
     gateway_release(server->gateway);
@@ -293,6 +293,7 @@ static bool read_request(struct connection *connection)
     enum stream_status status = stream_read_more(connection->stream, connection->seen, &input);
     if (status != STREAM_OK)
         return status != STREAM_AGAIN && hang_up(connection);
+    stream_wipe_input(connection->stream);
     struct str rest = input;
     bool whole = connection->stage == READING_HEAD ? take_head(connection, &rest)
                                                    : take_body(connection, &rest);
@@ -315,7 +316,7 @@ static bool start_over(struct connection *connection)
         return hang_up(connection);
     if (stream_congested(connection->stream))
         return false;
-    arena_free(&connection->request.arena);
+    arena_wipe(&connection->request.arena);
     connection->request = (struct request){.gateway = connection->server->gateway};
     connection->method = STR("");
     connection->stage = READING_HEAD;
@@ -361,6 +362,7 @@ void connection_open(struct server *server, int fd)
     connection->request.gateway = server->gateway;
     connection->server = server;
     connection->stream = stream;
+    connection->body.secret = true;
     connection->task.run = advance_task;
     list_append(&server->connections, &connection->link);
     stream_on_ready(stream, advance, connection);

@@ -86,6 +86,13 @@ static bool prepare_commit(struct db *db, enum db_durability durability, struct 
     return set_sync(db, SYNC_AT_CHECKPOINTS, err);
 }
 
+bool db_empty_journal(struct db *db, struct err *err)
+{
+    int status =
+        sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    return status == SQLITE_OK || explain(db, status, err);
+}
+
 /* Statements */
 
 static int bind_value(sqlite3_stmt *statement, int place, const struct db_value *value)

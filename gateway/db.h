@@ -23,6 +23,10 @@ struct db *db_open(const char *path, const char *const *migrations, struct err *
 /* Takes NULL. */
 void db_close(struct db *db);
 
+/* Outside a transaction: moves the journal into the file and empties it. What is deleted from the
+ * file is overwritten, so after this it is nowhere. */
+MUST_USE bool db_empty_journal(struct db *db, struct err *err);
+
 /* One statement that gives no rows. Outside a transaction it is durable by itself. */
 #define db_run(db, err, ...) db_run_values(db, err, DB_VALUES(__VA_ARGS__))
 /* The rows that the last statement changed, and the rowid that it inserted. */

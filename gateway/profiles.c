@@ -1,5 +1,6 @@
 #include "gateway/profiles.h"
 
+#include "gateway/attachments.h"
 #include "providers/builtin.h"
 #include "providers/profile_resolve.h"
 
@@ -177,7 +178,9 @@ static bool store(struct request *request, const struct arrival *arrival, struct
     json_add_bool(out, "hides_builtin", builtin_find(profile->id.ptr));
     return db_run(request->gateway->db, &request->err,
                   "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", profile->id, arrival->global,
-                  version, profile->file, arrival->text);
+                  version, profile->file, arrival->text) &&
+           (attachments_check_type(request->gateway, profile->id.ptr, &request->err) ||
+            refuse_as(request, 409));
 }
 
 static bool commit(struct request *request, struct db_transaction *change)
@@ -242,6 +245,19 @@ static bool update_profile(struct request *request)
     return store(request, &arrival, request->reply) && commit(request, &change);
 }
 
+/* Even if another of its id is left: a provider's keys must not come to be bound elsewhere. */
+static bool check_unused(struct request *request, const char *id, bool global)
+{
+    DB_ROWS(rows, request->gateway->db,
+            "SELECT name FROM providers WHERE type = ?1 AND ?2 = (global_profile OR "
+            "?2 AND NOT EXISTS (SELECT 1 FROM profiles WHERE id = ?1 AND NOT global))",
+            id, global);
+    if (db_next(&rows))
+        return refuse(request, 409, "provider '%s' is of type '%s'; delete the provider first",
+                      db_text(&rows, 0), id);
+    return db_finish(&rows, &request->err);
+}
+
 static bool delete_profile(struct request *request)
 {
     struct db *db = request->gateway->db;
@@ -257,6 +273,8 @@ static bool delete_profile(struct request *request)
                       builtin_find(id) ? "a built-in one cannot be deleted"
                                        : "see 'ultari profile list'");
     json_add_text(request->reply, "id", id);
+    if (!check_unused(request, id, global))
+        return false;
     return db_run(db, &request->err, "DELETE FROM script_results") && commit(request, &change);
 }
 

@@ -1,5 +1,6 @@
 #include "gateway/revisions.h"
 
+#include "gateway/attachments.h"
 #include "gateway/logs.h"
 #include "policy/print.h"
 
@@ -110,8 +111,8 @@ static bool overlay(struct arena *arena, struct str global_text, struct str *tex
     return true;
 }
 
-bool revisions_effective(struct db *db, struct arena *arena, const char *sandbox_id,
-                         struct effective_policy *out, struct err *err)
+bool revisions_base(struct db *db, struct arena *arena, const char *sandbox_id,
+                    struct effective_policy *out, struct err *err)
 {
     struct revision own, global;
     if (!revisions_find(db, arena, sandbox_id, 0, &own, err) ||
@@ -127,8 +128,32 @@ bool revisions_effective(struct db *db, struct arena *arena, const char *sandbox
     return !is_global || overlay(arena, global.text, &out->text, err);
 }
 
-static bool make_revision(struct arena *arena, const struct revision *latest, const char *status,
-                          struct revision_change *change, struct err *err)
+bool revisions_effective(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                         struct effective_policy *out, struct err *err)
+{
+    return revisions_base(gateway->db, arena, sandbox_id, out, err) &&
+           (out->is_global || attachments_add_rules(gateway, arena, sandbox_id, &out->text, err));
+}
+
+/* Providers keep their bindings under a global policy, which is never refused on their account. */
+static bool check_providers(struct gateway *gateway, const char *sandbox_id,
+                            const struct policy *policy, struct err *err)
+{
+    if (sandbox_id)
+        return attachments_check_sandbox(gateway, sandbox_id, policy, err);
+    FOR_EACH(rule, policy->rules)
+        FOR_EACH(endpoint, rule->endpoints)
+            if (endpoint->credential_binding.at.line)
+                return fail(err,
+                            "rule '%s' has a credential_binding, which a global policy cannot "
+                            "have; put it in a sandbox's own",
+                            rule->key.ptr);
+    return true;
+}
+
+static bool make_revision(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                          const struct revision *latest, struct revision_change *change,
+                          struct err *err)
 {
     AUTO_POLICY const struct policy *base = latest->version ? NULL : policy_default();
     AUTO_POLICY const struct policy *result = NULL;
@@ -136,11 +161,13 @@ static bool make_revision(struct arena *arena, const struct revision *latest, co
         return false;
     struct policy_edit edit = policy_edit_begin(arena, base);
     if (!change->apply(&edit, change->context, err) || !policy_edit_finish(&edit, &result, err) ||
-        !policy_check_enforceable(result, err)) {
+        !policy_check_enforceable(result, err) ||
+        !check_providers(gateway, sandbox_id, result, err)) {
         change->refusal = 400;
         return false;
     }
-    change->revision = revision_of(arena, result, latest->version + 1, status);
+    change->revision = revision_of(arena, result, latest->version + 1,
+                                   sandbox_id ? REVISION_PENDING : REVISION_LOADED);
     change->revision.adds_paths = latest->adds_paths || edit.adds_paths;
     change->notes = edit.notes;
     change->note_count = edit.note_count;
@@ -183,8 +210,7 @@ bool revisions_change(struct gateway *gateway, struct arena *arena, const char *
         return fail(err, "a global policy is in force, so no sandbox's own can change; lift it "
                          "with 'ultari policy delete --global'");
     }
-    if (!make_revision(arena, &latest, sandbox_id ? REVISION_PENDING : REVISION_LOADED, change,
-                       err))
+    if (!make_revision(gateway, arena, sandbox_id, &latest, change, err))
         return false;
     /* Sending a failed or lifted policy again is trying again. */
     bool stands =

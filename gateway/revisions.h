@@ -56,8 +56,12 @@ struct effective_policy {
 };
 
 /* What the sandbox is to run under. */
-MUST_USE bool revisions_effective(struct db *db, struct arena *arena, const char *sandbox_id,
-                                  struct effective_policy *out, struct err *err);
+MUST_USE bool revisions_effective(struct gateway *gateway, struct arena *arena,
+                                  const char *sandbox_id, struct effective_policy *out,
+                                  struct err *err);
+/* The same without the rules of its providers. */
+MUST_USE bool revisions_base(struct db *db, struct arena *arena, const char *sandbox_id,
+                             struct effective_policy *out, struct err *err);
 
 /* ---- Changing a policy ---- */
 

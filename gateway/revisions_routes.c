@@ -5,21 +5,16 @@
 #include "policy/print.h"
 #include "policy/update.h"
 
-#include <time.h>
-
 enum { WAIT_SECONDS_MAX = 86400, LOGGED_BYTES_MAX = 512 };
 enum view { VIEW_NONE, VIEW_BASE, VIEW_FULL };
 
 static void describe(const struct revision *revision, struct json out)
 {
-    char created[32];
-    time_t seconds = (time_t)(revision->created_ms / 1000);
-    (void)strftime(created, sizeof created, "%Y-%m-%dT%H:%M:%SZ", gmtime(&seconds));
     json_add_int(out, "version", (int64_t)revision->version);
     json_add_text(out, "hash", revision->hash);
     json_add_text(out, "status", revision->status);
     json_add_text(out, "error", revision->error);
-    json_add_text(out, "created_at", created);
+    json_add_time(out, "created_at", revision->created_ms);
 }
 
 static void add_scope(struct request *request)
@@ -58,7 +53,7 @@ static bool make_effective(struct request *request, const char *id, struct revis
 {
     struct db *db = request->gateway->db;
     struct effective_policy effective;
-    if (!revisions_effective(db, &request->arena, id, &effective, &request->err))
+    if (!revisions_effective(request->gateway, &request->arena, id, &effective, &request->err))
         return false;
     *is_global = effective.is_global;
     if (*is_global && (!find(request, NULL, effective.version, revision) ||

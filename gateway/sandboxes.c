@@ -1,9 +1,8 @@
 #include "gateway/sandboxes.h"
 
+#include "base/random.h"
+#include "gateway/attachments.h"
 #include "gateway/revisions.h"
-
-#include <sys/random.h>
-#include <time.h>
 
 enum { KEPT_RUNS = 100 };
 
@@ -105,8 +104,7 @@ bool sandbox_stale_run(struct db *db, struct arena *arena, struct sandbox_record
 static uint64_t random_number(void)
 {
     uint64_t number;
-    if (getrandom(&number, sizeof number, 0) != sizeof number)
-        abort();
+    random_fill(&number, sizeof number);
     return number;
 }
 
@@ -162,7 +160,7 @@ static enum db_durability durability(const struct sandbox_record *record)
 }
 
 bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox_record *record,
-                    struct str policy, struct err *err)
+                    struct str policy, const char *const *providers, struct err *err)
 {
     struct db *db = gateway->db;
     struct json spec = json_object(arena), labels = json_object(arena);
@@ -185,8 +183,8 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 id, record->name, clock_wall_ms(), buf_str(&labels_text), buf_str(&spec_text),
                 random_id(arena), PHASE_PROVISIONING) ||
-        !revisions_begin(db, id, policy, err) || !sandbox_load(db, arena, id, record, err) ||
-        !db_commit(&change, err))
+        !revisions_begin(db, id, policy, err) || !attachments_add(db, id, providers, err) ||
+        !sandbox_load(db, arena, id, record, err) || !db_commit(&change, err))
         return false;
     announce(gateway, record, false);
     return true;
@@ -235,15 +233,6 @@ bool sandbox_forget(struct gateway *gateway, const struct sandbox_record *record
 
 /* Showing */
 
-static void add_time(struct json out, const char *key, uint64_t ms)
-{
-    char text[32] = "";
-    struct tm parts;
-    if (gmtime_r(&(time_t){(time_t)(ms / 1000)}, &parts))
-        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    json_add_text(out, key, text);
-}
-
 void sandbox_describe(const struct sandbox_record *record, struct arena *arena, struct json out)
 {
     const struct sandbox_status *status = &record->status;
@@ -253,7 +242,7 @@ void sandbox_describe(const struct sandbox_record *record, struct arena *arena, 
     json_add_copy(out, "labels", record->labels);
     json_add_object(out, "annotations");
     json_add_int(out, "resource_version", (int64_t)record->resource_version);
-    add_time(out, "created_at", record->created_ms);
+    json_add_time(out, "created_at", record->created_ms);
     json_add_text(out, "phase", sandbox_phase_name(status->phase));
     json_add_text(out, "reason", status->reason);
     json_add_text(out, "message", status->message);

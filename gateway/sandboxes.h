@@ -63,7 +63,8 @@ MUST_USE bool sandbox_stale_run(struct db *db, struct arena *arena, struct sandb
 /* Takes labels and spec from *record, and the name unless it is NULL. The record of an earlier run
  * by that name is replaced. */
 MUST_USE bool sandbox_insert(struct gateway *gateway, struct arena *arena,
-                             struct sandbox_record *record, struct str policy, struct err *err);
+                             struct sandbox_record *record, struct str policy,
+                             const char *const *providers, struct err *err);
 /* Starting, with a new token. */
 MUST_USE bool sandbox_begin_generation(struct gateway *gateway, struct arena *arena,
                                        struct sandbox_record *record, struct err *err);

@@ -94,8 +94,7 @@ static bool write_ticket(struct request *request, const struct sandbox_record *r
                          struct json ticket)
 {
     struct effective_policy policy;
-    if (!revisions_effective(request->gateway->db, &request->arena, record->id, &policy,
-                             &request->err))
+    if (!revisions_effective(request->gateway, &request->arena, record->id, &policy, &request->err))
         return false;
     json_add_text(ticket, "id", record->id);
     json_add_text(ticket, "name", record->name);

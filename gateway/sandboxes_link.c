@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/unix_socket.h"
+#include "gateway/attachments.h"
+#include "gateway/refresh.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_end.h"
 #include "gateway/sandboxes_folder.h"
@@ -38,11 +40,13 @@ struct link {
     struct timer retry;
     struct channel *channel;
     unsigned connects;
-    uint32_t pid; /* 0 until the hello */
-    int process;  /* a pidfd, from the last hello */
-    bool foreign; /* it has another LINK_VERSION */
-    bool behind;  /* something changed before its hello */
-    uint64_t serial;
+    uint32_t pid;              /* 0 until the hello */
+    int process;               /* a pidfd, from the last hello */
+    bool foreign;              /* it has another LINK_VERSION */
+    bool behind;               /* something changed before its hello */
+    uint64_t serial, answered; /* of the last push, and of the last answer */
+    struct err refusal;        /* in that answer */
+    bool unstarted;            /* its main command waits for the first push */
     struct timer stop_limit;
     struct list waiters;
 };
@@ -63,6 +67,18 @@ uint32_t link_supervisor(const char *sandbox_id)
 {
     const struct link *link = link_of(sandbox_id);
     return link ? link->pid : 0;
+}
+
+enum link_sync link_sync(const char *sandbox_id, const char **error)
+{
+    const struct link *link = link_of(sandbox_id);
+    *error = "";
+    if (!link)
+        return SYNC_NOT_RUNNING;
+    if (!link->pid || link->unstarted || link->answered != link->serial)
+        return SYNC_PENDING;
+    *error = link->refusal.text;
+    return **error ? SYNC_FAILED : SYNC_LOADED;
 }
 
 static bool load(const struct link *link, struct arena *arena, struct sandbox_record *record,
@@ -201,8 +217,10 @@ void link_refresh(const char *sandbox_id)
 
 /* The conversation */
 
-static void announce_answer(const struct link *link, const struct msg_configured *answer)
+static void announce_answer(struct link *link, const struct msg_configured *answer)
 {
+    link->answered = answer->serial;
+    err_set(&link->refusal, "%s", answer->error);
     for (const struct feature *const *feature = gateway_features; *feature; feature++)
         if ((*feature)->configured)
             (*feature)->configured(link->gateway, link->id, answer);
@@ -218,28 +236,38 @@ static void block(struct link *link, const struct msg_configure *unsent)
                                                    .error = LINK_BLOCK_REASON});
 }
 
+static bool compose(struct link *link, struct arena *arena, struct msg_configure *message,
+                    struct err *err)
+{
+    struct effective_policy policy;
+    if (!revisions_effective(link->gateway, arena, link->id, &policy, err))
+        return false;
+    message->policy = policy.text;
+    message->policy_hash = policy.hash;
+    message->policy_version = policy.version;
+    message->policy_is_global = policy.is_global;
+    return settings_load(link->gateway->db, arena, link->id, &message->settings, err) &&
+           attachments_configure(link->gateway, arena, link->id, message, err);
+}
+
 static void push(struct link *link)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct db *db = link->gateway->db;
-    struct effective_policy policy;
+    if (link->unstarted && refresh_holds_up(link->gateway->db, link->id))
+        return;
+    link->unstarted = false;
+    AUTO_SECRET_ARENA struct arena arena = {0};
     struct msg_configure message = {.serial = ++link->serial, .script_host = -1};
     struct err err;
-    if (!revisions_effective(db, &arena, link->id, &policy, &err) ||
-        !settings_load(db, &arena, link->id, &message.settings, &err)) {
+    if (!compose(link, &arena, &message, &err)) {
         /* It must not go on under rules that may have been withdrawn. */
         report("stopping sandbox '%s': %s", link->name, err.text);
         link_stop(link->id);
-        return;
-    }
-    message.policy = policy.text;
-    message.policy_version = policy.version;
-    message.policy_is_global = policy.is_global;
-    message.policy_hash = policy.hash;
-    if (link->foreign)
+    } else if (link->foreign) {
         block(link, &message);
-    else
+    } else {
         channel_send(link->channel, MSG_LINK_CONFIGURE, msg_configure_layout, &message);
+    }
+    fd_close(&message.script_host);
 }
 
 void links_push(struct gateway *gateway, const char *sandbox_id)
@@ -306,6 +334,7 @@ static bool on_hello(struct link *link, struct wire *w)
         return true;
     }
     link->pid = hello.pid;
+    link->unstarted = hello.state.phase == LINK_BUILDING;
     link->foreign = hello.version != LINK_VERSION;
     if (!take_state(link, &hello.state))
         link_stop(link->id);

@@ -11,6 +11,10 @@ bool link_exists(const char *sandbox_id);
 /* The supervisor's process id as it sees it; 0 if none is attached. */
 uint32_t link_supervisor(const char *sandbox_id);
 
+enum link_sync { SYNC_NOT_RUNNING, SYNC_PENDING, SYNC_LOADED, SYNC_FAILED };
+/* How it stands with the latest configuration. *error is empty but for SYNC_FAILED. */
+enum link_sync link_sync(const char *sandbox_id, const char **error);
+
 /* Attaches to each sandbox that the store calls running, and records the end of those that are not.
  */
 MUST_USE bool links_start(struct gateway *gateway, struct err *err);

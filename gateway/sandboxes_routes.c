@@ -1,12 +1,12 @@
 /* /v1/sandboxes (docs/api.md). */
 #include "base/paths.h"
+#include "gateway/attachments.h"
+#include "gateway/labels.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_folder.h"
 #include "gateway/sandboxes_launch.h"
 #include "gateway/sandboxes_link.h"
 #include "policy/policy.h"
-
-enum { MOST_LABELS = 100 };
 
 /* As it is now, though its end may not have been noticed yet. */
 static bool find_fresh(struct request *request, const char *name, struct sandbox_record *record)
@@ -33,7 +33,9 @@ static bool describe(struct request *request, const struct sandbox_record *recor
 {
     AUTO_ARENA struct arena scratch = {0};
     struct effective_policy policy;
-    if (!revisions_effective(request->gateway->db, &scratch, record->id, &policy, &request->err))
+    if (in_full
+            ? !revisions_effective(request->gateway, &scratch, record->id, &policy, &request->err)
+            : !revisions_base(request->gateway->db, &scratch, record->id, &policy, &request->err))
         return false;
     sandbox_describe(record, &scratch, out);
     json_add_int(out, "current_policy_version", (int64_t)policy.version);
@@ -54,29 +56,17 @@ static bool refuse_in_phase(struct request *request, const struct sandbox_record
 
 /* Creating */
 
-static bool check_labels(yyjson_val *labels, struct err *err)
-{
-    if (yyjson_obj_size(labels) > MOST_LABELS)
-        return fail(err, "a sandbox has at most %d labels", MOST_LABELS);
-    yyjson_obj_iter keys = yyjson_obj_iter_with(labels);
-    for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));) {
-        yyjson_val *value = yyjson_obj_iter_get_val(key);
-        if (!sandbox_check_label(json_str(key), json_str(value), err))
-            return false;
-        if (yyjson_obj_get(labels, json_str(key).ptr) != value)
-            return fail(err, "the label '%s' is given twice; keep one", json_str(key).ptr);
-    }
-    return true;
-}
-
-static bool check_new(struct request *request, const struct sandbox_record *record, struct str text)
+static bool check_new(struct request *request, const struct sandbox_record *record, struct str text,
+                      const char *const *providers)
 {
     struct err *err = &request->err;
     AUTO_POLICY const struct policy *policy = NULL;
     const char *path;
     return ((!record->name || paths_sandbox(&request->arena, record->name, &path, err)) &&
-            check_labels(record->labels, err) && policy_parse("policy", text, &policy, err) &&
-            policy_check_enforceable(policy, err)) ||
+            labels_check(record->labels, err) && policy_parse("policy", text, &policy, err) &&
+            policy_check_enforceable(policy, err) &&
+            attachments_check(request->gateway, providers, policy, err) &&
+            attachments_check_values(request->gateway, providers, err)) ||
            refuse_as(request, 400);
 }
 
@@ -110,6 +100,7 @@ static bool create_sandbox(struct request *request)
     struct sandbox_record record = {.name = fields_text(body, "name"),
                                     .labels = fields_text_map(body, "labels"),
                                     .spec = sandbox_spec_read(body)};
+    const char *const *providers = fields_texts(body, "providers");
     const char *given = fields_text(body, "policy");
     struct str policy = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
     enum launcher launcher = fields_choice(body, "launcher", LAUNCHERS);
@@ -117,9 +108,10 @@ static bool create_sandbox(struct request *request)
         record.spec.tty = true;
     if (record.spec.transient && launcher != LAUNCHER_CLIENT)
         fields_reject(body, "transient", "is for a client that launches the sandbox itself");
-    return request_check(request) && check_new(request, &record, policy) &&
+    return request_check(request) && check_new(request, &record, policy, providers) &&
            (!record.name || free_name(request, &record)) &&
-           sandbox_insert(request->gateway, &request->arena, &record, policy, &request->err) &&
+           sandbox_insert(request->gateway, &request->arena, &record, policy, providers,
+                          &request->err) &&
            sandbox_launch(request, &record, launcher);
 }
 
@@ -131,36 +123,13 @@ static bool get_sandbox(struct request *request)
     return find_target(request, &record) && describe(request, &record, request->reply, true);
 }
 
-static bool check_selector(struct str selector, struct err *err)
-{
-    for (struct str term, key, value; str_next(&selector, ',', &term);) {
-        if (!str_cut(term, '=', &key, &value))
-            return fail(err, "'%.*s' is not a selector; write it like team=ml,env=dev",
-                        STR_ARG(str_head(term, 80)));
-        if (!sandbox_check_label(str_trim(key), str_trim(value), err))
-            return false;
-    }
-    return true;
-}
-
-static bool is_selected(yyjson_val *labels, struct str selector)
-{
-    for (struct str term, key, value; str_next(&selector, ',', &term);) {
-        str_cut(term, '=', &key, &value);
-        yyjson_val *label = yyjson_obj_getn(labels, str_trim(key).ptr, str_trim(key).len);
-        if (!label || !str_eq(json_str(label), str_trim(value)))
-            return false;
-    }
-    return true;
-}
-
 static bool list_sandboxes(struct request *request)
 {
     struct page page = page_read(request, 100);
     struct str selector = str_from(fields_text(&request->query, "selector"));
     bool past_runs = fields_switch(&request->query, "all");
     if (!request_check(request) ||
-        !(check_selector(selector, &request->err) || refuse_as(request, 400)))
+        !(labels_check_selector(selector, &request->err) || refuse_as(request, 400)))
         return false;
     struct json all = json_add_array(request->reply, "sandboxes");
     for (struct sandbox_record record = {.row = page.last};;) {
@@ -168,7 +137,7 @@ static bool list_sandboxes(struct request *request)
         if (!sandbox_next(request->gateway->db, &arena, record.row, past_runs, &record,
                           &request->err))
             return false;
-        if (record.id && !is_selected(record.labels, selector))
+        if (record.id && !labels_match(record.labels, selector))
             continue;
         if (!record.id || !page_admit(&page, record.row))
             break;
@@ -199,6 +168,11 @@ static bool start_sandbox(struct request *request)
     if (record.spec.transient)
         return refuse(request, 409, "sandbox '%s' was one 'ultari run'; run that command again",
                       record.name);
+    const char *const *providers;
+    if (!attachments_providers(request->gateway->db, &request->arena, record.id, &providers,
+                               &request->err) ||
+        !attachments_check_values(request->gateway, providers, &request->err))
+        return refuse_as(request, 409);
     return sandbox_begin_generation(request->gateway, &request->arena, &record, &request->err) &&
            sandbox_launch(request, &record, launcher);
 }

@@ -2,20 +2,12 @@
 
 enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63, MOST_CPU_MILLIS = 10000000 };
 
-static bool consists_of(struct str text, const char *besides_alphanumerics)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_alnum(text.ptr[i]) && !str_has(str_from(besides_alphanumerics), text.ptr[i]))
-            return false;
-    return true;
-}
-
 bool sandbox_check_variable(const char *variable, struct err *err)
 {
     struct str name, value;
     /* Not quoted: what was typed may be a bare secret. */
     if (!str_cut(str_from(variable), '=', &name, &value) || !name.len ||
-        ascii_is_digit(name.ptr[0]) || !consists_of(name, "_"))
+        ascii_is_digit(name.ptr[0]) || !str_consists_of(name, "_"))
         return fail(err, "takes NAME=VALUE, with letters, digits and '_' in the name");
     if (str_starts(name, STR("OPENSHELL_")))
         return fail(err, "%.*s: names that start with OPENSHELL_ are reserved", STR_ARG(name));
@@ -24,10 +16,10 @@ bool sandbox_check_variable(const char *variable, struct err *err)
 
 bool sandbox_check_label(struct str key, struct str value, struct err *err)
 {
-    if (!key.len || key.len > LONGEST_LABEL_KEY || !consists_of(key, "-_./"))
+    if (!key.len || key.len > LONGEST_LABEL_KEY || !str_consists_of(key, "-_./"))
         return fail(err, "'%.*s' is not a label's key; use up to %d letters, digits and -_./",
                     STR_ARG(str_head(key, 80)), LONGEST_LABEL_KEY);
-    if (value.len > LONGEST_LABEL_VALUE || !consists_of(value, "-_."))
+    if (value.len > LONGEST_LABEL_VALUE || !str_consists_of(value, "-_."))
         return fail(err, "'%.*s' is not a label's value; use up to %d letters, digits and -_.",
                     STR_ARG(str_head(value, 80)), LONGEST_LABEL_VALUE);
     return true;

@@ -50,6 +50,44 @@ const char *const gateway_migrations[] = {
 
     "CREATE TABLE script_results (key BLOB PRIMARY KEY, result TEXT NOT NULL);"
 
+    "CREATE TABLE providers ("
+    "  name TEXT PRIMARY KEY,"
+    "  type TEXT NOT NULL,"
+    "  global_profile INTEGER NOT NULL,"
+    "  config TEXT NOT NULL," /* JSON */
+    "  labels TEXT NOT NULL," /* JSON */
+    "  created_ms INTEGER NOT NULL,"
+    "  resource_version INTEGER NOT NULL"
+    ");"
+
+    "CREATE TABLE credentials ("
+    "  provider TEXT NOT NULL REFERENCES providers (name) ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  sealed BLOB NOT NULL," /* empty until it is minted */
+    "  expires_ms INTEGER NOT NULL,"
+    "  PRIMARY KEY (provider, key)"
+    ") WITHOUT ROWID;"
+
+    "CREATE TABLE refreshes ("
+    "  provider TEXT NOT NULL REFERENCES providers (name) ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  strategy TEXT NOT NULL,"
+    "  sealed BLOB NOT NULL,"     /* the material, as JSON */
+    "  next_ms INTEGER NOT NULL," /* 0 while it waits for a person */
+    "  last_ms INTEGER NOT NULL DEFAULT 0,"
+    "  recovery TEXT NOT NULL DEFAULT ''," /* these three are of the last attempt */
+    "  code TEXT NOT NULL DEFAULT '',"
+    "  error TEXT NOT NULL DEFAULT '',"
+    "  PRIMARY KEY (provider, key)"
+    ") WITHOUT ROWID;"
+
+    "CREATE TABLE attachments ("
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,"
+    "  provider TEXT NOT NULL REFERENCES providers (name) ON DELETE CASCADE,"
+    "  seed BLOB NOT NULL," /* of its placeholders */
+    "  UNIQUE (sandbox, provider)"
+    ");"
+
     "CREATE TABLE settings ("
     "  sandbox TEXT REFERENCES sandboxes (id) ON DELETE CASCADE," /* NULL for a global one */
     "  key TEXT NOT NULL,"

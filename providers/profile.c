@@ -67,6 +67,28 @@ const struct profile_credential *profile_find_credential(const struct profile *p
     return named;
 }
 
+bool profile_require_credential(const struct profile *profile, struct str key,
+                                const struct profile_credential **out, struct err *err)
+{
+    *out = profile_find_credential(profile, key);
+    if (*out)
+        return true;
+    AUTO_BUF struct buf known = {0};
+    FOR_EACH(credential, profile->credentials)
+        buf_printf(&known, "%s%s", known.len ? ", " : "it has ",
+                   profile_credential_key(credential, key));
+    return fail(err, "profile '%s' has no such key; %s", profile->id.ptr,
+                known.len ? buf_cstr(&known) : "it has none");
+}
+
+const char *profile_credential_key(const struct profile_credential *credential, struct str key)
+{
+    FOR_EACH(variable, credential->env_vars)
+        if (str_eq(*variable, key))
+            return variable->ptr;
+    return credential->env_vars.count ? credential->env_vars.items[0].ptr : credential->name.ptr;
+}
+
 bool profile_binds(const struct profile_credential *credential,
                    const struct policy_endpoint *endpoint)
 {

@@ -160,6 +160,13 @@ const char *profile_strategy_name(enum profile_strategy strategy);
 const struct profile_credential *profile_find_credential(const struct profile *profile,
                                                          struct str key);
 
+/* The same, or an error that does not quote `key`, which may be a secret in the wrong place. */
+MUST_USE bool profile_require_credential(const struct profile *profile, struct str key,
+                                         const struct profile_credential **out, struct err *err);
+/* What its value is stored under: `key` if that is one of its variables, else its first, else its
+ * name. */
+const char *profile_credential_key(const struct profile_credential *credential, struct str key);
+
 /* Is the credential bound to this endpoint of its profile? It is if it lists no `hosts`, or one
  * that covers the endpoint's. */
 bool profile_binds(const struct profile_credential *credential,

@@ -1,0 +1,8 @@
+/* Labels, an object of text, and the selectors that pick by them: "team=ml,env=dev". */
+#pragma once
+
+#include "base/json.h"
+
+MUST_USE bool labels_check(yyjson_val *labels, struct err *err);
+MUST_USE bool labels_check_selector(struct str selector, struct err *err);
+bool labels_match(yyjson_val *labels, struct str selector);
