@@ -10,7 +10,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-enum { EXIT_TIMED_OUT = 124 };
+enum { EXIT_TIMED_OUT = 124, KILL_MS = 2000 };
 
 struct attachment {
     const struct attach_request *request;
@@ -100,18 +100,26 @@ static void finish(struct attachment *self, struct msg_report outcome)
         pass_on_interrupt(self);
 }
 
-static void on_deadline(struct timer *timer)
-{
-    struct attachment *self = CONTAINER_OF(timer, struct attachment, deadline);
-    self->timed_out = true;
-    self->last_signal = SIGKILL;
-    control(self, JOB_ABANDON, 0);
-}
-
 static void give_up(struct attachment *self, const char *reason)
 {
     finish(self, msg_report_failed(JOB_CODE_FAILURE, reason));
     loop_stop(&self->loop);
+}
+
+/* Before Landlock ABI 6 a command can stop the monitor that would kill it. */
+static void on_deadline(struct timer *timer)
+{
+    struct attachment *self = CONTAINER_OF(timer, struct attachment, deadline);
+    if (self->timed_out) {
+        give_up(self, "the command ran past --timeout and could not be killed; stop the sandbox "
+                      "to end it");
+        self->code = EXIT_TIMED_OUT;
+        return;
+    }
+    self->timed_out = true;
+    self->last_signal = SIGKILL;
+    control(self, JOB_ABANDON, 0);
+    timer_start(&self->loop, timer, KILL_MS);
 }
 
 /* Puts the command in the foreground of its pty if we hold the terminal, else in the background. */

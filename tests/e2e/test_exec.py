@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from floor import kernel_fixture  # noqa: F401
 from rig.product import wait_until
 
 
@@ -56,6 +57,15 @@ def test_a_timeout_kills_all_that_it_started(box):
     result = box.exec_sh("setsid sleep 100 & sleep 100", flags=("--timeout", "1"))
     assert result.returncode == 124 and "--timeout" in result.stderr
     assert "sleep" not in box.exec_sh("cat /proc/[0-9]*/comm").ok()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signal", ["STOP", "KILL"])
+def test_a_command_that_signals_its_parent_harms_only_itself(ultari, kernel, signal):
+    ultari.start("sh", "-c", "echo up; sleep 100").stdout.readline()
+    script = f"kill -{signal} $PPID; exec sleep 100"
+    assert ultari.exec_sh(script, flags=("--timeout", "1"), timeout=10).returncode in (124, 137)
+    assert ultari.exec("echo", "alive").ok() == "alive\n"
 
 
 def test_it_is_confined_and_identified(box):
