@@ -100,6 +100,8 @@ TEST(an_unknown_placeholder_is_never_forwarded_in_a_head)
     attach("", KEY);
     for (size_t i = 0; i < ARRAY_LEN(requests); i++)
         check_refused(requests[i], "credential_unavailable");
+    ((struct keyring_key *)keyring->keys.items)->expires_ms = clock_wall_ms() - 1;
+    check_refused(TEXT("GET /v1/x" HEAD_END "X-Key: %s\r\n\r\n", placeholder), "has expired");
     attach("", "two\nlines");
     check_refused(TEXT("GET /v1/x" HEAD_END "X-Key: %s\r\n\r\n", placeholder),
                   "credential_unavailable");
