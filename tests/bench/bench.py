@@ -10,7 +10,7 @@ from pathlib import Path
 
 import processes
 import servers
-from rig import layout, policies
+from rig import keys, layout, policies
 from rig.certificates import Authority
 from rig.product import Ultari
 from rig.resolver import Resolver
@@ -41,9 +41,18 @@ class Bench:
 
     def proxy_samplers(self, file, *, inspect, connections, requests, per):
         """{proxy: sampler} of the CPU seconds spent on fetching file, divided by `per`."""
+        starts = {"ultari": self._behind_ultari, "squid": self._behind_squid}
+        return self._samplers(starts, file, inspect, connections, requests, per)
+
+    def key_samplers(self, file, *, connections, requests, per):
+        """The same, for ultari with a provider attached and without."""
+        starts = {"ultari": self._with_provider, "no key": self._behind_ultari}
+        return self._samplers(starts, file, True, connections, requests, per)
+
+    def _samplers(self, starts, file, inspect, connections, requests, per):
         job = self.origin.files[file] | {"connections": connections, "requests": requests}
         samplers = {}
-        for name, start in {"ultari": self._behind_ultari, "squid": self._behind_squid}.items():
+        for name, start in starts.items():
             before = processes.running()
             client = start(inspect)
             _fetch(client, job | {"connections": 1, "requests": 1}, inspect)
@@ -66,6 +75,11 @@ class Bench:
         endpoint = policies.READ_ONLY if inspect else {"tls": "skip"}
         policy = policies.allow(servers.HOST, binary=policies.PYTHON, **endpoint)
         return self.ultari().start(*CLIENT, policy=policy, **PIPES)
+
+    def _with_provider(self, _inspect):
+        ultari = self.ultari()
+        keys.provide(ultari, endpoint=policies.READ_ONLY)
+        return ultari.start(*CLIENT, flags=keys.ATTACHED, **PIPES)
 
     def _behind_squid(self, inspect):
         machine = self.ultari()

@@ -13,11 +13,12 @@ import zlib
 
 PROXY = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"])
 CONTEXT = ssl.create_default_context()
+HEADERS = {"Authorization": "Bearer " + os.environ.get("KEY", "x" * 90)}
 BUFFER = memoryview(bytearray(1 << 18))
 
 
 def fetch(connection, job):
-    connection.request("GET", job["path"])
+    connection.request("GET", job["path"], headers=HEADERS)
     response = connection.getresponse()
     size = checksum = 0
     while count := response.readinto(BUFFER):
