@@ -286,8 +286,12 @@ static int run(struct args *args, char **words)
 int command_dispatch(const struct command *root, int argc, char **argv)
 {
     const char *called = argc > 0 ? argv[0] : "", *slash = strrchr(called, '/');
-    bool is_openshell = strcmp(slash ? slash + 1 : called, "openshell") == 0;
-    struct args args = {.program = is_openshell ? "openshell" : root->name, .command = root};
+    const char *name = slash ? slash + 1 : called;
+    struct args args = {.program = root->name, .command = root};
+    if (str_choice("openshell|openshell-prover", str_from(name)) >= 0)
+        args.program = name;
+    if (strcmp(name, "openshell-prover") == 0)
+        args.command = command_find(root, "prover");
     int code = run(&args, argc > 0 ? argv + 1 : argv);
     arena_wipe(&args.arena);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS) {

@@ -27,7 +27,7 @@ struct flag_use {
 
 /* A parsed command line. The arena is the command's to use, and is freed after it returns. */
 struct args {
-    const char *program; /* "ultari", or "openshell" if called by that name */
+    const char *program; /* "ultari", or "openshell" or "openshell-prover" if called so */
     const char *path;    /* the words that name the command, from the program on */
     const struct command *command;
     bool wants_help, wants_version;
@@ -46,6 +46,7 @@ struct command {
     const char *operands; /* for the usage line, such as "NAME" */
     size_t min_operands, max_operands;
     bool takes_tail; /* a command follows "--", or the last operand */
+    bool offline;    /* it uses no gateway, so it matters not which the environment names */
     const struct flag *flags;
     const char *example; /* the arguments after the program's name */
     /* Returns the exit code. If that is not 0 and err is filled, err is printed. */

@@ -40,6 +40,13 @@ static const struct command provider = {
                 &command_provider_verify, &profile, &command_provider_list_profiles),
 };
 
+static const struct command prover = {
+    .name = "prover",
+    .summary = "Compare policies exactly",
+    .example = "prover check policy.yaml --boundary boundary.yaml",
+    SUBCOMMANDS(&command_prover_check),
+};
+
 static const struct command doctor = {
     .name = "doctor",
     .alias = "dr",
@@ -68,7 +75,7 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &provider,
+    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &prover, &provider,
                 &profile, &settings, &command_status, &gateway, &doctor, &command_completions,
                 &command_complete),
 };

@@ -44,6 +44,7 @@ extern const struct command command_provider_refresh;
 extern const struct command command_provider_verify;
 extern const struct command command_sandbox_provider;
 extern const struct command command_sandbox_provider_list;
+extern const struct command command_prover_check;
 extern const struct command command_doctor_check;
 extern const struct command command_settings_get;
 extern const struct command command_settings_set;

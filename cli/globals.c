@@ -75,7 +75,7 @@ bool globals_check(const struct args *args, struct err *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(scopes); i++) {
         const char *given = args_value(args, scopes[i].flag);
-        const char *value = given ? given : getenv(scopes[i].variable);
+        const char *value = given || args->command->offline ? given : getenv(scopes[i].variable);
         if (!value || !value[0] ||
             (scopes[i].allowed && str_choice(scopes[i].allowed, str_from(value)) >= 0))
             continue;

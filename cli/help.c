@@ -79,7 +79,10 @@ void help_print(FILE *out, const struct args *args)
         buf_add(&text, is_root ? STR("\nOptions, in any position:\n") : STR("\nOptions:\n"));
         add_flags(&text, is_root ? global_flags : command->flags);
     }
-    if (command->example)
-        buf_printf(&text, "\nExample:\n  %s %s\n", args->program, command->example);
+    struct str example = str_from(command->example);
+    if (strcmp(args->program, "openshell-prover") == 0)
+        str_consume(&example, STR("prover "));
+    if (example.len)
+        buf_printf(&text, "\nExample:\n  %s %s\n", args->program, example.ptr);
     (void)fputs(buf_cstr(&text), out);
 }

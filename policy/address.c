@@ -84,18 +84,26 @@ bool address_range_has(const struct address_range *range, const struct address *
            address_is_v4(&range->first) == address_is_v4(address);
 }
 
+bool address_ranges_overlap(const struct address_range *a, const struct address_range *b)
+{
+    return address_range_has(a, &b->first) || address_range_has(b, &a->first);
+}
+
 bool address_range_touches_host(const struct address_range *range)
 {
-    for (size_t i = 0; i < ARRAY_LEN(classes); i++) {
-        const struct address_range *closed = &classes[i].range;
+    for (size_t i = 0; i < ARRAY_LEN(classes); i++)
         if (classes[i].class >= ADDRESS_UNSPECIFIED && classes[i].class <= ADDRESS_LOOPBACK &&
-            (address_range_has(range, &closed->first) || address_range_has(closed, &range->first)))
+            address_ranges_overlap(range, &classes[i].range))
             return true;
-    }
     return false;
 }
 
-static enum address_class plain_class(const struct address *address)
+const struct address_range *address_special_range(size_t index)
+{
+    return index < ARRAY_LEN(classes) ? &classes[index].range : NULL;
+}
+
+enum address_class address_plain_class(const struct address *address)
 {
     for (size_t i = 0; i < ARRAY_LEN(classes); i++)
         if (address_range_has(&classes[i].range, address))
@@ -110,7 +118,7 @@ static enum address_class with_wrapped(enum address_class class, const struct ad
     for (size_t i = 0; i < 4; i++)
         value = value << 8 | (uint8_t)(address->bytes[wrapping->at[i]] ^ wrapping->flip);
     struct address wrapped = address_from_v4(value);
-    enum address_class inner = plain_class(&wrapped);
+    enum address_class inner = address_plain_class(&wrapped);
     return inner > class ? inner : class;
 }
 
@@ -130,7 +138,7 @@ static bool is_isatap(const struct address *address)
 
 enum address_class address_classify(const struct address *address)
 {
-    enum address_class class = plain_class(address);
+    enum address_class class = address_plain_class(address);
     if (address_is_v4(address))
         return class;
     for (size_t i = 0; i < ARRAY_LEN(wrappings); i++) {

@@ -24,11 +24,16 @@ enum address_class {
 MUST_USE bool address_range_parse(struct str text, struct address_range *out);
 /* An IPv6 range, even ::/0, holds no IPv4 address. */
 bool address_range_has(const struct address_range *range, const struct address *address);
+bool address_ranges_overlap(const struct address_range *a, const struct address_range *b);
 /* Does it include loopback, link-local or unspecified addresses? */
 bool address_range_touches_host(const struct address_range *range);
 
 /* An IPv6 address that wraps an IPv4 one (compatible, translated, NAT64, 6to4,
  * Teredo, ISATAP) is as guarded as what it wraps. */
 enum address_class address_classify(const struct address *address);
+/* The same without looking at what it wraps, so never more guarded. */
+enum address_class address_plain_class(const struct address *address);
+/* The ranges at whose edges the plain class changes; NULL past the last. */
+const struct address_range *address_special_range(size_t index);
 /* "loopback", "cloud metadata", ... */
 const char *address_class_name(enum address_class class);

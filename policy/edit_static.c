@@ -1,14 +1,6 @@
 /* The sections that build the fence, and so cannot change under it. */
-#include "base/file.h"
 #include "policy/edit.h"
-
-static bool grants(const struct policy *policy, const struct policy_path *wanted)
-{
-    FOR_EACH(path, policy->paths)
-        if (path_within(wanted->path, path->path) && (path->writable || !wanted->writable))
-            return true;
-    return false;
-}
+#include "policy/load.h"
 
 /* A path that `wanted` can do without naming. The baseline comes and goes with network rules, and
  * policies written for OpenShell leave out the default's /bin, which is part of /usr. */
@@ -35,7 +27,7 @@ bool policy_check_static(const struct policy *built, const struct policy *wanted
         return fail(err, "filesystem_policy.include_workdir is %s in the sandbox",
                     built->filesystem.include_workdir ? "true" : "false");
     FOR_EACH(path, built->paths)
-        if (!grants(wanted, path) && !is_incidental(built, wanted, path))
+        if (!policy_grants(wanted, path) && !is_incidental(built, wanted, path))
             return fail(err, "filesystem_policy takes away %s, which the sandbox can %s",
                         path->path.ptr, path->writable ? "write" : "read");
     return true;
@@ -67,7 +59,7 @@ bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
                     "create a new sandbox",
                     difference.text);
     FOR_EACH(path, edit->draft.paths) {
-        if (path->implied || grants(built, path))
+        if (path->implied || policy_grants(built, path))
             continue;
         edit->adds_paths = true;
         if (wanted->filesystem.at.line)

@@ -1,4 +1,5 @@
 /* Reads an endpoint, and checks that its fields make sense together. */
+#include "policy/content.h"
 #include "policy/host.h"
 #include "policy/load.h"
 
@@ -68,8 +69,7 @@ static bool finish_body_limit(struct schema_reader *reader, const struct doc_nod
     return true;
 }
 
-static const struct schema_type version_type = {
-    CHOICE_OF("2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28")};
+static const struct schema_type version_type = {.kind = SCHEMA_CHOICE, .words = mcp_revisions};
 
 static bool finish_versions(struct schema_reader *reader, const struct doc_node *node, void *value)
 {
@@ -276,7 +276,9 @@ static bool finish_endpoint(struct schema_reader *reader, const struct doc_node 
     if (e->path.glob)
         pattern_compile(reader, e->at, GLOB_PATH, &scope);
     e->scope = pattern_or_all(&scope);
-    if (e->protocol == PROTOCOL_NONE && limits_requests(node, e))
+    e->enforcement_implied = !doc_get(node, "enforcement");
+    e->protocol_implied = e->protocol == PROTOCOL_NONE && limits_requests(node, e);
+    if (e->protocol_implied)
         e->protocol = PROTOCOL_REST;
     if (e->protocol == PROTOCOL_TCP && !check_tcp(reader, node, e))
         return false;

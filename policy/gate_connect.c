@@ -48,7 +48,7 @@ struct connect_verdict gate_connect(const struct gates *gates, const struct gate
     return verdict;
 }
 
-static bool is_control_port(uint16_t port)
+bool is_control_port(uint16_t port)
 {
     return port == 2379 || port == 2380 || port == 6443 || port == 10250 || port == 10255;
 }
@@ -74,7 +74,7 @@ struct reach_verdict gate_destination(const struct gate_call *call,
     return (struct reach_verdict){.reason = judge_destination(call, allowed)};
 }
 
-static bool is_listed(const struct policy_endpoint *endpoint, const struct address *address)
+bool endpoint_admits(const struct policy_endpoint *endpoint, const struct address *address)
 {
     FOR_EACH(entry, endpoint->allowed_ips)
         if (address_range_has(&entry->range, address))
@@ -92,7 +92,7 @@ static enum reach_reason judge_address(const struct connect_verdict *allowed,
     }
     if (found->class > ADDRESS_PRIVATE)
         return REACH_CLOSED;
-    if (!is_listed(allowed->endpoint, &found->address))
+    if (!endpoint_admits(allowed->endpoint, &found->address))
         return REACH_NOT_LISTED;
     return found->class == ADDRESS_PUBLIC || allowed->reaches_private ? REACH_ALLOWED
                                                                       : REACH_PRIVATE;

@@ -1,80 +1,26 @@
-/* Gate two, for REST. A malformed glob or an unreadable query counts against the request:
- * it fails an allow rule and satisfies a deny rule. */
+/* Gate two: finds the endpoints and rules that bear on a request, and weighs what they say. */
 #include "policy/load.h"
+#include "policy/match.h"
 #include "policy/routes.h"
 
 struct request_search {
     struct route_search routes;
-    struct str method, path;
-    const struct target *target;
+    struct gate_question asked;
 
     const struct route *previous;
-    bool inspects;
+    bool inspects, revision_listed;
+    bool vetoed; /* a GraphQL endpoint does not allow it */
     struct clause connection, selected, allow, deny;
 };
-
-static bool method_matches(struct str wanted, struct str method)
-{
-    return str_eq_nocase(wanted, method) || str_eq(wanted, STR("*")) ||
-           (str_eq_nocase(wanted, STR("GET")) && str_eq_nocase(method, STR("HEAD")));
-}
-
-static bool access_allows(enum policy_access access, struct str method)
-{
-    if (access == ACCESS_FULL || method_matches(STR("GET"), method) ||
-        str_eq_nocase(method, STR("OPTIONS")))
-        return true;
-    return access == ACCESS_READ_WRITE &&
-           (str_eq_nocase(method, STR("POST")) || str_eq_nocase(method, STR("PUT")) ||
-            str_eq_nocase(method, STR("PATCH")));
-}
-
-static bool matches(const struct glob *glob, struct str text, bool deny)
-{
-    return glob ? glob_match(glob, text) : deny;
-}
-
-static bool value_matches(const struct policy_choice *choice, struct str value, bool deny)
-{
-    FOR_EACH(pattern, choice->any)
-        if (matches(pattern->glob, value, deny))
-            return true;
-    return false;
-}
-
-/* To allow, every value of the key must match; to deny, one is enough. */
-static bool parameter_matches(const struct policy_choice *choice, const struct target *target,
-                              bool deny)
-{
-    if (!target->query_is_text)
-        return deny;
-    bool any = false, all = true;
-    for (struct str rest = target->parameters, key, value;
-         target_next_parameter(&rest, &key, &value);) {
-        if (!str_eq(key, choice->key))
-            continue;
-        bool match = value_matches(choice, value, deny);
-        any |= match;
-        all &= match;
-    }
-    return any && (deny || all);
-}
 
 static bool clause_matches(const struct request_search *search, const struct clause *clause,
                            bool deny)
 {
-    const struct policy_matcher *m = clause->matcher;
-    if (!matches(clause->endpoint->scope, search->path, deny))
+    const struct gate_question *asked = &search->asked;
+    if (!match_glob(clause->endpoint->scope, asked->path, deny))
         return false;
-    if (!m)
-        return access_allows(clause->endpoint->access, search->method);
-    if (!(m->method.len ? method_matches(m->method, search->method) : deny) ||
-        !matches(m->path.glob, search->path, deny))
-        return false;
-    FOR_EACH(choice, m->query)
-        if (!parameter_matches(choice, search->target, deny))
-            return false;
-    return true;
+    return clause->matcher ? match_http(clause->matcher, asked, deny)
+                           : match_access(clause->endpoint->access, asked->method);
 }
 
 static void try_selector(const void *item, void *context)
@@ -102,6 +48,33 @@ static void try_deny(const void *item, void *context)
         clause_keep_first(&search->deny, item);
 }
 
+/* An endpoint of the selected protocol, which is not REST. */
+static void try_other(const void *item, void *context)
+{
+    struct request_search *search = context;
+    const struct gate_question *asked = &search->asked;
+    struct clause clause = *(const struct clause *)item;
+    const struct policy_endpoint *e = clause.endpoint;
+    if (e->protocol != search->selected.endpoint->protocol)
+        return;
+    search->revision_listed |= match_glob(pattern_or_all(&e->path), asked->path, false) &&
+                               match_revision(e, asked->content);
+    if (!match_glob(e->scope, asked->path, true))
+        return;
+    if (e->scope && match_allows(e, asked, &clause.matcher))
+        clause_keep_first(&search->allow, &clause);
+    else
+        search->vetoed |= e->protocol == PROTOCOL_GRAPHQL;
+    if (match_denies(e, asked, &clause.matcher))
+        clause_keep_first(&search->deny, &clause);
+}
+
+static void take_others(struct route_search *routes, const struct route *route)
+{
+    glob_index_find(&routes->gates->store, &route->others, STR(""), try_other,
+                    CONTAINER_OF(routes, struct request_search, routes));
+}
+
 static void take_route(struct route_search *routes, const struct route *route)
 {
     struct request_search *search = CONTAINER_OF(routes, struct request_search, routes);
@@ -111,9 +84,9 @@ static void take_route(struct route_search *routes, const struct route *route)
     search->inspects |= route->inspects;
     clause_keep_first(&search->connection, &route->first);
     const struct glob_store *store = &routes->gates->store;
-    glob_index_find(store, &route->selectors, search->path, try_selector, search);
-    glob_index_find(store, &route->allows, search->path, try_allow, search);
-    glob_index_find(store, &route->denies, search->path, try_deny, search);
+    glob_index_find(store, &route->selectors, search->asked.path, try_selector, search);
+    glob_index_find(store, &route->allows, search->asked.path, try_allow, search);
+    glob_index_find(store, &route->denies, search->asked.path, try_deny, search);
 }
 
 static struct request_verdict verdict_of(enum request_reason reason, const struct clause *decider,
@@ -133,7 +106,7 @@ static struct request_verdict verdict_of(enum request_reason reason, const struc
 /* Takes a search that has not run yet. */
 static struct request_verdict judge_reading(struct request_search search, struct str path)
 {
-    search.path = path;
+    search.asked.path = path;
     routes_find(&search.routes);
     const struct policy_endpoint *selected = search.selected.endpoint;
     if (!search.connection.rule)
@@ -142,29 +115,58 @@ static struct request_verdict judge_reading(struct request_search search, struct
         return verdict_of(REQUEST_ALLOWED, &search.connection, NULL);
     if (!selected)
         return verdict_of(REQUEST_NO_SELECTOR, &search.connection, NULL);
-    if (selected->protocol != PROTOCOL_REST)
+    if (!match_shape(selected, &search.asked))
         return verdict_of(REQUEST_UNSUPPORTED, &search.selected, selected);
+    if (selected->protocol != PROTOCOL_REST) {
+        search.allow = (struct clause){0};
+        search.routes.visit = take_others;
+        routes_find(&search.routes);
+    }
+    if (selected->protocol == PROTOCOL_MCP && !search.revision_listed)
+        return verdict_of(REQUEST_BAD_REVISION, &search.selected, selected);
     if (search.deny.rule)
         return verdict_of(REQUEST_DENY_RULE, &search.deny, selected);
-    if (search.allow.rule)
+    if (search.allow.rule && !search.vetoed)
         return verdict_of(REQUEST_ALLOWED, &search.allow, selected);
     return verdict_of(REQUEST_NOT_ALLOWED, &search.selected, selected);
 }
 
-struct request_verdict gate_request(const struct gates *gates, const struct gate_call *call,
-                                    struct str method, const struct target *target)
+static bool is_worse(const struct request_verdict *verdict, const struct request_verdict *than)
 {
-    struct request_search search = {
-        .routes = {gates, call, .visit = take_route}, .method = method, .target = target};
+    return !verdict->pass || (than->reason == REQUEST_ALLOWED && verdict->reason != REQUEST_ALLOWED);
+}
+
+static struct request_verdict judge(const struct gates *gates, const struct gate_call *call,
+                                    struct gate_question asked)
+{
+    const struct target *target = asked.target;
+    struct request_search search = {.routes = {gates, call, .visit = take_route}, .asked = asked};
     struct request_verdict kept = judge_reading(search, target->path);
     if (!kept.pass || !kept.selected || !target->decoded.len ||
         (kept.selected->allow_encoded_slash && target->only_slashes_encoded))
         return kept;
     struct request_verdict decoded = judge_reading(search, target->decoded);
     decoded.by_decoded_path = true;
-    bool worse =
-        !decoded.pass || (kept.reason == REQUEST_ALLOWED && decoded.reason != REQUEST_ALLOWED);
-    return worse ? decoded : kept;
+    return is_worse(&decoded, &kept) ? decoded : kept;
+}
+
+struct request_verdict gate_request(const struct gates *gates, const struct gate_call *call,
+                                    struct str method, const struct target *target)
+{
+    return judge(gates, call, (struct gate_question){.method = method, .target = target});
+}
+
+struct request_verdict gate_content(const struct gates *gates, const struct gate_call *call,
+                                    struct str method, const struct target *target,
+                                    const struct request_content *content)
+{
+    struct gate_question asked = {.method = method, .target = target, .content = content};
+    struct request_verdict verdict = judge(gates, call, asked);
+    if (!verdict.pass || content->carrier != CARRIER_TEXT)
+        return verdict;
+    asked.content = &(const struct request_content){.carrier = CARRIER_UPGRADE};
+    struct request_verdict upgrade = judge(gates, call, asked);
+    return is_worse(&upgrade, &verdict) ? upgrade : verdict;
 }
 
 void gate_request_why(struct str method, const struct target *target,
@@ -178,6 +180,7 @@ void gate_request_why(struct str method, const struct target *target,
         [REQUEST_NO_SELECTOR] = "not permitted by policy: no endpoint's path covers it",
         [REQUEST_NO_CONNECTION] = "not permitted by policy: no rule allows this connection",
         [REQUEST_UNSUPPORTED] = "not permitted by policy: its protocol cannot be inspected",
+        [REQUEST_BAD_REVISION] = "not permitted by policy: its MCP revision is not listed",
     };
     bool decoded = verdict->by_decoded_path;
     err_set(why, "%.*s %.*s %s%s%.*s", STR_ARG(str_head(method, 64)),

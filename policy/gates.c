@@ -129,16 +129,25 @@ static struct route *route_of(struct compiler *c, struct clause clause,
     return route;
 }
 
-static void widen_reach(struct route *route, struct clause clause)
+struct openings endpoint_openings(const struct policy_rule *rule, const struct policy_endpoint *e)
 {
-    const struct policy_endpoint *e = clause.endpoint;
-    bool by_hand = !clause.rule->public_only && !e->public_only;
+    bool by_hand = !rule->public_only && !e->public_only;
     bool exact = e->host.text.len && !str_has(e->host.text, '*');
     struct address address;
     bool names_addresses = e->allowed_ips.count || address_parse(e->host.text, &address);
-    route->door |= by_hand && exact;
-    route->reaches_private |= by_hand && (exact || names_addresses);
-    route->reaches_control_ports |= !names_addresses && !(by_hand && exact);
+    return (struct openings){
+        .door = by_hand && exact,
+        .private_addresses = by_hand && (exact || names_addresses),
+        .control_ports = !names_addresses && !(by_hand && exact),
+    };
+}
+
+static void widen_reach(struct route *route, struct clause clause)
+{
+    struct openings opens = endpoint_openings(clause.rule, clause.endpoint);
+    route->door |= opens.door;
+    route->reaches_private |= opens.private_addresses;
+    route->reaches_control_ports |= opens.control_ports;
 }
 
 static void describe_matcher(struct compiler *c, const struct policy_matcher *matcher)
@@ -183,8 +192,12 @@ static void add_requests(struct compiler *c, struct route *route, struct clause 
         if (pattern_or_all(&e->path))
             add_clause(c, &route->selectors, pattern_or_all(&e->path), clause);
     }
-    if (e->protocol > PROTOCOL_REST)
+    if (e->protocol > PROTOCOL_REST) {
+        struct clause *copy = ARENA_NEW(&c->store->arena, struct clause);
+        *copy = clause;
+        glob_index_add(c->store, &route->others, &glob_anything, copy);
         return;
+    }
     const struct glob *scope = e->scope ? e->scope : &glob_anything;
     if (e->access)
         add_clause(c, &route->allows, scope, clause);

@@ -4,12 +4,14 @@
  *     gate_connect   who is calling which host and port
  *     gate_address   each address that the host resolved to
  *     gate_request   each HTTP request, if gate_connect said GATE_INSPECT
+ *     gate_content   the same, once what it carries has been parsed
  *
  * Nothing is remembered between calls, so to judge an open connection under a new
  * policy, just ask again. Verdicts point into the policy and are valid as long as
  * the gates that gave them. */
 #pragma once
 
+#include "policy/content.h"
 #include "policy/host.h"
 #include "policy/policy.h"
 #include "policy/target.h"
@@ -109,7 +111,8 @@ enum request_reason {
     REQUEST_DENY_RULE,     /* `matcher` forbids it */
     REQUEST_NO_SELECTOR,   /* no endpoint's `path` covers it */
     REQUEST_NO_CONNECTION, /* gate one does not allow the call */
-    REQUEST_UNSUPPORTED,   /* the selected endpoint's protocol is not REST */
+    REQUEST_UNSUPPORTED,   /* it is not of the selected endpoint's protocol, or too large */
+    REQUEST_BAD_REVISION,  /* no endpoint for its path lists its MCP revision */
 };
 
 struct request_verdict {
@@ -125,9 +128,16 @@ struct request_verdict {
     const struct policy_endpoint *selected; /* supplies protocol and options; may be NULL */
 };
 
-/* Under GATE_RAW and GATE_TERMINATE every request is allowed. */
+/* Under GATE_RAW and GATE_TERMINATE every request is allowed. If the selected endpoint's protocol
+ * is not REST, the answer is REQUEST_UNSUPPORTED: parse by that protocol and ask gate_content. */
 struct request_verdict gate_request(const struct gates *gates, const struct gate_call *call,
                                     struct str method, const struct target *target);
+
+/* Only allow rules of the selected endpoint's protocol count; its deny rules and REST's both do.
+ * Ask for each member of a batch. A text message comes with its upgrade's method and target. */
+struct request_verdict gate_content(const struct gates *gates, const struct gate_call *call,
+                                    struct str method, const struct target *target,
+                                    const struct request_content *content);
 
 /* ---- Denials in words ----
  * Each fills `why` with the cause and, where there is one, the remedy. They quote

@@ -61,6 +61,11 @@ bool glob_match(const struct glob *glob, struct str text);
 /* Is there a text that both match? */
 bool glob_overlap(const struct glob *a, const struct glob *b);
 
+/* A glob as one automaton, with its literal ends as steps too. State glob_whole_length() accepts,
+ * and its step leads nowhere. */
+size_t glob_whole_length(const struct glob *glob);
+struct glob_step glob_whole_step(const struct glob *glob, size_t state);
+
 /* Matches any text. */
 extern const struct glob glob_anything;
 

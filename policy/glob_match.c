@@ -91,15 +91,12 @@ bool glob_match(const struct glob *glob, struct str text)
     return !text.len;
 }
 
-/* From here on a glob is one automaton, with its literal ends as steps too. */
-
-static size_t whole_length(const struct glob *glob)
+size_t glob_whole_length(const struct glob *glob)
 {
     return glob->prefix.len + glob->step_count + glob->suffix.len;
 }
 
-/* In the accepting state, a step that leads nowhere. */
-static struct glob_step whole_step(const struct glob *glob, size_t state)
+struct glob_step glob_whole_step(const struct glob *glob, size_t state)
 {
     if (state < glob->prefix.len)
         return (struct glob_step){.op = GLOB_BYTE, .byte = (uint8_t)glob->prefix.ptr[state]};
@@ -131,12 +128,12 @@ static bool share_a_byte(const struct glob_step *a, const struct glob_step *b)
 /* Walks the product of the two automata. No move leads back, so one pass does it. */
 static bool accept_together(const struct glob *a, const struct glob *b)
 {
-    size_t width = whole_length(b) + 1, end = (whole_length(a) + 1) * width;
+    size_t width = glob_whole_length(b) + 1, end = (glob_whole_length(a) + 1) * width;
     AUTO_FREE uint64_t *pairs = mem_alloc(end / 64 + 1, sizeof *pairs);
     set_bit(pairs, 0);
     for (size_t pair = 0; pair < end; pair = next_bit(pairs, pair + 1, end)) {
         size_t i = pair / width, j = pair % width;
-        struct glob_step x = whole_step(a, i), y = whole_step(b, j);
+        struct glob_step x = glob_whole_step(a, i), y = glob_whole_step(b, j);
         if (falls_through(&x))
             set_bit(pairs, pair + width);
         if (falls_through(&y))

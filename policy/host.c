@@ -106,8 +106,5 @@ bool host_parse_pattern(struct str text, struct host *out, struct err *err)
 
 bool host_is_door(const struct host *host)
 {
-    struct str name = host_str(host);
-    return str_eq(name, STR("host.openshell.internal")) ||
-           str_eq(name, STR("host.docker.internal")) ||
-           str_eq(name, STR("host.containers.internal"));
+    return str_choice(HOST_DOORS, host_str(host)) >= 0;
 }

@@ -30,7 +30,8 @@ MUST_USE bool host_parse_authority(struct str text, uint16_t default_port, struc
 /* Checks a policy's `host`, which may hold wildcards, and spells it like a name. */
 MUST_USE bool host_parse_pattern(struct str text, struct host *out, struct err *err);
 
-/* Is this one of the names that stand for the host's own loopback? */
+/* The names that stand for the host's own loopback. */
+#define HOST_DOORS "host.openshell.internal|host.docker.internal|host.containers.internal"
 bool host_is_door(const struct host *host);
 
 static inline struct str host_str(const struct host *host)

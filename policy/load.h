@@ -25,11 +25,16 @@ extern const struct schema_type policy_type, filesystem_type, middleware_map_typ
 /* Checks an endpoint's allow and deny rules against its protocol. */
 MUST_USE bool check_matchers(struct schema_reader *reader, const struct policy_endpoint *endpoint);
 
+/* `tool` or `params.name`; NULL if the rule names no tools. */
+const struct policy_choice *matcher_tools(const struct policy_matcher *matcher);
+
 MUST_USE bool check_ambiguity(struct schema_reader *reader, const struct policy *policy);
 MUST_USE bool check_middlewares(struct schema_reader *reader, const struct policy *policy);
 
 /* Fills in policy->paths. */
 void list_effective_paths(struct arena *arena, struct policy *policy);
+/* Do its paths hold `wanted`, with at least that access? */
+bool policy_grants(const struct policy *policy, const struct policy_path *wanted);
 
 static inline bool endpoint_inspects(const struct policy_endpoint *endpoint)
 {

@@ -86,7 +86,18 @@ static const struct schema_field matcher_fields[] = {
     FIELD(policy_matcher, params, choice_map_type, 0),
     {0},
 };
-static const struct schema_type matcher_type = {OBJECT_OF(policy_matcher, matcher_fields)};
+
+static bool finish_matcher(struct schema_reader *reader, const struct doc_node *node, void *value)
+{
+    struct policy_matcher *m = value;
+    struct policy_pattern method = {.text = m->method};
+    if (str_starts(m->method, STR("tools/")))
+        pattern_compile(reader, node->at, GLOB_DOTTED, &method);
+    m->tools_method = method.glob;
+    return true;
+}
+
+static const struct schema_type matcher_type = {OBJECT_OF(policy_matcher, matcher_fields), .after = finish_matcher};
 const struct schema_type matcher_list_type = {LIST_OF(matcher_type)};
 
 static const struct schema_field allow_fields[] = {
@@ -149,8 +160,7 @@ static bool check_json_rpc(struct schema_reader *reader, const struct policy_mat
     return schema_fail(reader, m->at, "a json-rpc rule needs 'method'; write an exact name or '*'");
 }
 
-/* NULL if the rule names no tools. */
-static const struct policy_choice *tools_of(const struct policy_matcher *m)
+const struct policy_choice *matcher_tools(const struct policy_matcher *m)
 {
     if (m->params.count)
         return m->params.items;
@@ -172,7 +182,7 @@ static bool check_mcp_tools(struct schema_reader *reader, const struct policy_en
         return schema_fail(reader, m->at,
                            "a tool is matched only in a call; write "
                            "'method: tools/call'");
-    const struct policy_choice *tools = tools_of(m);
+    const struct policy_choice *tools = matcher_tools(m);
     FOR_EACH(tool, tools->any)
         if (has_wildcard(tool->text) && !endpoint->mcp.strict_tool_names)
             return schema_fail(reader, tools->at,
@@ -192,7 +202,7 @@ static bool check_mcp(struct schema_reader *reader, const struct policy_endpoint
         return schema_fail(reader, m->at,
                            "an mcp method may have a wildcard only after 'tools/'; "
                            "list the methods");
-    return !tools_of(m) || check_mcp_tools(reader, endpoint, m);
+    return !matcher_tools(m) || check_mcp_tools(reader, endpoint, m);
 }
 
 static bool check_matcher(struct schema_reader *reader, const struct policy_endpoint *endpoint,
@@ -220,20 +230,13 @@ static bool check_matcher(struct schema_reader *reader, const struct policy_endp
     return endpoint->protocol == PROTOCOL_SQL || check_http(reader, m, allow);
 }
 
-static bool covers_all_tools(struct schema_reader *reader, const struct policy_matcher *m)
-{
-    struct policy_pattern method = {.text = m->method};
-    pattern_compile(reader, m->at, GLOB_DOTTED, &method);
-    return !tools_of(m) && method.glob && glob_match(method.glob, STR("tools/call"));
-}
-
 static bool check_tool_allows(struct schema_reader *reader, const struct policy_endpoint *endpoint)
 {
     const struct policy_matcher *wide = NULL, *narrow = NULL;
     FOR_EACH(rule, endpoint->rules) {
-        if (tools_of(&rule->allow))
+        if (matcher_tools(&rule->allow))
             narrow = &rule->allow;
-        else if (covers_all_tools(reader, &rule->allow))
+        else if (rule->allow.tools_method && glob_match(rule->allow.tools_method, STR("tools/call")))
             wide = &rule->allow;
     }
     return !wide || !narrow ||

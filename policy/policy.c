@@ -3,12 +3,20 @@
 #include "base/map.h"
 #include "policy/load.h"
 
+/* Each admits more than the one before. */
+enum reading { AS_WRITTEN, WITH_PROVIDERS, WITH_ANY_USER };
+
 struct shared_policy {
     struct policy policy;
     struct arena arena;
     size_t references;
-    bool effective; /* it may hold providers' rules */
+    enum reading reading;
 };
+
+static enum reading reading_of(const struct schema_reader *reader)
+{
+    return CONTAINER_OF(reader->arena, struct shared_policy, arena)->reading;
+}
 
 static bool finish_binary_path(struct schema_reader *reader, const struct doc_node *node,
                                void *value)
@@ -70,7 +78,7 @@ static bool finish_identity(struct schema_reader *reader, const struct doc_node 
         return true;
     uint64_t id;
     if (!str_to_u64(identity->text, UINT32_MAX - 1, &id) || !id)
-        return schema_fail(reader, node->at,
+        return reading_of(reader) == WITH_ANY_USER || schema_fail(reader, node->at,
                            "cannot run as '%.80s'; write 'sandbox' or a number "
                            "from 1 to %u",
                            identity->text.ptr, UINT32_MAX - 1);
@@ -103,7 +111,7 @@ static const struct schema_type preset_type = {OBJECT_OF(policy_preset, preset_f
 
 static bool check_keys(struct schema_reader *reader, const struct policy *policy)
 {
-    bool effective = CONTAINER_OF(policy, struct shared_policy, policy)->effective;
+    bool effective = reading_of(reader) >= WITH_PROVIDERS;
     FOR_EACH(rule, policy->rules) {
         if (!rule->key.len)
             return schema_fail(reader, rule->at, "this rule's key is empty; give it one");
@@ -166,7 +174,7 @@ static bool unwrap(const char *file, struct doc_node *root, struct err *err)
     return true;
 }
 
-static bool parse(const char *file, struct str text, bool effective, const struct policy **out,
+static bool parse(const char *file, struct str text, enum reading reading, const struct policy **out,
                   struct err *err)
 {
     AUTO_ARENA struct arena tree = {0};
@@ -174,7 +182,7 @@ static bool parse(const char *file, struct str text, bool effective, const struc
     if (!doc_parse(&tree, file, text, &root, err) || !unwrap(file, &root, err))
         return false;
     struct shared_policy *shared = new_policy(file);
-    shared->effective = effective;
+    shared->reading = reading;
     AUTO_BUF struct buf warnings = {0};
     struct err cause; /* warnings pass through it too, and must not reach the caller's */
     struct schema_reader reader = {&shared->arena, file, &warnings, &cause};
@@ -190,13 +198,18 @@ static bool parse(const char *file, struct str text, bool effective, const struc
 
 bool policy_parse(const char *file, struct str text, const struct policy **out, struct err *err)
 {
-    return parse(file, text, false, out, err);
+    return parse(file, text, AS_WRITTEN, out, err);
 }
 
 bool policy_parse_effective(const char *file, struct str text, const struct policy **out,
                             struct err *err)
 {
-    return parse(file, text, true, out, err);
+    return parse(file, text, WITH_PROVIDERS, out, err);
+}
+
+bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out, struct err *err)
+{
+    return parse(file, text, WITH_ANY_USER, out, err);
 }
 
 bool policy_load(const char *file, const struct policy **out, struct err *err)

@@ -48,6 +48,7 @@ struct policy_choice {
 struct policy_matcher {
     struct position at;
     struct str method;
+    const struct glob *tools_method; /* `method` as an MCP glob, if it starts with "tools/" */
     struct policy_pattern path;
     ARRAY_OF(struct policy_choice) query;
     struct str command;
@@ -105,6 +106,7 @@ struct policy_endpoint {
     enum policy_protocol protocol; /* rest, too, where the rules imply it */
     enum policy_tls tls;
     enum policy_enforcement enforcement;
+    bool protocol_implied, enforcement_implied; /* left out, which OpenShell reads otherwise */
     enum policy_access access;
     ARRAY_OF(struct policy_allow) rules;
     ARRAY_OF(struct policy_matcher) deny_rules;
@@ -211,6 +213,8 @@ const struct policy *policy_default(void);
 /* Also admits the keys reserved for providers: only for a text that the gateway composed. */
 MUST_USE bool policy_parse_effective(const char *file, struct str text, const struct policy **out,
                                      struct err *err);
+/* Also admits any user and group, even root: only for a policy that nothing will run under. */
+MUST_USE bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out, struct err *err);
 
 /* Not thread-safe. Releasing NULL does nothing. */
 const struct policy *policy_retain(const struct policy *policy);

@@ -32,12 +32,23 @@ struct site_key {
     uintptr_t port; /* as wide as the pointer, so that the key has no padding */
 };
 
+/* What an endpoint opens beyond the ordinary ports of public addresses. */
+struct openings {
+    bool door, private_addresses, control_ports;
+};
+struct openings endpoint_openings(const struct policy_rule *rule,
+                                  const struct policy_endpoint *endpoint);
+bool is_control_port(uint16_t port);
+/* Is the address in its allowed_ips, or has it none? */
+bool endpoint_admits(const struct policy_endpoint *endpoint, const struct address *address);
+
 /* The endpoints with one host pattern, list of ports and list of binaries. */
 struct route {
     struct clause first;
     const struct glob_index *binaries;
     bool inspects, door, reaches_private, reaches_control_ports;
     struct glob_index selectors, allows, denies; /* of clauses, by path */
+    struct glob_index others;                    /* the endpoints of protocols beyond REST */
 };
 
 struct gates {

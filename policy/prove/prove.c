@@ -1,0 +1,155 @@
+#include "policy/prove/prove.h"
+
+#include "policy/load.h"
+#include "policy/print.h"
+#include "policy/prove/compare.h"
+
+/* Each check is true if it has found a counterexample, which beats any doubt. */
+struct inquiry {
+    struct comparison comparison;
+    struct arena *arena;
+    const struct policy *candidate, *boundary;
+    struct proof proof;
+};
+
+/* The first doubt stands. */
+static void doubt(struct inquiry *q, enum proof_result result, const char *code, const char *reason)
+{
+    if (q->proof.result == PROOF_WITHIN)
+        q->proof = (struct proof){.result = result, .reason_code = code, .reason = reason};
+}
+
+static bool exceed(struct inquiry *q, struct proof proof)
+{
+    q->proof = proof;
+    q->proof.result = PROOF_EXCEEDS;
+    return true;
+}
+
+static const char *identity_name(struct inquiry *q, const struct policy_identity *identity)
+{
+    return identity->text.len ? arena_cstr(q->arena, identity->text) : "sandbox";
+}
+
+static bool is_root(const char *name)
+{
+    uint64_t id;
+    return strcmp(name, "root") == 0 || str_to_u64(str_from(name), 0, &id);
+}
+
+static bool check_identity(struct inquiry *q, const char *field, const struct policy_identity *ours,
+                           const struct policy_identity *theirs)
+{
+    const char *candidate = identity_name(q, ours), *boundary = identity_name(q, theirs);
+    if (strcmp(candidate, boundary) == 0 || (ours->id && ours->id == theirs->id) ||
+        (is_root(candidate) && is_root(boundary)))
+        return false;
+    if (is_root(candidate))
+        return exceed(q, (struct proof){.domain = DOMAIN_PROCESS, .field = field, .boundary = boundary, .candidate = candidate});
+    doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
+          arena_printf(q->arena, "process.%s is '%.80s' but '%.80s' in the boundary, and what each may do depends on the host; make them equal", field, candidate, boundary));
+    return false;
+}
+
+static bool check_process(struct inquiry *q)
+{
+    const struct policy_process *ours = &q->candidate->process, *theirs = &q->boundary->process;
+    return check_identity(q, "run_as_user", &ours->run_as_user, &theirs->run_as_user) ||
+           check_identity(q, "run_as_group", &ours->run_as_group, &theirs->run_as_group);
+}
+
+static bool check_landlock(struct inquiry *q)
+{
+    return q->candidate->landlock.compatibility < q->boundary->landlock.compatibility &&
+           exceed(q, (struct proof){.domain = DOMAIN_LANDLOCK, .boundary = "hard_requirement", .candidate = "best_effort"});
+}
+
+static bool check_paths(struct inquiry *q, bool implied)
+{
+    FOR_EACH(path, q->candidate->paths) {
+        if (path->implied != implied || policy_grants(q->boundary, path))
+            continue;
+        struct proof proof = {.domain = DOMAIN_FILESYSTEM, .path = *path};
+        proof.path.path = arena_str(q->arena, path->path);
+        return exceed(q, proof);
+    }
+    return false;
+}
+
+static void check_workdir(struct inquiry *q)
+{
+    if (q->candidate->filesystem.include_workdir && !q->boundary->filesystem.include_workdir)
+        doubt(q, PROOF_UNSUPPORTED, "unresolved_workdir",
+              "the candidate makes the work directory writable, wherever it is, and the boundary does not; "
+              "set 'include_workdir: false' and list the directory");
+}
+
+static const struct policy_middleware *missing_middleware(const struct policy *from, const struct policy *in,
+                                                          bool built_in_counts)
+{
+    FOR_EACH(m, from->middlewares) {
+        bool found = !built_in_counts && str_eq(m->middleware, STR("openshell/regex"));
+        FOR_EACH(other, in->middlewares)
+            found |= policy_parts_equal(middleware_map_type.item, m, other);
+        if (!found)
+            return m;
+    }
+    return NULL;
+}
+
+/* The built-in one only takes away, so the candidate may add it. */
+static void check_middlewares_shared(struct inquiry *q)
+{
+    const struct policy_middleware *m = missing_middleware(q->boundary, q->candidate, true)
+                                            ?: missing_middleware(q->candidate, q->boundary, false);
+    if (m)
+        doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
+              arena_printf(q->arena, "what middleware '%.*s' does cannot be compared; write it alike in both policies", STR_ARG(str_head(m->key, 80))));
+}
+
+static bool visit(void *context, const struct destination *destination)
+{
+    struct inquiry *q = context;
+    if (destination->as_before)
+        return false;
+    model_enter(&q->comparison.model, destination);
+    struct witness witness;
+    if (compare_all(&q->comparison, &witness))
+        return exceed(q, (struct proof){.domain = DOMAIN_NETWORK, .witness = witness});
+    const struct policy_endpoint *e = q->proof.reason ? NULL : compare_options(&q->comparison);
+    if (e)
+        doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
+              arena_printf(q->arena, "the candidate's endpoint at line %u has credential options or a protocol (sql) that cannot be compared; write them in the boundary too", e->at.line));
+    return false;
+}
+
+static bool check_network(struct inquiry *q, const struct prove_limits *limits)
+{
+    struct comparison *c = &q->comparison;
+    compare_open(c, q->arena, q->candidate, q->boundary, limits);
+    bool exceeds = destinations_search(&(struct destination_search){
+        .solver = &c->model.solver, .policies = c->policies, .visit = visit, .context = q});
+    const struct budget *budget = &c->model.logic->budget;
+    if (budget->stopped)
+        doubt(q, PROOF_INCONCLUSIVE, "solver_timeout", "the check ran out of time; allow more, or simplify the globs");
+    if (budget->spent)
+        doubt(q, PROOF_INCONCLUSIVE, "resource_limit", "the policies are too involved to compare; use fewer wildcards on one host");
+    if (c->spoiled)
+        doubt(q, PROOF_INCONCLUSIVE, "invalid_witness",
+              "the only difference found could not be confirmed, as with a name or path too long to send; remove such rules");
+    compare_close(c);
+    return exceeds;
+}
+
+struct proof prove_within(struct arena *arena, const struct policy *candidate,
+                          const struct policy *boundary, const struct prove_limits *limits)
+{
+    struct inquiry q = {.arena = arena, .candidate = candidate, .boundary = boundary, .proof.result = PROOF_WITHIN};
+    /* Network rules bring paths with them, and are the better thing to point at. */
+    if (check_process(&q) || check_landlock(&q) || check_paths(&q, false) ||
+        check_network(&q, limits) || check_paths(&q, true))
+        return q.proof;
+    check_workdir(&q);
+    check_middlewares_shared(&q);
+    return q.proof;
+}
