@@ -14,7 +14,7 @@ static bool start(struct launch *launch, bool has_providers, struct err *err)
     launch->spec.workdir = launch_absolute(launch->api.arena, "", err);
     /* The command and its variables may hold secrets, and are not needed again. */
     struct sandbox_spec stored = launch->spec;
-    stored.env = NULL;
+    stored.command = stored.env = NULL;
     yyjson_val *ticket;
     return launch->spec.workdir && launch_register(launch, &stored, err) &&
            (has_providers || launch_fork(launch, false, err)) &&
@@ -27,6 +27,7 @@ static int run(struct args *args, struct err *err)
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;
+    launch.spec.command = args->tail;
     if (!start(&launch, args_has(args, "provider"), err))
         return EXIT_FAILURE;
     choose_remember(launch.name);

@@ -2,7 +2,9 @@
 #include "cli/commands.h"
 
 #include "cli/output.h"
+#include "cli/profile_fetch.h"
 #include "cli/provider_wait.h"
+#include "drivers/programs.h"
 
 /* It waits with or without --wait, so that the next command finds the change made. */
 static int change(struct args *args, struct api *api, const char *method, struct err *err)
@@ -29,10 +31,41 @@ static int change(struct args *args, struct api *api, const char *method, struct
     return EXIT_SUCCESS;
 }
 
+static void warn_if_unusable(struct api *api, const char *sandbox, const char *name)
+{
+    AUTO_POLICY const struct policy *policy = NULL;
+    struct profile profile;
+    struct err ignored; /* it is attached either way */
+    if (!api_call(api, "GET", api_path(api, "/v1/providers/%s", name), API_NO_BODY, &ignored) ||
+        !profile_fetch(api, json_get_text(api->reply, "type"),
+                       yyjson_is_true(yyjson_obj_get(api->reply, "global_profile")),
+                       yyjson_obj_get(api->reply, "config"), &profile, &ignored) ||
+        !api_call(api, "GET", api_path(api, "/v1/sandboxes/%s", sandbox), API_NO_BODY, &ignored) ||
+        !policy_parse_effective("policy", json_str(yyjson_obj_get(api->reply, "policy")), &policy,
+                                &ignored) ||
+        !profile.endpoints.count)
+        return;
+    struct programs programs = {api->arena, policy,
+                                yyjson_get_str(yyjson_obj_get(api->reply, "workdir")),
+                                .search_path = getenv("PATH")};
+    if (strcmp(json_get_text(api->reply, "policy_source"), "global") == 0) {
+        report("a global policy is in force, so the provider's rules are not");
+    } else if (!programs_has_any(&programs, profile.binaries.items, profile.binaries.count)) {
+        programs_find(&programs, NULL);
+        report("no program that profile '%s' lists is in sandbox '%s'; %s", profile.id.ptr, sandbox,
+               programs_has_any(&programs, profile.binaries.items, profile.binaries.count)
+                   ? "stop and start the sandbox to bring in this host's"
+                   : "install one, or add yours to the profile's binaries");
+    }
+}
+
 static int attach(struct args *args, struct err *err)
 {
     AUTO_API struct api api = {.arena = &args->arena};
-    return change(args, &api, "PUT", err);
+    int code = change(args, &api, "PUT", err);
+    if (!code)
+        warn_if_unusable(&api, args_operand(args, 0), args_operand(args, 1));
+    return code;
 }
 
 static int detach(struct args *args, struct err *err)

@@ -1,6 +1,7 @@
 /* The work directory and the host paths that a policy lists. */
 #include "drivers/plan.h"
 
+#include "drivers/programs.h"
 #include "net/trust.h"
 #include "policy/policy.h"
 
@@ -101,6 +102,20 @@ static bool list_policy(struct shares *shares, struct err *err)
         if (!ok)
             return false;
     }
+    return true;
+}
+
+static bool list_programs(struct shares *shares, struct err *err)
+{
+    struct plan *plan = shares->plan;
+    struct programs programs = {plan->arena, plan->request->policy, plan->spec->workdir,
+                                .search_path = plan->request->search_path};
+    programs_find(&programs, plan->request->command);
+    for (size_t i = 0; i < programs.warning_count; i++)
+        warn(plan, false, programs.warnings[i]);
+    for (size_t i = 0; i < programs.share_count; i++)
+        if (!list_path(shares, programs.shares[i], false, false, err))
+            return false;
     return true;
 }
 
@@ -341,7 +356,8 @@ bool plan_add_shares(struct plan *plan, struct err *err)
         .plan = plan,
         .by_root = geteuid() == 0 && stat("/etc", &etc) == 0 && etc.st_uid == 0,
     };
-    if ((plan->request->workdir && !add_workdir(&shares, err)) || !list_policy(&shares, err))
+    if ((plan->request->workdir && !add_workdir(&shares, err)) || !list_policy(&shares, err) ||
+        !list_programs(&shares, err))
         return false;
     find_loose_links(&shares, false);
     find_loose_links(&shares, true);

@@ -80,6 +80,8 @@ struct spec_request {
     /* Host files that the workload must not change, such as the policy file; a relative name
      * starts from `workdir`. Ends with NULL, or is NULL. */
     const char *const *protect;
+    /* For drivers/programs.h: what the sandbox is to run, and its PATH. Either may be NULL. */
+    const char *command, *search_path;
     /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it. */
     const struct spec_file *files;
     size_t file_count;

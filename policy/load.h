@@ -3,8 +3,6 @@
 
 #include "policy/policy.h"
 
-#define PROVIDER_PREFIX "_provider_"
-
 /* A schema_type for a struct policy_pattern, with `hook` to compile it. */
 #define PATTERN_WITH(hook) \
     .kind = SCHEMA_TEXT, .size = sizeof(struct policy_pattern), .after = (hook)

@@ -7,6 +7,9 @@
 #include "policy/glob.h"
 #include "policy/schema.h"
 
+/* Starts the keys of the rules that providers add. */
+#define PROVIDER_PREFIX "_provider_"
+
 enum policy_protocol {
     PROTOCOL_NONE,
     PROTOCOL_TCP,

@@ -34,13 +34,21 @@ static bool stands_alone(struct str before, struct str after)
     return !after.len && !str_trim(str_skip(before, word)).len && (!word || word < before.len);
 }
 
+static bool is_among(struct str name, struct str names)
+{
+    for (struct str each; str_next(&names, '|', &each);)
+        if (str_eq_nocase(name, each))
+            return true;
+    return false;
+}
+
 static bool belongs(const struct keyring_key *key, const struct site *site, struct str before,
                     struct str after)
 {
     switch (site->kind) {
     case IN_FIELD:
         if (key->auth_style == AUTH_BEARER || key->auth_style == AUTH_HEADER)
-            return str_eq_nocase(site->name, key->place) && stands_alone(before, after);
+            return is_among(site->name, key->place) && stands_alone(before, after);
         return key->auth_style == AUTH_UNSTATED && !str_eq_nocase(site->name, STR("cookie")) &&
                stands_alone(before, after);
     case IN_QUERY:

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
 #define INSIDE "localhost,127.0.0.1,::1"
 
 static const char *const inherited_prefixes[] = {
@@ -59,7 +60,7 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
         if (is_inherited(str_from(*each)))
             *ARENA_PUSH(arena, list, count) = arena_cstr(arena, str_from(*each));
     if (!getenv("PATH"))
-        *ARENA_PUSH(arena, list, count) = "PATH=/usr/local/bin:/usr/bin:/bin";
+        *ARENA_PUSH(arena, list, count) = "PATH=" USUAL_PATH;
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);
@@ -69,6 +70,15 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
         *ARENA_PUSH(arena, list, count) = *own;
     *ARENA_PUSH(arena, list, count) = NULL;
     return list;
+}
+
+const char *environment_search_path(const char *const *own)
+{
+    const char *path = getenv("PATH");
+    for (; own && *own; own++)
+        if (str_starts(str_from(*own), STR("PATH=")))
+            path = *own + strlen("PATH=");
+    return path ? path : USUAL_PATH;
 }
 
 void environment_wipe(void)

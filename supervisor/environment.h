@@ -13,3 +13,6 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
 
 /* Erases this process's own variables, which can hold keys that are not this sandbox's. */
 void environment_wipe(void);
+
+/* The PATH that environment_for would give. */
+const char *environment_search_path(const char *const *own);

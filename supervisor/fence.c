@@ -161,6 +161,8 @@ bool fence_start(struct supervisor *s, struct err *err)
         .workdir = s->config->workdir,
         .storage = s->config->storage,
         .protect = (const char *const[]){s->config->policy_file, NULL},
+        .command = s->config->command ? s->config->command[0] : NULL,
+        .search_path = environment_search_path(s->config->env),
         .files = files,
         .file_count = ARRAY_LEN(files),
         .late_files = guide_files(&s->arena),

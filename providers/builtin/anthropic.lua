@@ -10,7 +10,7 @@ return {
       env_vars = { "ANTHROPIC_API_KEY" },
       required = true,
       auth_style = "header",
-      header_name = "x-api-key",
+      header_name = "x-api-key|authorization", -- the SDKs differ
       placeholder = "sk-ant-api03-{token}",
     },
   },

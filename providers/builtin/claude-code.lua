@@ -16,7 +16,8 @@ return {
   category = "agent",
   inference_capable = true,
   credentials = {
-    credential("api_key", "ANTHROPIC_API_KEY", "header", "x-api-key", "sk-ant-api03-{token}"),
+    credential("api_key", "ANTHROPIC_API_KEY", "header", "x-api-key|authorization",
+      "sk-ant-api03-{token}"),
     credential("oauth_token", "CLAUDE_CODE_OAUTH_TOKEN", "bearer", "authorization",
       "sk-ant-oat01-{token}"),
     credential("auth_token", "ANTHROPIC_AUTH_TOKEN", "bearer", "authorization"),

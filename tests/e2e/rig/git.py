@@ -6,7 +6,7 @@ import io
 IDENTITY = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
 
 
-def serve_repository(ultari, origin, name, files):
+def serve_repository(ultari, origin, name, files, authorization=None):
     """Publishes {path: text} as /NAME.git under every host name, and returns its folder."""
     root = ultari.folder / "repositories"
     folder = root / f"{name}.git"
@@ -18,6 +18,8 @@ def serve_repository(ultari, origin, name, files):
 
     @origin.route(f"/{name}.git/")
     def backend(request):
+        if authorization and request.headers["Authorization"] != authorization:
+            return request.reply(status=401, headers={"WWW-Authenticate": 'Basic realm="git"'})
         variables = {
             "GIT_PROJECT_ROOT": str(root),
             "GIT_HTTP_EXPORT_ALL": "1",

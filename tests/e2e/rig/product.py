@@ -176,11 +176,30 @@ class Ultari:
                     figures += re.findall(rf"^{field}:\s*(\d+)", (folder / file).read_text(), re.M)
         return [int(figure) for figure in figures]
 
+    def holders_of(self, text):
+        """The processes that run ultari and have the text in their memory. Only root can tell."""
+        holders = set()
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if (folder / "exe").readlink() == self.path:
+                    if any(text.encode() in part for part in _memory_of(folder.name)):
+                        holders.add(int(folder.name))
+        return holders
+
     def peak_memory(self):
         """In bytes, summed over those processes."""
         peaks = self.process_figures("status", "VmHWM")
         assert len(peaks) > 1, "expected at least a client and a supervisor"
         return sum(peaks) * 1024
+
+
+def _memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(word, 16) for word in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                memory.seek(start)
+                yield memory.read(end - start)
 
 
 def _complete(start, words, input=None, timeout=TIMEOUT, **options):
