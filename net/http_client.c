@@ -174,6 +174,7 @@ static void readable(void *owner)
     struct err err;
     while (status == HTTP1_PARTIAL &&
            (state = stream_read_more(call->stream, call->seen, &input)) == STREAM_OK) {
+        stream_wipe_input(call->stream);
         struct str rest = input;
         status = decode(call, &rest, &err);
         stream_consume(call->stream, input.len - rest.len);
@@ -204,7 +205,7 @@ static void dialled(void *owner, struct stream *stream, const struct address *ad
                                                      call->url.port, "http/1.1")
                                        : stream;
     stream_on_ready(call->stream, readable, call);
-    stream_write(call->stream, buf_str(&call->request));
+    stream_write_secret(call->stream, buf_str(&call->request));
     readable(call);
 }
 
