@@ -149,7 +149,7 @@ static bool record(struct mint *mint, const struct minted *result, struct err *e
     bool done = result->recovery == MINT_DONE;
     struct str sealed = mint->sealed;
     DB_TRANSACTION(change, gateway->db, DB_DURABLE);
-    if (yyjson_obj_size(result->material) &&
+    if (result->material &&
         !seal_material(gateway, &mint->arena, mint->name, mint->key,
                        json_merge_texts(&mint->arena, mint->material, result->material), &sealed,
                        err))

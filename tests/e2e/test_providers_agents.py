@@ -24,10 +24,11 @@ def create(ultari, name, kind, **variables):
 def serve_messages(origin):
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "usage": usage}
+    text = {"type": "text_delta", "text": ANSWER}
     events = [
         {"type": "message_start", "message": message | {"content": []}},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": ANSWER}},
+        {"type": "content_block_delta", "index": 0, "delta": text},
         {"type": "content_block_stop", "index": 0},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
         {"type": "message_stop"},
@@ -87,7 +88,7 @@ def test_the_npm_sdk_streams_a_reply(ultari, origin):
     [
         (".local/share/claude/versions/2.1.0", ".local/bin"),
         (".local/bin/claude", ".local/bin"),
-        (".npm-global/lib/node_modules/@anthropic-ai/claude-code/bin/claude.exe", ".npm-global/bin"),
+        (".npm-own/lib/node_modules/@anthropic-ai/claude-code/bin/claude.exe", ".npm-own/bin"),
     ],
 )
 def test_an_agent_under_the_home_comes_in_alone_and_read_only(ultari, origin, place, folder):
