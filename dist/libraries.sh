@@ -7,7 +7,7 @@
 
 # The rest are compiled against these two.
 TOOLCHAIN=(linux musl)
-LIBRARIES=(libyaml yyjson bearssl c-ares openssl sqlite lua zlib)
+LIBRARIES=(libyaml yyjson bearssl c-ares openssl sqlite lua zlib zstd libarchive)
 declare -A PREFIXES
 
 # bash prints the functions back without comments or layout, so those cost no rebuild.

@@ -19,7 +19,7 @@ struct image_files {
 struct image_config {
     uint32_t uid, gid;      /* of its USER; 0 for root or none */
     const char *user;       /* that user's name; NULL if it has none that is plain */
-    const char *const *env; /* its ENV, without what --env would refuse; ends with NULL */
+    const char *const *env; /* its ENV, without reserved names; ends with NULL */
 };
 
 /* `config` has the members User and Env, as in an OCI configuration and in the Engine API; it may
