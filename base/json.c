@@ -1,8 +1,7 @@
 #include "base/json.h"
 
 #include "base/text.h"
-
-#include <time.h>
+#include "base/times.h"
 
 static void *allocate(void *arena, size_t size)
 {
@@ -85,11 +84,7 @@ void json_add_copy(struct json parent, const char *key, yyjson_val *value)
 
 void json_add_time(struct json parent, const char *key, uint64_t ms)
 {
-    char text[32] = "";
-    struct tm parts;
-    if (gmtime_r(&(time_t){(time_t)(ms / 1000)}, &parts))
-        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    json_add_text(parent, key, ms ? text : NULL);
+    json_add_text(parent, key, ms ? timestamp_of(ms / 1000).text : NULL);
 }
 
 void json_add_texts(struct json parent, const char *key, const char *const *list)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/paths.h"
+#include "base/times.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,14 +18,10 @@ void log_query_level(struct log_query *query, unsigned choice)
 
 bool log_query_since(struct log_query *query, const char *age, struct err *err)
 {
-    static const uint64_t seconds[] = {1, 60, 3600, 86400};
-    struct str text = str_from(age);
-    size_t digits = strspn(age, "0123456789");
-    int unit = str_choice("s|m|h|d", str_skip(text, digits));
-    uint64_t count;
-    if (unit < 0 || !str_to_u64(str_head(text, digits), UINT32_MAX, &count))
+    uint64_t seconds;
+    if (!span_parse(age, &seconds))
         return fail(err, "'%.80s' is not an age; write it like 30s, 5m, 2h or 7d", age);
-    uint64_t now = clock_wall_ms(), span = count * seconds[unit] * 1000;
+    uint64_t now = clock_wall_ms(), span = seconds * 1000;
     query->since_ms = span < now ? now - span : 0;
     return true;
 }

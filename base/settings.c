@@ -18,6 +18,10 @@ const struct setting_kind setting_kinds[SETTING_COUNT] = {
                                       .fallback = "120",
                                       .min = 1,
                                       .max = 3600},
+    [SETTING_NOTIFY_COMMAND] = {.key = "notify_command",
+                                .type = SETTING_IS_TEXT,
+                                .fallback = "",
+                                .max = 4096},
     [SETTING_OCSF_JSON_ENABLED] = {.key = "ocsf_json_enabled",
                                    .type = SETTING_IS_SWITCH,
                                    .fallback = "false"},
@@ -28,7 +32,11 @@ const struct setting_kind setting_kinds[SETTING_COUNT] = {
     [SETTING_PROPOSAL_APPROVAL_MODE] = {.key = "proposal_approval_mode",
                                         .type = SETTING_IS_CHOICE,
                                         .fallback = "manual",
-                                        .choices = "manual|auto|hook"},
+                                        .choices = APPROVAL_MODES},
+    [SETTING_TRUSTED_PRIVATE_RANGES] = {.key = "trusted_private_ranges",
+                                        .type = SETTING_IS_TEXT,
+                                        .fallback = "",
+                                        .max = 4096},
 };
 
 bool setting_find(const char *key, enum setting *out, struct err *err)
@@ -68,6 +76,10 @@ bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
         *out = lower;
         return str_choice(kind->choices, word) >= 0 ||
                fail(err, "%s cannot be '%.80s'; choose from %s", kind->key, typed, kind->choices);
+    case SETTING_IS_TEXT:
+        *out = arena_cstr(arena, str_trim(str_from(typed)));
+        return word.len <= kind->max ||
+               fail(err, "%s takes at most %ju bytes; shorten it", kind->key, (uintmax_t)kind->max);
     case SETTING_IS_NUMBER:
         break;
     }

@@ -10,18 +10,22 @@ enum setting {
     SETTING_GATEWAY_IDLE_SECONDS,
     SETTING_HOLD_DENIALS,
     SETTING_HOLD_DENIALS_SECONDS,
+    SETTING_NOTIFY_COMMAND,
     SETTING_OCSF_JSON_ENABLED,
     SETTING_POLICY_LOAD_FAILURE_MODE,
     SETTING_PROPOSAL_APPROVAL_MODE,
+    SETTING_TRUSTED_PRIVATE_RANGES,
     SETTING_COUNT,
 };
 
+#define APPROVAL_MODES "manual|auto|hook"
+
 struct setting_kind {
     const char *key;
-    enum { SETTING_IS_SWITCH, SETTING_IS_CHOICE, SETTING_IS_NUMBER } type;
+    enum { SETTING_IS_SWITCH, SETTING_IS_CHOICE, SETTING_IS_NUMBER, SETTING_IS_TEXT } type;
     const char *fallback; /* the default */
     const char *choices;  /* of a choice: "one|other" */
-    uint64_t min, max;    /* of a number */
+    uint64_t min, max;    /* of a number; of text, the most bytes */
     bool global_only;
 };
 

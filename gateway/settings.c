@@ -2,6 +2,7 @@
 
 #include "gateway/logs.h"
 #include "gateway/sandboxes.h"
+#include "policy/address.h"
 
 /* What is stored for one sandbox or, with NULL, globally. Keys of other versions are skipped. */
 static bool load_scope(struct db *db, struct arena *arena, const char *sandbox_id,
@@ -23,6 +24,13 @@ bool settings_load(struct db *db, struct arena *arena, const char *sandbox_id, s
     *out = (struct settings){0};
     return (!sandbox_id || load_scope(db, arena, sandbox_id, out, err)) &&
            load_scope(db, arena, NULL, out, err);
+}
+
+bool settings_insert(struct db *db, const char *sandbox_id, enum setting setting, const char *value,
+                     struct err *err)
+{
+    return db_run(db, err, "INSERT INTO settings VALUES (?, ?, ?)", sandbox_id,
+                  setting_kinds[setting].key, value);
 }
 
 /* Adds the value in force, and where it comes from. */
@@ -70,16 +78,19 @@ static bool find_target(struct request *request, const char **sandbox_id, enum s
     return true;
 }
 
-static void announce(struct gateway *gateway, const char *sandbox_id, const char *key,
+static void announce(struct gateway *gateway, const char *sandbox_id, enum setting setting,
                      const char *value)
 {
+    const char *key = setting_kinds[setting].key;
+    /* A command may hold a secret, such as the URL of a webhook. */
+    const char *shown = setting == SETTING_NOTIFY_COMMAND ? NULL : value;
     gateway_log(gateway, sandbox_id,
                 &(struct event){.class = EVENT_CONFIG,
                                 .activity = STR("UPDATED"),
                                 .message = value ? STR("Setting changed") : STR("Setting deleted"),
                                 .fields = {{"scope", sandbox_id ? STR("sandbox") : STR("global")},
                                            {"key", str_from(key)},
-                                           {"value", str_from(value)}}});
+                                           {"value", str_from(shown)}}});
     gateway_reconfigure(gateway, sandbox_id);
 }
 
@@ -94,12 +105,12 @@ static bool store(struct request *request, const char *sandbox_id, enum setting 
     if (!db_run(db, err, "DELETE FROM settings WHERE sandbox IS ? AND key = ?", sandbox_id, key))
         return false;
     bool existed = db_changes(db) > 0;
-    if (value && !db_run(db, err, "INSERT INTO settings VALUES (?, ?, ?)", sandbox_id, key, value))
+    if (value && !settings_insert(db, sandbox_id, setting, value, err))
         return false;
     if (!db_commit(&change, err))
         return false;
     if (value || existed)
-        announce(request->gateway, sandbox_id, key, value);
+        announce(request->gateway, sandbox_id, setting, value);
 
     json_add_text(request->reply, "key", key);
     if (value)
@@ -129,6 +140,10 @@ static bool set_setting(struct request *request)
     if (!find_target(request, &id, &setting))
         return false;
     if (!setting_parse(&request->arena, setting, typed, &value, &request->err))
+        return refuse_as(request, 400);
+    struct address_ranges ranges;
+    if (setting == SETTING_TRUSTED_PRIVATE_RANGES &&
+        !address_ranges_parse(&request->arena, str_from(value), &ranges, &request->err))
         return refuse_as(request, 400);
     return store(request, id, setting, value);
 }

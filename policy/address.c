@@ -163,3 +163,33 @@ const char *address_class_name(enum address_class class)
     };
     return names[class];
 }
+
+bool address_ranges_parse(struct arena *arena, struct str text, struct address_ranges *out,
+                          struct err *err)
+{
+    *out = (struct address_ranges){0};
+    for (struct str words, word; str_next(&text, ',', &words);) {
+        while (str_next(&words, ' ', &word)) {
+            if (!word.len)
+                continue;
+            struct address_range *range = ARENA_PUSH(arena, out->items, out->count);
+            if (!address_range_parse(word, range))
+                return fail(err, "'%.*s' is not an address or range; write it like 10.0.0.0/8",
+                            STR_ARG(str_head(word, 80)));
+            if (address_range_touches_host(range))
+                return fail(err,
+                            "%.*s includes loopback, link-local or unspecified addresses, which "
+                            "nothing opens; narrow it",
+                            STR_ARG(word));
+        }
+    }
+    return true;
+}
+
+bool address_ranges_have(const struct address_ranges *ranges, const struct address *address)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (address_range_has(&ranges->items[i], address))
+            return true;
+    return false;
+}

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/err.h"
+#include "base/mem.h"
 
 struct address_range {
     struct address first;
@@ -27,6 +29,16 @@ bool address_range_has(const struct address_range *range, const struct address *
 bool address_ranges_overlap(const struct address_range *a, const struct address_range *b);
 /* Does it include loopback, link-local or unspecified addresses? */
 bool address_range_touches_host(const struct address_range *range);
+
+struct address_ranges {
+    struct address_range *items;
+    size_t count;
+};
+
+/* Ranges between commas or blanks. Refuses one that touches the host. */
+MUST_USE bool address_ranges_parse(struct arena *arena, struct str text, struct address_ranges *out,
+                                   struct err *err);
+bool address_ranges_have(const struct address_ranges *ranges, const struct address *address);
 
 /* An IPv6 address that wraps an IPv4 one (compatible, translated, NAT64, 6to4,
  * Teredo, ISATAP) is as guarded as what it wraps. */

@@ -71,6 +71,15 @@ bool policy_edit_remove_rule(struct policy_edit *edit, struct str key)
     return rule != NULL;
 }
 
+size_t policy_edit_remove_expired(struct policy_edit *edit, uint64_t now)
+{
+    size_t count = edit->draft.rules.count;
+    for (size_t i = count; i--;)
+        if (policy_rule_has_expired(&edit->rules[i], now))
+            drop_rule(edit, &edit->rules[i]);
+    return count - edit->draft.rules.count;
+}
+
 static void remove_port(struct arena *arena, struct policy_endpoint *endpoint, uint16_t port)
 {
     uint32_t *kept = NULL;

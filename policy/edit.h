@@ -40,6 +40,9 @@ MUST_USE bool policy_edit_add_rule(struct policy_edit *edit, const struct policy
 bool policy_edit_remove_rule(struct policy_edit *edit, struct str key);
 bool policy_edit_remove_endpoint(struct policy_edit *edit, struct str host, uint16_t port);
 
+/* Removes the rules that have expired by then, and gives their number. */
+size_t policy_edit_remove_expired(struct policy_edit *edit, uint64_t now);
+
 /* Appends a provider's rule under a reserved key made from the provider's name, and returns the
  * key. The result is an effective policy, which only policy_parse_effective loads. */
 struct str policy_edit_add_provider(struct policy_edit *edit, struct str provider,

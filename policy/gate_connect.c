@@ -39,6 +39,7 @@ struct connect_verdict gate_connect(const struct gates *gates, const struct gate
     struct connect_verdict verdict = search.verdict;
     verdict.rule = search.first.rule;
     verdict.endpoint = search.first.endpoint;
+    verdict.trusted = gates->trusted;
     verdict.door = verdict.door && host_is_door(call->host);
     /* Loading made sure that all matching endpoints agree on tls, tcp and allowed_ips. */
     if (verdict.endpoint->tls == POLICY_TLS_SKIP || verdict.endpoint->protocol == PROTOCOL_TCP)
@@ -94,8 +95,9 @@ static enum reach_reason judge_address(const struct connect_verdict *allowed,
         return REACH_CLOSED;
     if (!endpoint_admits(allowed->endpoint, &found->address))
         return REACH_NOT_LISTED;
-    return found->class == ADDRESS_PUBLIC || allowed->reaches_private ? REACH_ALLOWED
-                                                                      : REACH_PRIVATE;
+    bool open = found->class == ADDRESS_PUBLIC || allowed->reaches_private ||
+                address_ranges_have(&allowed->trusted, &found->address);
+    return open ? REACH_ALLOWED : REACH_PRIVATE;
 }
 
 struct reach_verdict gate_address(const struct gate_call *call,
@@ -159,7 +161,7 @@ void gate_reach_why(const struct gate_call *call, const struct reach_verdict *ve
     case REACH_PRIVATE:
         err_set(why,
                 "%s resolves to internal address %s; write a rule by hand with its exact name "
-                "or allowed_ips",
+                "or allowed_ips, or list its range in the setting trusted_private_ranges",
                 host, address);
         break;
     case REACH_NOT_LISTED:

@@ -213,6 +213,9 @@ static void add_requests(struct compiler *c, struct route *route, struct clause 
 
 static void add_rule(struct compiler *c, const struct policy_rule *rule)
 {
+    uint64_t expiry = rule->expires_at.seconds;
+    if (expiry && (!c->gates->expiry || expiry < c->gates->expiry))
+        c->gates->expiry = expiry;
     const struct callers *callers = callers_of(c, rule);
     FOR_EACH(endpoint, rule->endpoints) {
         if (!pattern_or_all(&endpoint->host))
@@ -230,13 +233,17 @@ static int compare_keys(const void *a, const void *b)
                        ((const struct clause *)b)->rule->key);
 }
 
-struct gates *gates_compile(const struct policy *policy, const struct gates_alias *aliases,
-                            size_t alias_count)
+struct gates *gates_compile_under(const struct policy *policy,
+                                  const struct gates_conditions *conditions)
 {
+    const struct gates_alias *aliases = conditions->aliases;
     struct gates *gates = NEW(struct gates);
     *gates = (struct gates){.policy = policy_retain(policy), .references = 1};
     struct compiler c = {.gates = gates, .store = &gates->store};
-    for (size_t i = 0; i < alias_count; i++) {
+    if (!address_ranges_parse(&c.store->arena, conditions->trusted_ranges, &gates->trusted,
+                              &(struct err){""}))
+        gates->trusted.count = 0;
+    for (size_t i = 0; i < conditions->alias_count; i++) {
         struct alias *alias = ARENA_NEW(&c.store->arena, struct alias);
         alias->target.prefix = arena_str(&c.store->arena, aliases[i].target);
         alias->next = map_get(&c.aliases, aliases[i].listed);
@@ -249,13 +256,26 @@ struct gates *gates_compile(const struct policy *policy, const struct gates_alia
         sorted[i].rule = &policy->rules.items[i];
     qsort(sorted, policy->rules.count, sizeof *sorted, compare_keys);
     for (size_t i = 0; i < policy->rules.count; i++)
-        add_rule(&c, sorted[i].rule);
+        if (!policy_rule_has_expired(sorted[i].rule, conditions->now))
+            add_rule(&c, sorted[i].rule);
 
     map_free(&c.aliases);
     map_free(&c.made);
     buf_free(&c.key);
     arena_free(&c.scratch);
     return gates;
+}
+
+struct gates *gates_compile(const struct policy *policy, const struct gates_alias *aliases,
+                            size_t alias_count)
+{
+    return gates_compile_under(
+        policy, &(struct gates_conditions){.aliases = aliases, .alias_count = alias_count});
+}
+
+uint64_t gates_expiry(const struct gates *gates)
+{
+    return gates->expiry;
 }
 
 struct gates *gates_retain(struct gates *gates)

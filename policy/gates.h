@@ -28,10 +28,30 @@ struct gates_alias {
 /* Gives the caller one reference. Retains the policy and copies the aliases. */
 struct gates *gates_compile(const struct policy *policy, const struct gates_alias *aliases,
                             size_t alias_count);
+
+/* What decides beside the policy. */
+struct gates_conditions {
+    const struct gates_alias *aliases;
+    size_t alias_count;
+    uint64_t now;              /* seconds since the epoch: rules that have expired are left out */
+    struct str trusted_ranges; /* the setting: private addresses that any rule may reach */
+};
+
+struct gates *gates_compile_under(const struct policy *policy,
+                                  const struct gates_conditions *conditions);
+/* When the next of their rules expires, and they must be compiled again; 0 for never. */
+uint64_t gates_expiry(const struct gates *gates);
+
 /* Not thread-safe. Releasing NULL does nothing. */
 struct gates *gates_retain(struct gates *gates);
 void gates_release(struct gates *gates);
 const struct policy *gates_policy(const struct gates *gates);
+
+static inline void gates_cleanup(struct gates **gates)
+{
+    gates_release(*gates);
+}
+#define AUTO_GATES CLEANUP(gates_cleanup)
 
 struct gate_call {
     /* The caller's executable, then its ancestors'. Those past GATE_CHAIN_MAX and
@@ -69,7 +89,8 @@ struct connect_verdict {
     uint64_t matched; /* bit N: chain[N] matched a rule, so pin its hash */
     /* Do not resolve the name: dial the host's loopback, 127.0.0.1 or ::1. */
     bool door;
-    bool reaches_private, reaches_control_ports; /* for gate_address */
+    bool reaches_private, reaches_control_ports; /* for gate_address, like the next */
+    struct address_ranges trusted;
 };
 
 struct connect_verdict gate_connect(const struct gates *gates, const struct gate_call *call);

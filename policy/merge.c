@@ -192,6 +192,11 @@ static bool check_newcomers(const struct policy_rule *merged, const struct polic
 bool merge_rule(struct arena *arena, struct policy_rule *into, const struct policy_rule *rule,
                 struct err *err)
 {
+    if (into->expires_at.seconds != rule->expires_at.seconds)
+        return fail(err,
+                    "rule '%.*s' and what is added to it would not expire together; give the new "
+                    "rule a name of its own",
+                    STR_ARG(into->key));
     struct policy_rule added = *rule;
     if (into->public_only != added.public_only) {
         lower_mark(arena, into);

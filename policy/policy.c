@@ -1,6 +1,7 @@
 /* Loads a policy: its top level, its rules and its lifetime. */
 #include "base/file.h"
 #include "base/map.h"
+#include "base/times.h"
 #include "policy/load.h"
 
 /* Each admits more than the one before. */
@@ -59,11 +60,22 @@ static bool finish_rule(struct schema_reader *reader, const struct doc_node *nod
     return true;
 }
 
+static bool finish_moment(struct schema_reader *reader, const struct doc_node *node, void *value)
+{
+    struct policy_moment *moment = value;
+    return (moment->text.len && timestamp_parse(moment->text.ptr, &moment->seconds)) ||
+           schema_fail(reader, node->at,
+                       "this is not a time in UTC; write it like 2027-01-31T18:00:00Z");
+}
+
+static const struct schema_type moment_type = {
+    .kind = SCHEMA_TEXT, .size = sizeof(struct policy_moment), .after = finish_moment};
 static const struct schema_type endpoint_list_type = {LIST_OF(policy_endpoint_type)};
 static const struct schema_type binary_list_type = {LIST_OF(policy_binary_type)};
 static const struct schema_field rule_fields[] = {
     FIELD(policy_rule, name, schema_text, 0),
     FIELD(policy_rule, public_only, schema_flag, 0),
+    FIELD(policy_rule, expires_at, moment_type, 0),
     FIELD(policy_rule, endpoints, endpoint_list_type, 0),
     FIELD(policy_rule, binaries, binary_list_type, 0),
     {0},

@@ -134,15 +134,26 @@ struct policy_binary {
     bool harness; /* older dialect; means nothing */
 };
 
+struct policy_moment {
+    struct str text;
+    uint64_t seconds; /* since the epoch; 0 if left out */
+};
+
 struct policy_rule {
     struct position at;
     struct str key;  /* what logs and refusals call it */
     struct str name; /* the key, unless written */
     /* Not written by hand, so it reaches public addresses only. */
     bool public_only;
+    struct policy_moment expires_at;
     ARRAY_OF(struct policy_endpoint) endpoints;
     ARRAY_OF(struct policy_binary) binaries;
 };
+
+static inline bool policy_rule_has_expired(const struct policy_rule *rule, uint64_t now)
+{
+    return rule->expires_at.seconds && rule->expires_at.seconds <= now;
+}
 
 struct policy_middleware_hosts {
     struct position at;

@@ -54,6 +54,8 @@ struct route {
 struct gates {
     const struct policy *policy;
     size_t references;
+    uint64_t expiry;
+    struct address_ranges trusted;
     struct glob_store store;
     struct glob_index places;
     struct map sites; /* by struct site_key */

@@ -3,6 +3,7 @@
  * only the last is loaded. */
 #include "supervisor/configuration.h"
 
+#include "base/alarm.h"
 #include "base/map.h"
 #include "base/worker.h"
 #include "policy/edit.h"
@@ -19,7 +20,7 @@ struct load {
     struct configuration *configuration;
     struct work work;
     struct arena arena;
-    struct str text;
+    struct str text, trusted_ranges;
     struct msg_configured answer; /* serial is 0 for the fence's own policy */
     bool retain_on_failure;
 
@@ -37,7 +38,8 @@ struct configuration {
     struct load *valid; /* the last that succeeded */
     bool blocked;       /* `valid` is not in force */
     struct load *running, *next;
-    bool asked; /* the warden owes `running` an answer */
+    struct alarm expiry; /* of a rule of `valid`, which needs no gateway to end it */
+    bool asked;          /* the warden owes `running` an answer */
     struct arena arena;
     struct map warned;
 };
@@ -159,7 +161,24 @@ static void ask_warden(struct work *work)
 static void compile(struct work *work)
 {
     struct load *load = CONTAINER_OF(work, struct load, work);
-    load->gates = gates_compile(load->policy, load->binaries.aliases, load->binaries.alias_count);
+    load->gates = gates_compile_under(
+        load->policy, &(struct gates_conditions){.aliases = load->binaries.aliases,
+                                                 .alias_count = load->binaries.alias_count,
+                                                 .now = clock_wall_ms() / 1000,
+                                                 .trusted_ranges = load->trusted_ranges});
+}
+
+static void on_expiry(struct alarm *alarm)
+{
+    struct configuration *self = CONTAINER_OF(alarm, struct configuration, expiry);
+    struct load *load = self->valid;
+    AUTO_GATES struct gates *before = load->gates;
+    compile(&load->work);
+    if (!self->blocked)
+        self->wiring.enforce(self->wiring.owner, load->gates, NULL);
+    log_load(load, STR("EXPIRED"), STR("A temporary rule is no longer in force"));
+    if (!alarm_set(self->wiring.loop, alarm, gates_expiry(load->gates), &(struct err){""}))
+        set_blocked(self, true);
 }
 
 static void warn_once(struct configuration *self, const struct binary_warning *warning)
@@ -174,6 +193,12 @@ static void put_in_force(struct work *work)
 {
     struct load *load = CONTAINER_OF(work, struct load, work);
     struct configuration *self = load->configuration;
+    /* The fence's own policy is always followed by a push, before anything runs. */
+    if (self->valid &&
+        !alarm_set(self->wiring.loop, &self->expiry, gates_expiry(load->gates), &load->err)) {
+        fail_load(load);
+        return;
+    }
     for (size_t i = 0; i < load->binaries.warning_count; i++)
         warn_once(self, &load->binaries.warnings[i]);
     self->wiring.enforce(self->wiring.owner, load->gates, NULL);
@@ -183,6 +208,13 @@ static void put_in_force(struct work *work)
     self->valid = load;
     self->blocked = false;
     conclude(self, load->answer);
+}
+
+static bool is_like(const struct load *load, const struct load *valid)
+{
+    bool lacks_alarm = gates_expiry(valid->gates) && !load->configuration->expiry.watch.active;
+    return !lacks_alarm && str_eq(load->text, valid->text) &&
+           str_eq(load->trusted_ranges, valid->trusted_ranges);
 }
 
 static void start_next(struct configuration *self)
@@ -196,7 +228,7 @@ static void start_next(struct configuration *self)
         fail_load(load);
         return;
     }
-    if (self->blocked || !str_eq(load->text, self->valid->text)) {
+    if (self->blocked || !is_like(load, self->valid)) {
         perform(load, read_text, ask_warden);
         return;
     }
@@ -208,6 +240,7 @@ struct configuration *configuration_new(const struct configuration_wiring *wirin
 {
     struct configuration *self = NEW(struct configuration);
     self->wiring = *wiring;
+    self->expiry.ring = on_expiry;
     self->wiring.policy = policy_retain(wiring->policy);
     self->running = load_new(self, wiring->policy_text);
     self->running->policy = policy_retain(wiring->policy);
@@ -221,6 +254,8 @@ void configuration_push(struct configuration *self, const struct msg_configure *
     load_free(self->next);
     self->next = load_new(self, pushed->policy);
     self->next->hash = arena_str(&self->next->arena, str_from(pushed->policy_hash));
+    const char *ranges = settings_text(&pushed->settings, SETTING_TRUSTED_PRIVATE_RANGES);
+    self->next->trusted_ranges = arena_str(&self->next->arena, str_from(ranges));
     self->next->retain_on_failure = strcmp(mode, "retain_last_valid") == 0;
     self->next->answer = (struct msg_configured){.serial = pushed->serial,
                                                  .policy_version = pushed->policy_version,

@@ -22,6 +22,7 @@ static const uint32_t plain_calls[] = {
     /* descriptors */
     SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_close, SYS_fcntl, SYS_pipe2,
     SYS_splice, SYS_eventfd2, SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll,
+    SYS_timerfd_create, SYS_timerfd_settime,
     /* files */
     SYS_openat, SYS_lseek, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_getdents64,
     SYS_readlinkat, SYS_ftruncate, SYS_renameat, SYS_unlinkat,
