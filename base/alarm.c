@@ -25,7 +25,7 @@ bool alarm_set(struct loop *loop, struct alarm *alarm, uint64_t seconds, struct 
         alarm->watch.ready = on_ready;
         if (fd < 0 || !loop_watch(loop, &alarm->watch, fd, EPOLLIN))
             return fail_errno(err, "cannot make a timer");
-        fd = -1;
+        (void)fd_take(&fd);
     }
     const struct itimerspec due = {.it_value.tv_sec = (time_t)seconds};
     return timerfd_settime(alarm->watch.fd, TFD_TIMER_ABSTIME, &due, NULL) == 0 ||

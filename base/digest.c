@@ -1,5 +1,7 @@
 #include "base/digest.h"
 
+#include "base/buf.h"
+
 #include <bearssl.h>
 
 struct digest digest_sha256(struct str data)
@@ -25,4 +27,14 @@ struct digest digest_hmac_sha256(struct str key, struct str data)
     explicit_bzero(&keyed, sizeof keyed);
     explicit_bzero(&hmac, sizeof hmac);
     return digest;
+}
+
+struct digest_text digest_hex(struct str data)
+{
+    AUTO_BUF struct buf hex = {0};
+    struct digest digest = digest_sha256(data);
+    buf_add_hex(&hex, digest.bytes, sizeof digest.bytes);
+    struct digest_text out;
+    memcpy(out.text, buf_cstr(&hex), sizeof out.text);
+    return out;
 }

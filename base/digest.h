@@ -10,6 +10,12 @@ struct digest {
 struct digest digest_sha256(struct str data);
 struct digest digest_hmac_sha256(struct str key, struct str data);
 
+/* SHA-256 in lower-case hexadecimal. */
+struct digest_text {
+    char text[65];
+};
+struct digest_text digest_hex(struct str data);
+
 static inline struct str digest_str(const struct digest *digest)
 {
     return (struct str){digest->bytes, sizeof digest->bytes};

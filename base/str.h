@@ -35,6 +35,13 @@ static inline size_t cstr_list_count(const char *const *list)
     return count;
 }
 
+static inline bool cstr_list_has(const char *const *list, const char *text)
+{
+    while (*list && strcmp(*list, text) != 0)
+        list++;
+    return *list != NULL;
+}
+
 static inline bool str_eq(struct str a, struct str b)
 {
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);

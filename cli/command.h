@@ -54,6 +54,8 @@ struct command {
     const struct command *const *subcommands; /* instead of run; ends with NULL */
 };
 
+#define SUBCOMMANDS(...) .subcommands = ((const struct command *const[]){__VA_ARGS__, NULL})
+
 /* For a list of flags. `why` is a cause, then a remedy. Refused commands are in globals.c. */
 #define REFUSED_FLAG(word, why) \
     { \

@@ -1,7 +1,5 @@
 #include "cli/commands.h"
 
-#define SUBCOMMANDS(...) .subcommands = ((const struct command *const[]){__VA_ARGS__, NULL})
-
 static const struct command sandbox = {
     .name = "sandbox",
     .alias = "sb",
@@ -75,7 +73,7 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &prover, &provider,
-                &profile, &settings, &command_status, &gateway, &doctor, &command_completions,
-                &command_complete),
+    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &command_rule,
+                &command_hook, &prover, &provider, &profile, &settings, &command_status, &gateway,
+                &doctor, &command_completions, &command_complete),
 };

@@ -88,6 +88,7 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
     launch->api.arena = &args->arena;
     launch->request = json_object(&args->arena);
     json_add_text(launch->request, "name", args_value(args, "name"));
+    json_add_text(launch->request, "approval_mode", args_value(args, "approval-mode"));
     json_add_text(launch->request, "launcher", "client");
     if (!read_env(launch, args, err) || !read_labels(launch, args, err))
         return EXIT_USAGE;

@@ -2,6 +2,7 @@
  * and launching its supervisor from this process. */
 #pragma once
 
+#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/launch_providers.h"
 #include "gateway/client.h"
@@ -17,6 +18,11 @@
     { \
         .name = "env", .value = "K=V", .help = "Set a variable inside; repeatable", \
         .repeats = true \
+    }
+#define LAUNCH_APPROVAL_FLAG \
+    { \
+        .name = "approval-mode", .value = "MODE", .choices = APPROVAL_MODES, \
+        .help = "Who approves drafted rules: manual (the default), auto or hook" \
     }
 #define LAUNCH_LABEL_FLAG \
     { \

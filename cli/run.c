@@ -4,6 +4,7 @@
 #include "cli/attach.h"
 #include "cli/choose.h"
 #include "cli/launch.h"
+#include "cli/rule_show.h"
 
 #include <sys/wait.h>
 
@@ -33,6 +34,7 @@ static int run(struct args *args, struct err *err)
     choose_remember(launch.name);
     code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
     waitpid(launch.supervisor.pid, NULL, 0);
+    rule_show_leftovers(&args->arena, launch.name);
     return code;
 }
 
@@ -47,6 +49,7 @@ const struct command command_run = {
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},
             LAUNCH_ENV_FLAG,
             LAUNCH_LABEL_FLAG,
+            LAUNCH_APPROVAL_FLAG,
             {0},
         },
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",

@@ -179,6 +179,7 @@ const struct command command_sandbox_create = {
             LAUNCH_ENV_FLAG,
             {.name = "no-credential-warnings", .help = "Do not warn of an --env that looks secret"},
             LAUNCH_LABEL_FLAG,
+            LAUNCH_APPROVAL_FLAG,
             {.name = "upload",
              .value = "LOCAL[:DEST]",
              .repeats = true,

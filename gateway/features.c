@@ -1,6 +1,8 @@
 #include "gateway/attachments.h"
+#include "gateway/hooks.h"
 #include "gateway/logs.h"
 #include "gateway/profiles.h"
+#include "gateway/queue.h"
 #include "gateway/refresh.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes.h"
@@ -8,7 +10,8 @@
 #include "gateway/status.h"
 
 const struct feature *const gateway_features[] = {
-    &feature_status,    &feature_settings,    &feature_profiles, &feature_logs,
-    &feature_revisions, &feature_sandboxes, /* last: starting it can call the others */
-    &feature_providers, &feature_attachments, &feature_refresh,  NULL,
+    &feature_status,    &feature_settings,    &feature_profiles,  &feature_logs, &feature_revisions,
+    &feature_queue,     &feature_hooks,       &feature_sandboxes, /* last: starting it can call the
+                                                                     others */
+    &feature_providers, &feature_attachments, &feature_refresh,   NULL,
 };

@@ -189,10 +189,13 @@ static void log_change(struct gateway *gateway, struct arena *arena, const char 
     gateway_log(gateway, sandbox_id, &event);
 }
 
-static bool store(struct db *db, const char *sandbox_id, const struct revision *r, struct err *err)
+static bool store(struct db *db, const char *sandbox_id, const struct revision_change *change,
+                  struct err *err)
 {
+    const struct revision *r = &change->revision;
     DB_TRANSACTION(transaction, db, DB_DURABLE);
     return supersede(db, sandbox_id, r->status, err) && insert(db, sandbox_id, r, err) &&
+           (!change->save_with || change->save_with(db, change, err)) &&
            db_commit(&transaction, err);
 }
 
@@ -220,7 +223,7 @@ bool revisions_change(struct gateway *gateway, struct arena *arena, const char *
         change->revision = latest;
     if (change->unchanged || change->dry_run)
         return true;
-    if (!store(gateway->db, sandbox_id, &change->revision, err))
+    if (!store(gateway->db, sandbox_id, change, err))
         return false;
     log_change(gateway, arena, sandbox_id, change);
     gateway_reconfigure(gateway, sandbox_id);

@@ -72,6 +72,9 @@ struct revision_change {
     /* Goes to the log with the version and the hash added to its fields. */
     struct event event;
     bool dry_run;
+    /* Optional: saves more about `subject`, in the transaction that saves the new revision. */
+    bool (*save_with)(struct db *db, const struct revision_change *change, struct err *err);
+    void *subject;
 
     /* The outcome, in the arena. */
     struct revision revision; /* the new one; if `unchanged`, the latest */

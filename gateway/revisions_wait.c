@@ -35,6 +35,8 @@ static void review(struct revision_wait *wait, bool running)
     struct revision verdict;
     uint64_t global;
     struct err err;
+    if (running && wait->serial)
+        return;
     if (!find_verdict(wait, &arena, &verdict, &global, &err))
         finish(wait, WAIT_FAILED, err.text);
     else if (revision_is(&verdict, REVISION_FAILED))
@@ -72,6 +74,9 @@ void revisions_on_configured(struct gateway *gateway, const char *sandbox_id,
                              const struct msg_configured *answer)
 {
     struct err err;
+    LIST_EACH(wait, &waits, struct revision_wait, link)
+        if (strcmp(wait->sandbox_id, sandbox_id) == 0 && wait->serial <= answer->serial)
+            wait->serial = 0;
     if (revisions_record(gateway->db, sandbox_id, answer, &err)) {
         review_all(sandbox_id, true);
         return;

@@ -11,12 +11,13 @@ enum wait_outcome {
     WAIT_TIMED_OUT,
 };
 
-/* Its owner embeds it, zeroed but for the first three, and keeps it until `done` or the cancel. */
+/* Its owner embeds it, zeroed but for the first four, and keeps it until `done` or the cancel. */
 struct revision_wait {
     const char *sandbox_id;
     uint64_t version;
     /* `error` is empty but for WAIT_FAILED, and lasts for the call. It may free this wait only. */
     void (*done)(struct revision_wait *wait, enum wait_outcome outcome, const char *error);
+    uint64_t serial; /* if not 0, that push must have been answered too; see link_next_serial */
 
     struct gateway *gateway;
     struct timer timer;

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "gateway/attachments.h"
 #include "gateway/revisions.h"
+#include "gateway/settings.h"
 
 enum { KEPT_RUNS = 100 };
 
@@ -108,8 +109,7 @@ static uint64_t random_number(void)
     return number;
 }
 
-/* A version 4 UUID. */
-static const char *random_id(struct arena *arena)
+const char *random_id(struct arena *arena)
 {
     uintmax_t high = random_number(), low = random_number();
     return arena_printf(arena, "%08jx-%04jx-4%03jx-%04jx-%012jx", high >> 32, high >> 16 & 0xffff,
@@ -183,6 +183,8 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 id, record->name, clock_wall_ms(), buf_str(&labels_text), buf_str(&spec_text),
                 random_id(arena), PHASE_PROVISIONING) ||
+        (record->approval_mode &&
+         !settings_insert(db, id, SETTING_PROPOSAL_APPROVAL_MODE, record->approval_mode, err)) ||
         !revisions_begin(db, id, policy, err) || !attachments_add(db, id, providers, err) ||
         !sandbox_load(db, arena, id, record, err) || !db_commit(&change, err))
         return false;

@@ -33,6 +33,7 @@ struct sandbox_record {
     uint64_t generation; /* counts starts */
     const char *token;   /* of that generation */
     struct sandbox_status status;
+    const char *approval_mode; /* for sandbox_insert alone: the setting's first value, or NULL */
 };
 
 extern const struct feature feature_sandboxes;
@@ -76,3 +77,6 @@ MUST_USE bool sandbox_forget(struct gateway *gateway, const struct sandbox_recor
 /* Adds what the API shows of it. The values of its variables are not among that. */
 void sandbox_describe(const struct sandbox_record *record, struct arena *arena, struct json out);
 const char *sandbox_phase_name(enum sandbox_phase phase);
+
+/* A version 4 UUID. */
+const char *random_id(struct arena *arena);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/unix_socket.h"
 #include "gateway/attachments.h"
+#include "gateway/queue.h"
 #include "gateway/refresh.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_end.h"
@@ -79,6 +80,19 @@ enum link_sync link_sync(const char *sandbox_id, const char **error)
         return SYNC_PENDING;
     *error = link->refusal.text;
     return **error ? SYNC_FAILED : SYNC_LOADED;
+}
+
+uint64_t link_next_serial(const char *sandbox_id)
+{
+    const struct link *link = link_of(sandbox_id);
+    return link ? link->serial + 1 : 0;
+}
+
+void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const void *message)
+{
+    const struct link *link = link_of(sandbox_id);
+    if (link && link->pid && !link->foreign)
+        channel_send(link->channel, type, layout, message);
 }
 
 static bool load(const struct link *link, struct arena *arena, struct sandbox_record *record,
@@ -246,7 +260,8 @@ static bool compose(struct link *link, struct arena *arena, struct msg_configure
     message->policy_hash = policy.hash;
     message->policy_version = policy.version;
     message->policy_is_global = policy.is_global;
-    return settings_load(link->gateway->db, arena, link->id, &message->settings, err) &&
+    return chunks_add_pins(link->gateway->db, arena, link->id, message, err) &&
+           settings_load(link->gateway->db, arena, link->id, &message->settings, err) &&
            attachments_configure(link->gateway, arena, link->id, message, err);
 }
 
@@ -350,6 +365,8 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     struct msg_configured answer = {0};
     if (type == MSG_LINK_HELLO)
         return on_hello(link, w);
+    if (link->pid && !link->foreign && (type & MSG_FAMILY_MASK) == MSG_FAMILY_QUEUE)
+        return queue_on_message(link->gateway, link->id, type, w);
     if (link->pid && type == MSG_LINK_STATE && wire_decode(w, msg_state_layout, &state)) {
         take_state(link, &state);
         return true;

@@ -15,6 +15,11 @@ enum link_sync { SYNC_NOT_RUNNING, SYNC_PENDING, SYNC_LOADED, SYNC_FAILED };
 /* How it stands with the latest configuration. *error is empty but for SYNC_FAILED. */
 enum link_sync link_sync(const char *sandbox_id, const char **error);
 
+/* The serial of the next configuration that it is sent; 0 if it is not running. */
+uint64_t link_next_serial(const char *sandbox_id);
+/* Dropped if no supervisor is attached. */
+void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const void *message);
+
 /* Attaches to each sandbox that the store calls running, and records the end of those that are not.
  */
 MUST_USE bool links_start(struct gateway *gateway, struct err *err);

@@ -103,6 +103,9 @@ static bool create_sandbox(struct request *request)
     const char *const *providers = fields_texts(body, "providers");
     const char *given = fields_text(body, "policy");
     struct str policy = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
+    record.approval_mode = fields_text(body, "approval_mode");
+    if (record.approval_mode && str_choice(APPROVAL_MODES, str_from(record.approval_mode)) < 0)
+        fields_reject(body, "approval_mode", "must be one of " APPROVAL_MODES);
     enum launcher launcher = fields_choice(body, "launcher", LAUNCHERS);
     if (!record.spec.transient && !*record.spec.command && !yyjson_obj_get(body->object, "tty"))
         record.spec.tty = true;

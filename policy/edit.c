@@ -57,6 +57,17 @@ bool policy_edit_add_rule(struct policy_edit *edit, const struct policy_rule *ru
     return true;
 }
 
+struct str policy_edit_add_apart(struct policy_edit *edit, const struct policy_rule *rule,
+                                 const char *stem)
+{
+    struct str key = str_from(stem);
+    for (unsigned n = 2; policy_edit_find(edit, key); n++)
+        key = str_from(arena_printf(edit->arena, "%s_%u", stem, n));
+    struct policy_rule *added = append_rule(edit, rule);
+    added->key = added->name = key;
+    return key;
+}
+
 static void drop_rule(struct policy_edit *edit, struct policy_rule *rule)
 {
     size_t after = --edit->draft.rules.count - (size_t)(rule - edit->rules);
@@ -133,11 +144,6 @@ struct str policy_edit_add_provider(struct policy_edit *edit, struct str provide
         name.len--;
     name = name.len ? name : STR("unnamed");
     const char *stem = arena_printf(edit->arena, PROVIDER_PREFIX "%.*s", STR_ARG(name));
-    struct str key = str_from(stem);
-    for (unsigned n = 2; policy_edit_find(edit, key); n++)
-        key = str_from(arena_printf(edit->arena, "%s_%u", stem, n));
-    struct policy_rule *added = append_rule(edit, rule);
-    added->key = added->name = key;
     edit->effective = true;
-    return key;
+    return policy_edit_add_apart(edit, rule, stem);
 }

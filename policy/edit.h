@@ -35,6 +35,10 @@ struct policy_rule *policy_edit_find(struct policy_edit *edit, struct str key);
 MUST_USE bool policy_edit_add_rule(struct policy_edit *edit, const struct policy_rule *rule,
                                    struct err *err);
 
+/* Appends the rule under the first free key of STEM, STEM_2, STEM_3..., and returns that. */
+struct str policy_edit_add_apart(struct policy_edit *edit, const struct policy_rule *rule,
+                                 const char *stem);
+
 /* Each is false if there was nothing to remove. The second takes the port from every endpoint
  * that has this very host, and drops the endpoints and rules that it leaves empty. */
 bool policy_edit_remove_rule(struct policy_edit *edit, struct str key);

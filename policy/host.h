@@ -7,6 +7,9 @@
 
 enum { HOST_LENGTH_MAX = 253 };
 
+/* Well-known names of a cloud's metadata service, for str_choice. */
+#define METADATA_NAMES "metadata.google.internal|metadata.goog|instance-data.ec2.internal"
+
 /* A plain value: copy it freely. */
 struct host {
     /* Lower case with no trailing dot, or an address's canonical text with no

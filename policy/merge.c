@@ -24,6 +24,11 @@ struct str key_from_name(struct arena *arena, struct str name)
     return (struct str){key, name.len};
 }
 
+struct str key_for_endpoint(struct arena *arena, struct str host, uint32_t port)
+{
+    return str_from(arena_printf(arena, "allow_%s_%u", key_from_name(arena, host).ptr, port));
+}
+
 bool endpoint_has_port(const struct policy_endpoint *endpoint, uint32_t port)
 {
     FOR_EACH(each, endpoint->ports)
@@ -85,13 +90,18 @@ static void add_preset(struct arena *arena, struct policy_endpoint *e, enum poli
         endpoint_add_allow(arena, e, &m);
 }
 
-void endpoint_add_allow(struct arena *arena, struct policy_endpoint *endpoint,
-                        const struct policy_matcher *matcher)
+void endpoint_spell_access(struct arena *arena, struct policy_endpoint *endpoint)
 {
     enum policy_access access = endpoint->access;
     endpoint->access = ACCESS_NONE;
     if (access)
         add_preset(arena, endpoint, access);
+}
+
+void endpoint_add_allow(struct arena *arena, struct policy_endpoint *endpoint,
+                        const struct policy_matcher *matcher)
+{
+    endpoint_spell_access(arena, endpoint);
     FOR_EACH(rule, endpoint->rules)
         if (same_matcher(&rule->allow, matcher))
             return;

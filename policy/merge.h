@@ -12,6 +12,9 @@ void *array_copy(struct arena *arena, const void *items, size_t count, size_t mo
 /* In lower case, with '_' for all but letters and digits. */
 struct str key_from_name(struct arena *arena, struct str name);
 
+/* allow_HOST_PORT */
+struct str key_for_endpoint(struct arena *arena, struct str host, uint32_t port);
+
 bool endpoint_has_port(const struct policy_endpoint *endpoint, uint32_t port);
 /* Have they the same host and the same set of ports? */
 bool endpoints_coincide(const struct policy_endpoint *a, const struct policy_endpoint *b);
@@ -19,6 +22,8 @@ bool endpoints_coincide(const struct policy_endpoint *a, const struct policy_end
 const struct policy_binary *binary_missing_from(const struct policy_rule *rule,
                                                 const struct policy_rule *other);
 
+/* Replaces `access` by the rules that it stands for. */
+void endpoint_spell_access(struct arena *arena, struct policy_endpoint *endpoint);
 /* Each does nothing if the endpoint has that rule. The first spells out `access` beforehand. */
 void endpoint_add_allow(struct arena *arena, struct policy_endpoint *endpoint,
                         const struct policy_matcher *matcher);

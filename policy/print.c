@@ -27,12 +27,10 @@ struct str policy_yaml(const struct policy *policy, struct arena *arena)
 struct policy_hash policy_hash(const struct policy *policy)
 {
     AUTO_ARENA struct arena scratch = {0};
-    AUTO_BUF struct buf text = {0}, hex = {0};
+    AUTO_BUF struct buf text = {0};
     json_write(&text, json_of(&scratch, &policy_type, policy));
-    struct digest digest = digest_sha256(buf_str(&text));
-    buf_add_hex(&hex, digest.bytes, sizeof digest.bytes);
     struct policy_hash hash;
-    memcpy(hash.text, buf_cstr(&hex), sizeof hash.text);
+    memcpy(hash.text, digest_hex(buf_str(&text)).text, sizeof hash.text);
     return hash;
 }
 

@@ -8,7 +8,6 @@
 #include "policy/prove/compare.h"
 #include "policy/risk_notes.h"
 
-#define METADATA_NAMES "metadata.google.internal|metadata.goog|instance-data.ec2.internal"
 #define UNINSPECTABLE_CLIENTS "/**/{git,ssh,nc,nc.*,ncat,netcat}"
 
 struct review {

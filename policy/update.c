@@ -144,9 +144,7 @@ static bool add_endpoint(struct step *s)
     rule.endpoints.count = 1;
     rule.key = str_from(s->update->rule_name);
     if (!rule.key.len)
-        rule.key = str_from(arena_printf(arena, "allow_%s_%u",
-                                         key_from_name(arena, s->endpoint.host.text).ptr,
-                                         s->endpoint.ports.items[0]));
+        rule.key = key_for_endpoint(arena, s->endpoint.host.text, s->endpoint.ports.items[0]);
     const struct policy_rule *existing = policy_edit_find(s->edit, rule.key);
     if (s->update->any_binary) {
         rule.binaries = existing ? existing->binaries : rule.binaries;

@@ -1,0 +1,138 @@
+#include "cli/rule_show.h"
+
+#include "base/json_yaml.h"
+#include "base/text.h"
+#include "gateway/client.h"
+
+enum { LEFTOVERS_SHOWN = 10, LEFTOVERS_WAIT_MS = 2000 };
+
+static void add_field(struct buf *out, const char *title, struct str text)
+{
+    if (!text.len)
+        return;
+    buf_printf(out, "  %s: ", title);
+    text_escape(out, text, "");
+    buf_add_char(out, '\n');
+}
+
+static void add_member(struct buf *out, const char *title, yyjson_val *object, const char *key)
+{
+    add_field(out, title, json_str(yyjson_obj_get(object, key)));
+}
+
+static void add_matchers(struct buf *out, const char *verb, yyjson_val *list)
+{
+    yyjson_arr_iter items = yyjson_arr_iter_with(list);
+    for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));) {
+        yyjson_val *allow = yyjson_obj_get(item, "allow"), *matcher = allow ? allow : item;
+        buf_printf(out, ", %s %s %s", verb, json_get_text(matcher, "method"),
+                   json_get_text(matcher, "path"));
+    }
+}
+
+static void add_endpoint(struct buf *out, yyjson_val *endpoint)
+{
+    const char *protocol = json_get_text(endpoint, "protocol"),
+               *access = json_get_text(endpoint, "access");
+    buf_printf(out, "%s%s", out->len ? ", " : "", json_get_text(endpoint, "host"));
+    if (yyjson_obj_get(endpoint, "port"))
+        buf_printf(out, ":%jd", (intmax_t)json_get_int(endpoint, "port"));
+    yyjson_arr_iter ports = yyjson_arr_iter_with(yyjson_obj_get(endpoint, "ports"));
+    for (yyjson_val *port; (port = yyjson_arr_iter_next(&ports));)
+        buf_printf(out, "%c%d", ports.idx > 1 ? ',' : ':', yyjson_get_int(port));
+    if (!*protocol || strcmp(protocol, "tcp") == 0) {
+        buf_add(out, STR(" [L4]"));
+        return;
+    }
+    buf_printf(out, " [L7 %s%s%s", protocol, *access ? ", " : "", access);
+    if (strcmp(json_get_text(endpoint, "enforcement"), "audit") == 0)
+        buf_add(out, STR(", NOT ENFORCED"));
+    add_matchers(out, "allow", yyjson_obj_get(endpoint, "rules"));
+    add_matchers(out, "deny", yyjson_obj_get(endpoint, "deny_rules"));
+    buf_add_char(out, ']');
+}
+
+static void add_rule(struct buf *out, yyjson_val *rule)
+{
+    AUTO_BUF struct buf endpoints = {0}, binaries = {0}, yaml = {0};
+    yyjson_arr_iter items = yyjson_arr_iter_with(yyjson_obj_get(rule, "endpoints"));
+    for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
+        add_endpoint(&endpoints, item);
+    items = yyjson_arr_iter_with(yyjson_obj_get(rule, "binaries"));
+    for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
+        buf_printf(&binaries, "%s%s", binaries.len ? ", " : "", json_get_text(item, "path"));
+    if (!endpoints.len)
+        return;
+    add_field(out, "Endpoints", buf_str(&endpoints));
+    add_field(out, "Binaries", buf_str(&binaries));
+    buf_add(out, STR("  In the policy:\n"));
+    json_write_yaml(&yaml, rule);
+    for (struct str rest = buf_str(&yaml), line; str_next(&rest, '\n', &line);)
+        buf_printf(out, "    %.*s\n", STR_ARG(line));
+}
+
+static void add_risk(struct buf *out, yyjson_val *chunk)
+{
+    struct str verdict, rest;
+    add_member(out, "Security", chunk, "security_notes");
+    str_cut(json_str(yyjson_obj_get(chunk, "validation_result")), '\n', &verdict, &rest);
+    add_field(out, "Prover", verdict);
+    yyjson_arr_iter findings = yyjson_arr_iter_with(yyjson_obj_get(chunk, "findings"));
+    for (yyjson_val *finding; (finding = yyjson_arr_iter_next(&findings));) {
+        add_member(out, "  Finding", finding, "summary");
+        add_member(out, "    Makes possible", finding, "request");
+    }
+}
+
+void rule_show(struct buf *out, yyjson_val *chunk)
+{
+    const char *status = json_get_text(chunk, "status");
+    bool by_agent = strcmp(json_get_text(chunk, "source"), "agent_authored") == 0;
+    add_member(out, "Chunk", chunk, "id");
+    add_member(out, "Status", chunk, "status");
+    add_member(out, "Rule", chunk, "rule_name");
+    add_member(out, "Binary", chunk, "binary");
+    add_member(out, "SHA-256", chunk, "sha256");
+    add_member(out, "Address", chunk, "address");
+    buf_printf(out, "  Confidence: %.0f%%\n",
+               100 * yyjson_get_num(yyjson_obj_get(chunk, "confidence")));
+    if (by_agent) {
+        buf_add(out, STR("  Rationale: [untrusted, written by the agent] \""));
+        text_escape(out, json_str(yyjson_obj_get(chunk, "rationale")), "\\\"");
+        buf_add(out, STR("\"\n"));
+    } else {
+        add_member(out, "Rationale", chunk, "rationale");
+    }
+    add_risk(out, chunk);
+    add_rule(out, yyjson_obj_get(chunk, "proposed_rule"));
+    buf_printf(out, "  Hits: %jd\n", (intmax_t)json_get_int(chunk, "hit_count"));
+    add_member(out, "Decided by", chunk, "decided_by");
+    add_member(out, "Reason", chunk, "rejection_reason");
+    add_member(out, "Expires", chunk, "expires_at");
+    if (strcmp(status, "approved") != 0) {
+        add_member(out, "Cannot be approved as it is", chunk, "application_error");
+        add_member(out, "Review token", chunk, "review_token");
+    }
+}
+
+void rule_show_leftovers(struct arena *arena, const char *sandbox)
+{
+    AUTO_API struct api api = {
+        .arena = arena, .never_start = true, .timeout_ms = LEFTOVERS_WAIT_MS};
+    struct err ignored; /* the run's own result is what counts */
+    if (!api_call(&api, "GET", api_path(&api, "/v1/sandboxes/%s/proposals?status=pending", sandbox),
+                  API_NO_BODY, &ignored))
+        return;
+    yyjson_val *chunks = yyjson_obj_get(api.reply, "chunks");
+    size_t count = yyjson_arr_size(chunks);
+    if (!count)
+        return;
+    report("%zu draft rule%s pending:", count, count == 1 ? " is" : "s are");
+    for (size_t i = 0; i < size_min(count, LEFTOVERS_SHOWN); i++)
+        report("  %s", json_get_text(yyjson_arr_get(chunks, i), "summary"));
+    if (count > LEFTOVERS_SHOWN)
+        report("  and %zu more", count - LEFTOVERS_SHOWN);
+    report("review with 'ultari rule get %s'; keep for next time with 'ultari rule export %s > "
+           "%s.yaml'",
+           sandbox, sandbox, sandbox);
+}
