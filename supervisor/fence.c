@@ -70,6 +70,7 @@ static void enforce(void *owner, struct gates *gates, const char *failure)
         .trust = s->trust,
         .gates = gates,
         .events = &s->events,
+        .advisor = &s->advisor.hooks,
     });
     if (s->keys.keyring)
         proxy_set_keys(s->network.proxy, s->keys.keyring, s->keys.script_host);
