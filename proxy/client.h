@@ -9,7 +9,8 @@
  *                |  v                    v     v
  *               FORWARDING -----101----> JOINING -> RELAYING
  *
- * A request that is to be rewritten or signed passes through HOLDING before CONNECTING.
+ * A request that is to be rewritten or signed passes through HOLDING before CONNECTING. One
+ * for policy.local goes to LOCAL. A denied call waits for its verdict in ADMITTING or REQUEST.
  */
 #pragma once
 

@@ -21,7 +21,8 @@ def configure(ultari, sandbox=None, **settings):
 def proposal(host, name="wanted", binary=PYTHON, **endpoint):
     endpoints = [{"host": host, "port": 443, **endpoint}]
     rule = {"endpoints": endpoints, "binaries": [{"path": binary}]}
-    return {"intent_summary": "a test", "operations": [{"addRule": {"ruleName": name, "rule": rule}}]}
+    operation = {"addRule": {"ruleName": name, "rule": rule}}
+    return {"intent_summary": "a test", "operations": [operation]}
 
 
 class Agent:
@@ -71,4 +72,5 @@ class Reviewer:
         self.ultari.call("rule", "approve", self.sandbox, "--chunk-id", chunk, *flags).ok()
 
     def reject(self, chunk, reason):
-        self.ultari.call("rule", "reject", self.sandbox, "--chunk-id", chunk, "--reason", reason).ok()
+        flags = ["--chunk-id", chunk, "--reason", reason]
+        self.ultari.call("rule", "reject", self.sandbox, *flags).ok()
