@@ -22,7 +22,8 @@ struct denial_case {
     struct msg_denial denial; /* `hits` are those not yet sent */
     uint32_t sent_hits;
     struct buf chunk_id;
-    uint64_t approved_version; /* not 0 while an approval is being loaded */
+    uint64_t awaited_version; /* not 0 while a verdict waits for a policy to load */
+    struct buf remark;
     struct list waiters;
 };
 
@@ -53,11 +54,11 @@ static void release(struct waiter *waiter, struct str remark)
     task_defer(waiter->advisor->loop, &waiter->wake);
 }
 
-static void release_all(struct denial_case *denial_case, struct str remark)
+static void release_all(struct denial_case *denial_case)
 {
-    denial_case->approved_version = 0;
+    denial_case->awaited_version = 0;
     LIST_EACH(waiter, &denial_case->waiters, struct waiter, link)
-        release(waiter, remark);
+        release(waiter, buf_str(&denial_case->remark));
 }
 
 static void on_deadline(struct timer *timer)
@@ -150,6 +151,7 @@ static void forget(struct denials *denials, struct denial_case *denial_case)
     map_remove(&denials->cases, digest_str(&denial_case->identity));
     arena_free(&denial_case->arena);
     buf_free(&denial_case->chunk_id);
+    buf_free(&denial_case->remark);
     free(denial_case);
 }
 
@@ -264,7 +266,7 @@ static bool denied(struct proxy_advisor *hooks, const struct msg_denial *denial,
 static void leave_to_person(struct advisor *self, struct denial_case *denial_case)
 {
     if (!self->hold_ms) {
-        release_all(denial_case, STR(""));
+        release_all(denial_case);
         return;
     }
     bool any_new = false;
@@ -281,20 +283,21 @@ static void leave_to_person(struct advisor *self, struct denial_case *denial_cas
 static void apply(struct advisor *self, struct denial_case *denial_case,
                   const struct msg_chunk *chunk)
 {
-    AUTO_BUF struct buf remark = {0};
+    denial_case->remark.len = 0;
+    denial_case->awaited_version = 0;
     if (chunk->status == CHUNK_PENDING) {
         if (!chunk->deciding)
             leave_to_person(self, denial_case);
         return;
     }
-    if (chunk->status == CHUNK_APPROVED && !advisor_has_settled(self, chunk->policy_version)) {
-        denial_case->approved_version = chunk->policy_version;
-        return;
-    }
     if (chunk->status == CHUNK_REJECTED)
-        buf_printf(&remark, "its draft was rejected%s%s", chunk->rejection_reason[0] ? ": " : "",
-                   chunk->rejection_reason);
-    release_all(denial_case, buf_str(&remark));
+        buf_printf(&denial_case->remark, "its draft was rejected%s%s",
+                   chunk->rejection_reason[0] ? ": " : "", chunk->rejection_reason);
+    /* A draft is also rejected when a policy that is still loading covers it. */
+    denial_case->awaited_version =
+        chunk->status == CHUNK_APPROVED ? chunk->policy_version : UINT64_MAX;
+    if (advisor_has_settled(self, denial_case->awaited_version))
+        release_all(denial_case);
 }
 
 void denials_take_chunk(struct advisor *self, const struct msg_chunk *chunk)
@@ -321,8 +324,8 @@ void denials_review(struct advisor *self)
 {
     MAP_EACH(entry, &self->denials.cases) {
         struct denial_case *each = entry->value;
-        if (each->approved_version && advisor_has_settled(self, each->approved_version))
-            release_all(each, STR(""));
+        if (each->awaited_version && advisor_has_settled(self, each->awaited_version))
+            release_all(each);
         LIST_EACH(waiter, &each->waiters, struct waiter, link)
             if (waiter->appeal->state == APPEAL_HELD && !self->hold_ms)
                 release(waiter, STR(""));
