@@ -123,6 +123,20 @@ def test_a_held_request_arrives_whole_when_approved(ultari, holding, inside, ori
     assert [request.body for request in origin.requests] == [b"payload"]
 
 
+def test_a_held_stream_gets_a_greeting_or_a_reset(ultari, holding, inside, tcp_server):
+    server = tcp_server(handler=lambda connection: connection.sendall(b"hello"))
+    box = inside(policy())
+    reviewer = Reviewer(ultari)
+    stream = box.connect("no.example.com", server.port)
+    stream.sendall(b"\0")
+    reviewer.reject(reviewer.await_chunk()["id"], "no")
+    with pytest.raises(ConnectionResetError):
+        stream.recv(5)
+    stream = box.connect(HOST, server.port)
+    reviewer.approve(reviewer.await_chunk()["id"])
+    assert (stream.recv(5), server.connections) == (b"hello", 1)
+
+
 @pytest.mark.parametrize("entry", ["url", "captured"])
 def test_a_rejection_denies_with_its_reason(ultari, holding, inside, origin, entry):
     box = inside(policy())
