@@ -196,7 +196,7 @@ def test_waits_are_bounded_and_leave_with_their_client(ultari, agent):
 def test_a_sandbox_sees_only_its_own_proposals(agent, inside):
     chunk = agent.propose("b.example.com")
     other = Agent(inside(policy()))
-    for path in (chunk, f"{chunk}/wait", chunk[:8], "%00", "x" * 500):
+    for path in (chunk, f"{chunk}/wait", chunk[:8], "%25", "x" * 500):
         assert other.get(f"/v1/proposals/{path}").refusal == (404, "chunk_not_found")
 
 

@@ -4,7 +4,7 @@ import select
 
 import pytest
 
-from rig import registries
+from rig import layout, registries
 from rig.advisor import Reviewer, configure
 from rig.gateway import Gateway
 from rig.inside import ENTRIES, Connection
@@ -193,6 +193,32 @@ def test_a_hold_outlasts_the_gateway(ultari, holding, inside, origin):
     Gateway(ultari).kill()
     reviewer.reject(draft["id"], "no")
     assert connection.read_reply().status == 403
+
+
+def test_clearing_the_queue_denies_those_that_wait(ultari, holding, inside):
+    connection = request_in_the_clear(inside(policy()))
+    Reviewer(ultari).await_chunk()
+    ultari.call("rule", "clear", ultari.name).ok()
+    assert connection.read_reply().status == 403
+
+
+def test_one_approval_frees_all_that_wait_for_it(ultari, holding, inside, origin):
+    box = inside(policy())
+    connections = [request_in_the_clear(box) for _ in range(50)]
+    reviewer = Reviewer(ultari)
+    wait_until(lambda: reviewer.await_chunk()["hit_count"] == 50, "every denial")
+    reviewer.approve(reviewer.await_chunk()["id"])
+    assert {connection.read_reply().status for connection in connections} == {200}
+
+
+def test_a_held_private_address_takes_a_grant(ultari, holding, origin):
+    client = ultari.start("curl", "-fsS", "https://wiki.lan/", policy=policy())
+    reviewer = Reviewer(ultari)
+    reviewer.approve(reviewer.await_chunk()["id"])
+    draft = reviewer.await_chunk()
+    assert (draft["address"], origin.connections) == (layout.PRIVATE, 0)
+    reviewer.approve(draft["id"], "--allowed-ip", f"{layout.PRIVATE}/32")
+    assert client.wait(TIMEOUT) == 0
 
 
 def test_turning_holding_off_denies_those_that_wait(ultari, holding, inside):
