@@ -5,8 +5,11 @@
 #include "base/err.h"
 #include "base/wire.h"
 
+#define DRIVER_NAMES "bwrap|docker|podman|vm"
+
 enum setting {
     SETTING_AGENT_POLICY_PROPOSALS_ENABLED,
+    SETTING_DEFAULT_DRIVER,
     SETTING_GATEWAY_IDLE_SECONDS,
     SETTING_HOLD_DENIALS,
     SETTING_HOLD_DENIALS_SECONDS,

@@ -53,6 +53,13 @@ static const struct command doctor = {
     SUBCOMMANDS(&command_doctor_check),
 };
 
+static const struct command driver = {
+    .name = "driver",
+    .summary = "See what can build a fence",
+    .example = "driver list",
+    SUBCOMMANDS(&command_driver_list),
+};
+
 static const struct command settings = {
     .name = "settings",
     .summary = "Show and change settings",
@@ -75,5 +82,5 @@ const struct command command_root = {
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
     SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &policy, &command_rule,
                 &command_hook, &prover, &provider, &profile, &settings, &command_status, &gateway,
-                &doctor, &command_completions, &command_complete),
+                &driver, &doctor, &command_completions, &command_complete),
 };

@@ -48,6 +48,7 @@ extern const struct command command_sandbox_provider;
 extern const struct command command_sandbox_provider_list;
 extern const struct command command_prover_check;
 extern const struct command command_doctor_check;
+extern const struct command command_driver_list;
 extern const struct command command_settings_get;
 extern const struct command command_settings_set;
 extern const struct command command_settings_delete;

@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/paths.h"
-#include "drivers/driver.h"
+#include "cli/launch_driver.h"
+#include "cli/output.h"
 #include "policy/policy.h"
 
 #include <stdio.h>
@@ -112,11 +113,12 @@ static bool try_fence(const struct driver *driver, const struct spec *spec, stru
 }
 
 /* With the current folder if it can be shared, since its file system matters when root runs. */
-static bool plan_trial(struct arena *arena, struct spec *spec, struct err *err)
+static bool plan_trial(struct arena *arena, const struct settings *settings, struct spec *spec,
+                       struct err *err)
 {
     AUTO_POLICY const struct policy *policy = policy_default();
     AUTO_FREE char *here = getcwd(NULL, 0);
-    struct spec_request request = {.policy = policy, .workdir = here};
+    struct spec_request request = {.policy = policy, .settings = *settings, .workdir = here};
     struct err unshareable;
     if (spec_plan(&request, arena, spec, &unshareable))
         return true;
@@ -135,18 +137,44 @@ static bool check_state(struct arena *arena, struct err *err)
     return true;
 }
 
-static bool check_all(struct arena *arena, struct err *err)
+/* These are not needed, so nothing fails for want of them. */
+static void show_others(const struct driver *checked, const struct settings *settings)
 {
-    const struct driver *driver = &driver_bwrap;
-    if (!check_state(arena, err) || !landlock_check(err))
+    for (const struct driver *const *driver = drivers; *driver; driver++) {
+        struct err why;
+        if (*driver == checked)
+            continue;
+        if ((*driver)->probe(settings, &why))
+            passed((*driver)->name, "also available, with --driver");
+        else
+            output_line(stdout, "%-12s --  %s", (*driver)->name, why.text);
+    }
+    (void)fflush(stdout);
+}
+
+static bool check_all(struct args *args, struct err *err)
+{
+    struct arena *arena = &args->arena;
+    AUTO_API struct api api = {.arena = arena};
+    struct settings settings;
+    if (!check_state(arena, err) || !launch_fetch_settings(&api, &settings, err))
         return false;
-    passed("Landlock", arena_printf(arena, "ABI %d", landlock_abi()));
-    if (!driver->probe(err))
+    const char *name = args_value(args, "driver");
+    const struct driver *driver =
+        driver_find(name ? name : settings_text(&settings, SETTING_DEFAULT_DRIVER), err);
+    if (!driver)
+        return false;
+    show_others(driver, &settings);
+    /* A driver that needs it on this host says so itself. */
+    struct err unusable;
+    if (landlock_check(&unusable))
+        passed("Landlock", arena_printf(arena, "ABI %d", landlock_abi()));
+    if (!driver->probe(&settings, err))
         return false;
     passed("Driver", driver->name);
 
     struct spec spec;
-    if (!plan_trial(arena, &spec, err) || !try_fence(driver, &spec, err))
+    if (!plan_trial(arena, &settings, &spec, err) || !try_fence(driver, &spec, err))
         return false;
     passed("Command", "ran under Landlock and seccomp");
     return true;
@@ -154,7 +182,7 @@ static bool check_all(struct arena *arena, struct err *err)
 
 static int run(struct args *args, struct err *err)
 {
-    if (!check_all(&args->arena, err))
+    if (!check_all(args, err))
         return EXIT_FAILURE;
     puts("All checks passed.");
     return EXIT_SUCCESS;
@@ -163,6 +191,14 @@ static int run(struct args *args, struct err *err)
 const struct command command_doctor_check = {
     .name = "check",
     .summary = "Build a sandbox to see whether this host can",
+    .flags =
+        (const struct flag[]){
+            {.name = "driver",
+             .value = "NAME",
+             .choices = DRIVER_NAMES,
+             .help = "Check this driver (default: the setting default_driver)"},
+            {0},
+        },
     .example = "doctor check",
     .run = run,
 };

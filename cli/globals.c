@@ -21,6 +21,8 @@ const struct flag global_flags[] = {
     REFUSED_FLAG("template", NO_TEMPLATES),
     REFUSED_FLAG("gpu", "sandboxes get no GPU; run the model on the host and allow "
                         "host.openshell.internal"),
+    REFUSED_FLAG("driver-config-json", "a driver takes no options of its own, which could open the "
+                                       "fence; use --cpu, --memory and the policy"),
     REFUSED_FLAG("editor", NO_SSH),
     REFUSED_FLAG("expose", NO_SERVICES),
     REFUSED_FLAG("expose-authorization-mode", NO_SERVICES),

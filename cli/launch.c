@@ -4,6 +4,7 @@
 #include "base/msg_link.h"
 #include "base/paths.h"
 #include "base/unix_socket.h"
+#include "cli/launch_driver.h"
 #include "policy/print.h"
 
 #include <errno.h>
@@ -93,7 +94,8 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
     if (!read_env(launch, args, err) || !read_labels(launch, args, err))
         return EXIT_USAGE;
     return read_policy(launch, args, err) &&
-                   launch_add_providers(&launch->api, args, launch->request, err)
+                   launch_add_providers(&launch->api, args, launch->request, err) &&
+                   launch_choose_driver(launch, args, err)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
 }
@@ -124,8 +126,13 @@ bool launch_receive(struct launch *launch, yyjson_val **ticket, struct err *err)
 bool launch_fork(struct launch *launch, bool watched, struct err *err)
 {
     const struct sandbox_spec *spec = &launch->spec;
+    const struct driver *driver = launch_open_driver(launch, err);
+    if (!driver)
+        return false;
     struct supervisor_config config = {
-        .driver = &driver_bwrap,
+        .driver = driver,
+        .image = spec->image ? &launch->image : NULL,
+        .settings = launch->settings,
         .policy = launch->policy,
         .policy_file = spec->policy_file,
         .workdir = spec->workdir,
@@ -191,6 +198,7 @@ static bool fork_for_ticket(struct launch *launch, yyjson_val *ticket, bool watc
     supervisor_release(&launch->supervisor);
     if (mistaken)
         waitpid(mistaken, NULL, 0);
+    launch->settings = launch_read_settings(launch->api.arena, yyjson_obj_get(ticket, "settings"));
     if (!launch->spec.transient) {
         struct fields spec = {.arena = launch->api.arena, .object = yyjson_obj_get(ticket, "spec")};
         launch->spec = sandbox_spec_read(&spec);
@@ -210,7 +218,11 @@ bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, stru
     launch->name = arena_cstr(launch->api.arena, str_from(json_get_text(ticket, "name")));
     /* A global policy replaces the file sections too, so a fence built ahead is the wrong one. */
     bool own_policy = strcmp(json_get_text(ticket, "policy_source"), "sandbox") == 0;
-    bool built = launch->supervisor.pid && own_policy;
+    /* So it is if no driver was named, and the default is not the one that it was built with. */
+    const char *driver = json_get_text(yyjson_obj_get(ticket, "spec"), "driver");
+    bool own_driver = launch->spec.driver || strcmp(driver, driver_bwrap.name) == 0;
+    launch->spec.driver = arena_cstr(launch->api.arena, str_from(driver));
+    bool built = launch->supervisor.pid && own_policy && own_driver;
     if ((!built && !fork_for_ticket(launch, ticket, watched, err)) || !admit(launch, ticket, err))
         return false;
     api_close(&launch->api);

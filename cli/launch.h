@@ -35,6 +35,8 @@ struct launch {
     struct json request; /* the body that creates it */
     struct sandbox_spec spec;
     const struct policy *policy;
+    struct image image; /* its id is NULL until it is open */
+    struct settings settings;
     const char *name; /* once it is registered */
     struct launched supervisor;
 };
@@ -42,7 +44,7 @@ struct launch {
 void launch_free(struct launch *launch);
 #define AUTO_LAUNCH CLEANUP(launch_free)
 
-/* Reads the flags above and --name. Returns an exit code, 0 to go on. */
+/* Reads the flags above, those of the driver, and --name. Returns an exit code, 0 to go on. */
 MUST_USE int launch_read_flags(struct launch *launch, struct args *args, struct err *err);
 /* Adds the spec to the request and sends it, without waiting for the ticket. */
 MUST_USE bool launch_register(struct launch *launch, const struct sandbox_spec *spec,

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "cli/attach.h"
 #include "cli/choose.h"
-#include "cli/launch.h"
+#include "cli/launch_driver.h"
 #include "cli/rule_show.h"
 
 #include <sys/wait.h>
@@ -46,6 +46,7 @@ const struct command command_run = {
         (const struct flag[]){
             LAUNCH_POLICY_FLAG,
             LAUNCH_PROVIDER_FLAGS,
+            LAUNCH_DRIVER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},
             LAUNCH_ENV_FLAG,
             LAUNCH_LABEL_FLAG,

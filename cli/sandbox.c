@@ -60,6 +60,8 @@ static void print_sandbox(struct arena *arena, yyjson_val *sandbox)
     if (json_get_int(sandbox, "restarts"))
         print_number("Restarts", yyjson_obj_get(sandbox, "restarts"));
     listing_field("Created", listing_time(arena, sandbox, "created_at"));
+    listing_field("Driver", json_get_text(sandbox, "driver"));
+    listing_field("Image", json_get_text(sandbox, "image"));
     listing_field("Work directory", json_get_text(sandbox, "workdir"));
     listing_field("Labels", listing_join(arena, yyjson_obj_get(sandbox, "labels")));
     listing_field("Policy source", json_get_text(sandbox, "policy_source"));

@@ -6,7 +6,7 @@
 #include "cli/choose.h"
 #include "cli/connect.h"
 #include "cli/create_extras.h"
-#include "cli/launch.h"
+#include "cli/launch_driver.h"
 #include "cli/output.h"
 
 #include <limits.h>
@@ -173,6 +173,7 @@ const struct command command_sandbox_create = {
             {.name = "name", .value = "NAME", .help = "Its name (default: a generated one)"},
             LAUNCH_POLICY_FLAG,
             LAUNCH_PROVIDER_FLAGS,
+            LAUNCH_DRIVER_FLAGS,
             {.name = "workdir",
              .value = "DIR",
              .help = "Share this folder as the work directory (default: a private /sandbox)"},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/err.h"
+#include "drivers/image/image.h"
 #include "drivers/spec.h"
 
 #include <sys/types.h>
@@ -28,8 +29,13 @@ struct sandbox {
 
 struct driver {
     const char *name;
+    bool is_engine; /* it has images of its own */
     /* Has this host what the driver needs? If not, err says what to install or enable. */
-    bool (*probe)(struct err *err);
+    bool (*probe)(const struct settings *settings, struct err *err);
+    /* With `fetch`, `name` is what the user typed, and a missing image is pulled, with progress on
+     * stderr. Otherwise it is an id that an earlier call gave. */
+    bool (*find_image)(struct arena *arena, const char *name, bool fetch, struct image *out,
+                       struct err *err);
     /* Begins to build the fence and returns without waiting for it. The warden runs only once
      * all of spec is enforced. Afterwards the caller may free spec and give up every privilege:
      * the other calls only use the descriptors and wait for a child. The fence ends when the
@@ -49,3 +55,7 @@ struct driver {
 };
 
 extern const struct driver driver_bwrap;
+
+/* In the order of preference; ends with NULL. */
+extern const struct driver *const drivers[];
+const struct driver *driver_find(const char *name, struct err *err);

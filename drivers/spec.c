@@ -1,5 +1,6 @@
 #include "drivers/plan.h"
 
+#include "drivers/image/image.h"
 #include "policy/policy.h"
 
 #include <sys/stat.h>
@@ -145,16 +146,32 @@ static void add_rules(struct plan *plan)
     }
 }
 
+static uint32_t first_id(uint32_t policy, uint32_t image)
+{
+    if (policy)
+        return policy;
+    return image ? image : DEFAULT_ID;
+}
+
+static void choose_user(const struct spec_request *request, struct spec *spec)
+{
+    const struct policy_process *process = &request->policy->process;
+    struct image_config image = request->image ? request->image->config : (struct image_config){0};
+    spec->uid = first_id(process->run_as_user.id, image.uid);
+    spec->gid = first_id(process->run_as_group.id, image.gid);
+    spec->user = image.user && spec->uid == image.uid ? image.user : "sandbox";
+}
+
 bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
                struct err *err)
 {
-    const struct policy_process *process = &request->policy->process;
     *out = (struct spec){
-        .uid = process->run_as_user.id ? process->run_as_user.id : DEFAULT_ID,
-        .gid = process->run_as_group.id ? process->run_as_group.id : DEFAULT_ID,
-        .user = "sandbox",
         .late_files = request->late_files,
+        .image_env = request->image ? request->image->config.env : NULL,
+        .limits = request->limits,
+        .settings = request->settings,
     };
+    choose_user(request, out);
     struct plan plan = {.request = request, .arena = arena, .spec = out};
     if (request->storage)
         plan.storage = plan_locate(&plan, request->storage).real;

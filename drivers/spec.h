@@ -4,7 +4,9 @@
 
 #include "base/mem.h"
 #include "base/msg_setup.h"
+#include "base/settings.h"
 
+struct image;
 struct policy;
 
 /* The place for generated files: read-only to the workload, and readable under any policy. */
@@ -68,11 +70,16 @@ struct spec {
     struct spec_warning *warnings;
     size_t warning_count;
     const struct spec_late_file *late_files;
-    struct spec_limits limits; /* the caller sets these after planning */
+    const char *const *image_env; /* NULL without an image */
+    struct spec_limits limits;
+    struct settings settings;
 };
 
 struct spec_request {
     const struct policy *policy;
+    const struct image *image; /* or NULL, for the host's system folders */
+    struct spec_limits limits;
+    struct settings settings;
     const char *workdir; /* an absolute host path, shared under its real name; or NULL */
     /* A host folder that keeps what may be written under /sandbox; or NULL. With no `workdir`,
      * /sandbox is the work directory. */

@@ -4,6 +4,7 @@
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_folder.h"
 #include "gateway/sandboxes_link.h"
+#include "gateway/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,8 +95,14 @@ static bool write_ticket(struct request *request, const struct sandbox_record *r
                          struct json ticket)
 {
     struct effective_policy policy;
-    if (!revisions_effective(request->gateway, &request->arena, record->id, &policy, &request->err))
+    struct settings settings;
+    if (!revisions_effective(request->gateway, &request->arena, record->id, &policy,
+                             &request->err) ||
+        !settings_load(request->gateway->db, &request->arena, record->id, &settings, &request->err))
         return false;
+    struct json values = json_add_object(ticket, "settings");
+    for (enum setting each = 0; each < SETTING_COUNT; each++)
+        json_add_text(values, setting_kinds[each].key, settings.values[each]);
     json_add_text(ticket, "id", record->id);
     json_add_text(ticket, "name", record->name);
     json_add_text(ticket, "token", record->token);

@@ -6,6 +6,7 @@
 #include "gateway/sandboxes_folder.h"
 #include "gateway/sandboxes_launch.h"
 #include "gateway/sandboxes_link.h"
+#include "gateway/settings.h"
 #include "policy/policy.h"
 
 /* As it is now, though its end may not have been noticed yet. */
@@ -94,6 +95,18 @@ static bool free_name(struct request *request, const struct sandbox_record *reco
            sandbox_erase(request->gateway, &other, NULL, &request->err);
 }
 
+/* The driver is stored, so a later change of the default moves no sandbox to another. */
+static bool settle_driver(struct request *request, struct sandbox_spec *spec)
+{
+    struct settings settings;
+    if (spec->driver)
+        return true;
+    if (!settings_load(request->gateway->db, &request->arena, NULL, &settings, &request->err))
+        return false;
+    spec->driver = settings_text(&settings, SETTING_DEFAULT_DRIVER);
+    return true;
+}
+
 static bool create_sandbox(struct request *request)
 {
     struct fields *body = &request->body;
@@ -112,7 +125,7 @@ static bool create_sandbox(struct request *request)
     if (record.spec.transient && launcher != LAUNCHER_CLIENT)
         fields_reject(body, "transient", "is for a client that launches the sandbox itself");
     return request_check(request) && check_new(request, &record, policy, providers) &&
-           (!record.name || free_name(request, &record)) &&
+           settle_driver(request, &record.spec) && (!record.name || free_name(request, &record)) &&
            sandbox_insert(request->gateway, &request->arena, &record, policy, providers,
                           &request->err) &&
            sandbox_launch(request, &record, launcher);

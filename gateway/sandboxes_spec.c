@@ -1,5 +1,7 @@
 #include "gateway/sandboxes_spec.h"
 
+#include "base/settings.h"
+
 enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63, MOST_CPU_MILLIS = 10000000 };
 
 bool sandbox_check_variable(const char *variable, struct err *err)
@@ -36,6 +38,9 @@ static const char *read_path(struct fields *fields, const char *name)
 struct sandbox_spec sandbox_spec_read(struct fields *fields)
 {
     struct sandbox_spec spec = {
+        .driver = fields_text(fields, "driver"),
+        .image = fields_text(fields, "image"),
+        .image_id = fields_text(fields, "image_id"),
         .command = fields_texts(fields, "command"),
         .env = fields_texts(fields, "env"),
         .workdir = read_path(fields, "workdir"),
@@ -47,6 +52,8 @@ struct sandbox_spec sandbox_spec_read(struct fields *fields)
         .no_keep = fields_switch(fields, "no_keep"),
         .transient = fields_switch(fields, "transient"),
     };
+    if (spec.driver && str_choice(DRIVER_NAMES, str_from(spec.driver)) < 0)
+        fields_reject(fields, "driver", "must be one of " DRIVER_NAMES);
     struct err why;
     for (const char *const *variable = spec.env; *variable; variable++)
         if (!sandbox_check_variable(*variable, &why))
@@ -61,6 +68,9 @@ void sandbox_spec_write(const struct sandbox_spec *spec, struct json object)
     for (unsigned i = 0; i <= spec->restart_policy; i++)
         str_next(&policies, '|', &restart_policy);
 
+    json_add_text(object, "driver", spec->driver);
+    json_add_text(object, "image", spec->image);
+    json_add_text(object, "image_id", spec->image_id);
     json_add_texts(object, "command", spec->command ? spec->command : none);
     json_add_texts(object, "env", spec->env ? spec->env : none);
     json_add_text(object, "workdir", spec->workdir);

@@ -9,6 +9,8 @@
 #define SANDBOX_DEFAULT_POLICY "version: 1\n"
 
 struct sandbox_spec {
+    const char *driver;                /* NULL in a request, for the default */
+    const char *image, *image_id;      /* as the user named it, and as it was found; may be NULL */
     const char *const *command;        /* empty for a shell */
     const char *const *env;            /* KEY=VALUE */
     const char *workdir;               /* a host folder; NULL for the private /sandbox */

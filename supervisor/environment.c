@@ -8,9 +8,11 @@
 #define INSIDE "localhost,127.0.0.1,::1"
 
 static const char *const inherited_prefixes[] = {
-    "PATH=", "TERM=",     "COLORTERM=", "NO_COLOR=", "FORCE_COLOR=",
-    "LANG=", "LANGUAGE=", "TZ=",        "SHELL=",
+    "TERM=", "COLORTERM=", "NO_COLOR=", "FORCE_COLOR=", "LANG=", "LANGUAGE=", "TZ=",
 };
+
+/* These name the host's files, so they mean nothing on an image. */
+static const char *const host_prefixes[] = {"PATH=", "SHELL="};
 
 /* LC_ is a prefix that people also use to carry their own values through ssh. */
 static const char *const locale_categories[] = {
@@ -44,8 +46,10 @@ static bool starts_with_any(struct str text, const char *const *prefixes, size_t
     return false;
 }
 
-static bool is_inherited(struct str variable)
+static bool is_inherited(const struct spec *spec, struct str variable)
 {
+    if (starts_with_any(variable, host_prefixes, ARRAY_LEN(host_prefixes)))
+        return !spec->image_env;
     if (str_consume(&variable, STR("LC_")))
         return starts_with_any(variable, locale_categories, ARRAY_LEN(locale_categories));
     return starts_with_any(variable, inherited_prefixes, ARRAY_LEN(inherited_prefixes));
@@ -57,10 +61,12 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
     const char **list = NULL;
     size_t count = 0;
     for (char **each = environ; *each; each++)
-        if (is_inherited(str_from(*each)))
+        if (is_inherited(spec, str_from(*each)))
             *ARENA_PUSH(arena, list, count) = arena_cstr(arena, str_from(*each));
-    if (!getenv("PATH"))
+    if (spec->image_env || !getenv("PATH"))
         *ARENA_PUSH(arena, list, count) = "PATH=" USUAL_PATH;
+    for (const char *const *each = spec->image_env; each && *each; each++)
+        *ARENA_PUSH(arena, list, count) = *each;
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);

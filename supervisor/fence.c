@@ -159,6 +159,9 @@ bool fence_start(struct supervisor *s, struct err *err)
     };
     struct spec_request request = {
         .policy = s->config->policy,
+        .image = s->config->image,
+        .limits = s->config->limits,
+        .settings = s->config->settings,
         .workdir = s->config->workdir,
         .storage = s->config->storage,
         .protect = (const char *const[]){s->config->policy_file, NULL},
@@ -173,7 +176,6 @@ bool fence_start(struct supervisor *s, struct err *err)
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
     if (!spec_plan(&request, &s->arena, &s->spec, err))
         return false;
-    s->spec.limits = s->config->limits;
     s->fenced = s->config->driver->start(&s->spec, &s->box, err);
     return s->fenced;
 }

@@ -13,6 +13,8 @@ enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS };
 
 struct supervisor_config {
     const struct driver *driver;
+    const struct image *image; /* may be NULL */
+    struct settings settings;  /* for the driver */
     const struct policy *policy;
     const char *policy_file; /* kept read-only inside; may be NULL */
     const char *workdir;     /* a host folder to share; may be NULL */

@@ -23,8 +23,9 @@ const char *bwrap_find(struct err *err)
     return NULL;
 }
 
-static bool bwrap_probe(struct err *err)
+static bool bwrap_probe(const struct settings *settings, struct err *err)
 {
+    (void)settings;
     return landlock_check(err) && bwrap_find(err);
 }
 

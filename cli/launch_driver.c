@@ -1,0 +1,88 @@
+#include "cli/launch_driver.h"
+
+#include "base/text.h"
+
+struct settings launch_read_settings(struct arena *arena, yyjson_val *values)
+{
+    struct settings settings = {0};
+    for (enum setting each = 0; each < SETTING_COUNT; each++) {
+        yyjson_val *value = yyjson_obj_get(values, setting_kinds[each].key);
+        if (yyjson_is_str(value))
+            settings.values[each] = arena_cstr(arena, json_str(value));
+    }
+    return settings;
+}
+
+bool launch_fetch_settings(struct api *api, struct settings *out, struct err *err)
+{
+    if (!api_call(api, "GET", "/v1/settings", API_NO_BODY, err))
+        return false;
+    *out = (struct settings){0};
+    yyjson_val *all = yyjson_obj_get(api->reply, "settings");
+    for (enum setting each = 0; each < SETTING_COUNT; each++) {
+        yyjson_val *setting = yyjson_obj_get(all, setting_kinds[each].key);
+        if (strcmp(json_get_text(setting, "scope"), "global") == 0)
+            out->values[each] = json_get_text(setting, "value");
+    }
+    return true;
+}
+
+/* The first engine that answers, for an image that is not Ultari's own; else NULL. */
+static const struct driver *engine_for(const char *from, const struct settings *settings)
+{
+    struct err absent;
+    for (const struct driver *const *driver = drivers; from && *driver; driver++)
+        if ((*driver)->is_engine && (*driver)->probe(settings, &absent))
+            return *driver;
+    return NULL;
+}
+
+static const struct driver *choose(const char *name, const char *from,
+                                   const struct settings *settings, struct err *err)
+{
+    if (!name)
+        name = settings->values[SETTING_DEFAULT_DRIVER];
+    const struct driver *driver = name ? NULL : engine_for(from, settings);
+    if (driver)
+        return driver;
+    driver = name ? driver_find(name, err) : &driver_bwrap;
+    if (!driver || driver->probe(settings, err))
+        return driver;
+    err_prefix(err, "the %s driver cannot run here", driver->name);
+    return NULL;
+}
+
+const struct driver *launch_open_driver(struct launch *launch, struct err *err)
+{
+    const struct sandbox_spec *spec = &launch->spec;
+    const struct driver *driver = spec->driver ? driver_find(spec->driver, err) : &driver_bwrap;
+    if (!driver || !spec->image || launch->image.id)
+        return driver;
+    if (!driver->find_image) {
+        err_set(err, "the %s driver takes no image; leave --from out", driver->name);
+        return NULL;
+    }
+    bool fetch = !spec->image_id;
+    const char *name = fetch ? spec->image : spec->image_id;
+    return driver->find_image(launch->api.arena, name, fetch, &launch->image, err) ? driver : NULL;
+}
+
+bool launch_choose_driver(struct launch *launch, struct args *args, struct err *err)
+{
+    const char *name = args_value(args, "driver"), *from = args_value(args, "from");
+    if (!name && !from)
+        return true;
+    if (from && (!from[0] || !utf8_valid(str_from(from))))
+        return fail(err, "--from takes the name of an image or a file, as UTF-8 text");
+    if (!launch_fetch_settings(&launch->api, &launch->settings, err))
+        return false;
+    const struct driver *driver = choose(name, from, &launch->settings, err);
+    if (!driver)
+        return false;
+    launch->spec.driver = driver->name;
+    launch->spec.image = from;
+    if (!launch_open_driver(launch, err))
+        return false;
+    launch->spec.image_id = launch->image.id;
+    return true;
+}
