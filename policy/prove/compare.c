@@ -6,10 +6,10 @@ enum { REPLAY_STEPS = 2000, REPLAY_STEPS_PER_BYTE = 64 };
 
 /* The first is the only one that REST tells from the others. */
 static const struct shape shapes[] = {
-    {CARRIER_HTTP, CONTENT_OTHER},    {CARRIER_HTTP, CONTENT_GRAPHQL},
+    {CARRIER_HTTP, CONTENT_OTHER},     {CARRIER_HTTP, CONTENT_GRAPHQL},
     {CARRIER_HTTP, CONTENT_PERSISTED}, {CARRIER_HTTP, CONTENT_CALL},
-    {CARRIER_HTTP, CONTENT_RESPONSE}, {CARRIER_UPGRADE, CONTENT_OTHER},
-    {CARRIER_TEXT, CONTENT_OTHER},    {CARRIER_TEXT, CONTENT_GRAPHQL},
+    {CARRIER_HTTP, CONTENT_RESPONSE},  {CARRIER_UPGRADE, CONTENT_OTHER},
+    {CARRIER_TEXT, CONTENT_OTHER},     {CARRIER_TEXT, CONTENT_GRAPHQL},
     {CARRIER_TEXT, CONTENT_PERSISTED},
 };
 
@@ -101,12 +101,14 @@ static bool read_call(const struct comparison *c, struct witness *w)
     char address[ADDRESS_TEXT_SIZE];
     struct str host = m->destination->host;
     struct err err;
-    return host_parse(host.len ? host : str_from(address_format(&w->address, address)), &w->host, &err);
+    return host_parse(host.len ? host : str_from(address_format(&w->address, address)), &w->host,
+                      &err);
 }
 
 static bool replay(struct comparison *c, struct witness *w)
 {
-    budget_spend(&c->model.logic->budget, REPLAY_STEPS + REPLAY_STEPS_PER_BYTE * (w->path.len + w->query.len));
+    budget_spend(&c->model.logic->budget,
+                 REPLAY_STEPS + REPLAY_STEPS_PER_BYTE * (w->path.len + w->query.len));
     for (size_t side = 0; side < SIDES; side++)
         if (!c->gates[side])
             c->gates[side] = gates_compile(c->policies[side], NULL, 0);
@@ -114,12 +116,10 @@ static bool replay(struct comparison *c, struct witness *w)
            !witness_passes(w, c->gates[BOUNDARY], NULL);
 }
 
-/* `shape` is NULL unless it is about a request. */
-static bool find(struct comparison *c, formula given, formula claim, enum witness_depth depth,
-                 const struct shape *shape, struct witness *out)
+/* Takes the solver's values. `shape` is NULL unless they are about a request. */
+static bool confirm(struct comparison *c, enum witness_depth depth, const struct shape *shape,
+                    struct witness *out)
 {
-    if (!solver_refute(&c->model.solver, given, claim))
-        return false;
     struct witness w = {.depth = depth};
     if (shape)
         read_request(c, *shape, &w);
@@ -131,6 +131,12 @@ static bool find(struct comparison *c, formula given, formula claim, enum witnes
     return true;
 }
 
+static bool find(struct comparison *c, formula given, formula claim, enum witness_depth depth,
+                 struct witness *out)
+{
+    return solver_refute(&c->model.solver, given, claim) && confirm(c, depth, NULL, out);
+}
+
 static size_t shapes_that_matter(const struct model *m)
 {
     for (size_t side = 0; side < SIDES; side++)
@@ -140,20 +146,39 @@ static size_t shapes_that_matter(const struct model *m)
     return 1;
 }
 
+/* A decoded path is a path too, so what holds of all paths holds of both readings of one. Following
+ * both at once is slower, and needed only when this finds a path with an escaped separator. */
+static bool find_of_shape(struct comparison *c, formula given, bool judged,
+                          const struct shape *shape, struct witness *out)
+{
+    struct model *m = &c->model;
+    struct logic *l = m->logic;
+    formula sent = ALL(l, given, model_passes_as_sent(m, CANDIDATE, *shape));
+    if (sent == NEVER)
+        return false;
+    formula claim = judged ? model_passes_as_sent(m, BOUNDARY, *shape) : NEVER;
+    if (solver_refute(&m->solver, sent, claim)) {
+        if (!str_has(value(c, VAR_PATH)->text, '%'))
+            return confirm(c, WITNESS_REQUEST, shape, out);
+    } else if (!judged ||
+               !solver_refute(&m->solver, ALL(l, sent, model_keeps_slashes(m, CANDIDATE)),
+                              model_keeps_slashes(m, BOUNDARY))) {
+        return false;
+    }
+    sent = ALL(l, given, model_passes(m, CANDIDATE, *shape));
+    claim = judged ? model_passes(m, BOUNDARY, *shape) : NEVER;
+    return solver_refute(&m->solver, sent, claim) && confirm(c, WITNESS_REQUEST, shape, out);
+}
+
 /* A request that the candidate passes and, if `judged`, the boundary's gate two does not. */
 static bool find_request(struct comparison *c, formula given, bool judged, struct witness *out)
 {
     struct model *m = &c->model;
     given = ALL(m->logic, given, m->sides[CANDIDATE].reaches, m->sides[CANDIDATE].inspects);
-    for (size_t i = 0, count = shapes_that_matter(m); i < count && given != NEVER; i++) {
-        formula sent = model_passes(m, CANDIDATE, shapes[i]);
-        if (sent == NEVER)
-            continue;
-        formula claim = judged ? model_passes(m, BOUNDARY, shapes[i]) : NEVER;
-        sent = ALL(m->logic, given, sent, model_possible(m, shapes[i]));
-        if (find(c, sent, claim, WITNESS_REQUEST, &shapes[i], out))
+    for (size_t i = 0, count = shapes_that_matter(m); i < count && given != NEVER; i++)
+        if (find_of_shape(c, ALL(m->logic, given, model_possible(m, shapes[i])), judged, &shapes[i],
+                          out))
             return true;
-    }
     return false;
 }
 
@@ -161,14 +186,15 @@ bool compare_calls(struct comparison *c, formula given, struct witness *out)
 {
     const struct model_side *sides = c->model.sides;
     return find(c, ALL(c->model.logic, given, sides[CANDIDATE].listed), sides[BOUNDARY].listed,
-                WITNESS_CALL, NULL, out);
+                WITNESS_CALL, out);
 }
 
 bool compare_reach(struct comparison *c, formula given, struct witness *out)
 {
     struct logic *l = c->model.logic;
     const struct model_side *sides = c->model.sides;
-    if (!find(c, ALL(l, given, sides[CANDIDATE].reaches), sides[BOUNDARY].reaches, WITNESS_CONNECTION, NULL, out))
+    if (!find(c, ALL(l, given, sides[CANDIDATE].reaches), sides[BOUNDARY].reaches,
+              WITNESS_CONNECTION, out))
         return false;
     bool spoiled = c->spoiled;
     (void)find_request(c, ALL(l, given, negate(sides[BOUNDARY].reaches)), false, out);
@@ -179,16 +205,18 @@ bool compare_reach(struct comparison *c, formula given, struct witness *out)
 bool compare_bytes(struct comparison *c, formula given, struct witness *out)
 {
     struct logic *l = c->model.logic;
-    const struct model_side *candidate = &c->model.sides[CANDIDATE], *boundary = &c->model.sides[BOUNDARY];
+    const struct model_side *candidate = &c->model.sides[CANDIDATE],
+                            *boundary = &c->model.sides[BOUNDARY];
     given = ALL(l, given, candidate->reaches, negate(candidate->inspects));
     if (candidate->raw)
-        return find(c, given, truth(boundary->raw), WITNESS_RAW, NULL, out);
-    return find(c, given, negate(boundary->inspects), WITNESS_UNINSPECTED, NULL, out);
+        return find(c, given, truth(boundary->raw), WITNESS_RAW, out);
+    return find(c, given, negate(boundary->inspects), WITNESS_UNINSPECTED, out);
 }
 
 bool compare_requests(struct comparison *c, formula given, struct witness *out)
 {
-    return find_request(c, ALL(c->model.logic, given, c->model.sides[BOUNDARY].inspects), true, out);
+    return find_request(c, ALL(c->model.logic, given, c->model.sides[BOUNDARY].inspects), true,
+                        out);
 }
 
 bool compare_all(struct comparison *c, struct witness *out)

@@ -67,6 +67,10 @@ struct shape {
 formula model_possible(struct model *m, struct shape shape);
 /* gate_content passes it, given that the side inspects. */
 formula model_passes(struct model *m, size_t side, struct shape shape);
+/* The same without the path's decoded reading. */
+formula model_passes_as_sent(struct model *m, size_t side, struct shape shape);
+/* The selected endpoint has allow_encoded_slash. */
+formula model_keeps_slashes(struct model *m, size_t side);
 
 /* ---- Rules: the counterparts of policy/match.h ---- */
 

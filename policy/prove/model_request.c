@@ -138,24 +138,41 @@ static formula selected(const struct reading *r, const struct model_side *side, 
             outcome = ALL(r->logic, outcome, ruling->admissible,
                           e->enforcement == ENFORCEMENT_AUDIT ? ALWAYS : ruling->allowed);
         }
-        selectors[count++] = (struct selector){endpoint_rank(e), selector_matches(r, clause), outcome};
+        selectors[count++] =
+            (struct selector){endpoint_rank(e), selector_matches(r, clause), outcome};
     }
     return select_among(r->logic, selectors, count);
+}
+
+/* A text message needs its upgrade too. */
+static formula reading_passes(struct reading r, const struct model_side *side)
+{
+    formula passes = selected(&r, side, false);
+    if (r.shape.carrier != CARRIER_TEXT)
+        return passes;
+    r.shape = (struct shape){CARRIER_UPGRADE, CONTENT_OTHER};
+    return ALL(r.logic, passes, selected(&r, side, false));
+}
+
+formula model_passes_as_sent(struct model *m, size_t side, struct shape shape)
+{
+    return reading_passes((struct reading){m, m->logic, shape, false}, &m->sides[side]);
+}
+
+formula model_keeps_slashes(struct model *m, size_t side)
+{
+    return selected(&(struct reading){.model = m, .logic = m->logic}, &m->sides[side], true);
 }
 
 formula model_passes(struct model *m, size_t side, struct shape shape)
 {
     struct logic *l = m->logic;
-    struct reading r = {m, l, shape, false};
-    formula kept = selected(&r, &m->sides[side], false);
-    formula excused = ALL(l, selected(&r, &m->sides[side], true), negate(m->escaped_other_than_slash));
-    r.decoded = true;
-    formula decoded = selected(&r, &m->sides[side], false);
-    formula passes =
-        kept == decoded ? kept : ALL(l, kept, ANY(l, negate(m->escaped_separator), excused, decoded));
-    if (shape.carrier != CARRIER_TEXT)
-        return passes;
-    return ALL(l, passes, model_passes(m, side, (struct shape){CARRIER_UPGRADE, CONTENT_OTHER}));
+    formula kept = model_passes_as_sent(m, side, shape);
+    formula excused = ALL(l, model_keeps_slashes(m, side), negate(m->escaped_other_than_slash));
+    formula decoded = reading_passes((struct reading){m, l, shape, true}, &m->sides[side]);
+    if (kept == decoded)
+        return kept;
+    return ALL(l, kept, ANY(l, negate(m->escaped_separator), excused, decoded));
 }
 
 formula model_possible(struct model *m, struct shape shape)

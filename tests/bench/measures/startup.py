@@ -27,9 +27,9 @@ def sample(machine, argv):
     return statistics.median(milliseconds(machine, argv) for _ in range(RUNS_PER_SAMPLE))
 
 
-def milliseconds(machine, argv, stderr=None):
+def milliseconds(machine, argv, stdout=None, stderr=None):
     start = time.perf_counter()
-    status = machine.spawn(*argv, stdout=None, stderr=stderr).wait()
+    status = machine.spawn(*argv, stdout=stdout, stderr=stderr).wait()
     elapsed = time.perf_counter() - start
     if status != 0:
         raise RuntimeError(f"{argv[0]} exited with {status}")
