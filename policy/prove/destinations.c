@@ -103,7 +103,8 @@ static bool visit_ports(struct tour *t, struct str host)
     struct clause *clauses[SIDES];
     for (size_t side = 0; side < SIDES; side++)
         clauses[side] = arena_alloc(&t->scratch, t->found_count, sizeof **clauses);
-    for (size_t first = 0, end, previous = 0; first < t->found_count && !t->budget->spent; first = end) {
+    for (size_t first = 0, end, previous = 0; first < t->found_count && !t->budget->spent;
+         first = end) {
         struct destination d = {.host = host, .port = (uint16_t)t->found[first].port};
         for (end = first; end < t->found_count && t->found[end].port == d.port; end++) {
             size_t side = t->found[end].side;
@@ -121,7 +122,7 @@ static bool visit_ports(struct tour *t, struct str host)
 
 static bool visit_host(struct tour *t, struct str host)
 {
-    if (map_get(&t->visited, host) || !budget_spend(t->budget, 32 + t->wildcard_steps * host.len / 4))
+    if (map_get(&t->visited, host) || !budget_spend(t->budget, 32 + t->wildcard_steps * host.len))
         return false;
     map_put(&t->visited, arena_str(&t->arena, host), t);
     struct address address;
@@ -156,9 +157,11 @@ static bool visit_wildcard(struct tour *t, const struct glob *wildcard)
     struct cell_glob *globs = NULL;
     size_t count = 0;
     for (size_t i = 0; i < t->count + t->search->mark_count; i++) {
-        const struct glob *other = i < t->count ? t->patterns[i]->glob : &t->search->marks[i - t->count];
+        const struct glob *other =
+            i < t->count ? t->patterns[i]->glob : &t->search->marks[i - t->count];
         if (may_overlap(t, wildcard, other))
-            *ARENA_PUSH(&arena, globs, count) = (struct cell_glob){other, .needed = other == wildcard};
+            *ARENA_PUSH(&arena, globs, count) =
+                (struct cell_glob){other, .needed = other == wildcard};
     }
     for (struct str doors = STR(HOST_DOORS), door; str_next(&doors, '|', &door);) {
         struct glob *glob = ARENA_NEW(&arena, struct glob);
@@ -186,7 +189,8 @@ static bool visit_rule(struct tour *t, const struct policy_rule *rule)
         if (!pattern || pattern->searched || t->budget->spent)
             continue;
         pattern->searched = true;
-        if (pattern->glob->step_count ? visit_wildcard(t, pattern->glob) : visit_host(t, pattern->text))
+        if (pattern->glob->step_count ? visit_wildcard(t, pattern->glob)
+                                      : visit_host(t, pattern->text))
             return true;
         if (!pattern->text.len && visit_addresses(t))
             return true;
