@@ -278,7 +278,8 @@ static bool split_set(struct split *split)
     logic_begin_pass(l);
     for (size_t i = 0; i < split->atoms.count; i++) {
         const struct atoms *members = &split->satisfiers[i];
-        logic_bind(l, split->atoms.items[i], logic_join(l, logic_any, members->items, members->count));
+        logic_bind(l, split->atoms.items[i],
+                   logic_join(l, logic_any, members->items, members->count));
     }
     return solve_case(split);
 }
@@ -317,7 +318,7 @@ static bool split_formula(struct solver *s, formula f)
     struct split split = {.solver = s, .logic = &s->logic, .whole = f};
     choose_variable(&split);
     s->logic.budget.spent |= ++s->depth > DEPTH_MAX;
-    bool holds = budget_spend(&s->logic.budget, 64) &&
+    bool holds = budget_spend(&s->logic.budget, 64) && split.atoms.count &&
                  splitters[node_of(&s->logic, split.atoms.items[0])->kind](&split);
     s->depth--;
     map_free(&split.kinds_of_member);
@@ -360,7 +361,8 @@ static bool refute(struct solver *s, formula given, formula claim, int depth)
     }
     /* Of a few alternatives, the one that was built last is the most involved. */
     formula last = node->count ? negate(node->parts[node->count - 1]) : NEVER;
-    if (depth < CASES_MAX && claim % 2 && node->count <= CASES_MAX && is_short_conjunction(l, last)) {
+    if (depth < CASES_MAX && claim % 2 && node->count <= CASES_MAX &&
+        is_short_conjunction(l, last)) {
         formula others_fail = logic_join(l, logic_all, node->parts, node->count - 1);
         return refute(s, ALL(l, given, others_fail), last, depth + 1);
     }

@@ -75,8 +75,10 @@ static void try_use(struct trial *t)
     }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH_WORD(word, words) \
     for (struct str rest_##word = STR(words), word; str_next(&rest_##word, ' ', &word);)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void try_connections(struct trial *t)
 {
@@ -308,7 +310,7 @@ TEST(agrees_on_mcp_and_json_rpc)
         "><|allow_all_known_mcp_methods: true, ><|||strict_tool_names: false>}"
         "|path: '/*', protocol: json-rpc, rules: [{allow: " RPC "}]<||, deny_rules: [" RPC "]>"
         "|" ACCESS ", protocol: rest<||, deny_rules: [{method: POST, path: /m}]>><|||||, "
-                   "enforcement: audit>}]",
+        "enforcement: audit>}]",
         try_calls, 150);
 }
 

@@ -125,10 +125,10 @@ TEST(notes)
 
 TEST(a_binary_cannot_forge_a_line)
 {
-    struct risk risk = checked(PROVIDED, PROPOSAL("/a\xe2\x80\xae"
+    struct risk risk = checked(PROVIDED, PROPOSAL("/a\xe2\x80\x8f"
                                                   "b",
                                                   API("")));
-    CHECK_CONTAINS(risk.validation_result, "via /a\\u{202e}b");
+    CHECK_CONTAINS(risk.validation_result, "via /a\\u{200f}b");
 }
 
 TEST(what_cannot_be_analysed_is_unavailable)
