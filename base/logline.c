@@ -54,6 +54,7 @@ static bool read_text(struct str rest, struct logline *out)
     rest = str_skip(rest, str_find(rest, ']'));
     if (!str_consume(&rest, STR(FRAME_END)))
         return false;
+    out->message = rest;
     rest = str_skip(rest, str_find(rest, ' '));
     enum event_severity severity;
     enum event_action action;

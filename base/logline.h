@@ -23,7 +23,8 @@ void logline_write(struct buf *out, enum log_format format, const struct event *
                    const struct log_stamp *stamp);
 
 struct logline {
-    struct str text; /* without the newline */
+    struct str text;    /* without the newline */
+    struct str message; /* of a text line: what follows the time, source and target */
     uint64_t time_ms;
     enum log_level level; /* a denial or an audited violation is at least a warning */
     bool flood;

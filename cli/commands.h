@@ -19,6 +19,7 @@ extern const struct command command_sandbox_upload;
 extern const struct command command_sandbox_download;
 extern const struct command command_forward;
 extern const struct command command_logs;
+extern const struct command command_term;
 extern const struct command command_policy_set;
 extern const struct command command_policy_update;
 extern const struct command command_policy_get;

@@ -52,26 +52,38 @@ static void add_endpoint(struct buf *out, yyjson_val *endpoint)
     buf_add_char(out, ']');
 }
 
-static void add_rule(struct buf *out, yyjson_val *rule)
+void rule_show_reach(struct buf *out, yyjson_val *chunk)
 {
-    AUTO_BUF struct buf endpoints = {0}, binaries = {0}, yaml = {0};
+    AUTO_BUF struct buf endpoints = {0}, binaries = {0};
+    yyjson_val *rule = yyjson_obj_get(chunk, "proposed_rule");
     yyjson_arr_iter items = yyjson_arr_iter_with(yyjson_obj_get(rule, "endpoints"));
     for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
         add_endpoint(&endpoints, item);
     items = yyjson_arr_iter_with(yyjson_obj_get(rule, "binaries"));
     for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
         buf_printf(&binaries, "%s%s", binaries.len ? ", " : "", json_get_text(item, "path"));
-    if (!endpoints.len)
-        return;
     add_field(out, "Endpoints", buf_str(&endpoints));
-    add_field(out, "Binaries", buf_str(&binaries));
+    if (endpoints.len)
+        add_field(out, "Binaries", buf_str(&binaries));
+    else
+        add_member(out, "Executable", chunk, "binary");
+    add_member(out, "SHA-256", chunk, "sha256");
+    add_member(out, "Address", chunk, "address");
+}
+
+void rule_show_yaml(struct buf *out, yyjson_val *chunk)
+{
+    AUTO_BUF struct buf yaml = {0};
+    yyjson_val *rule = yyjson_obj_get(chunk, "proposed_rule");
+    if (!yyjson_arr_size(yyjson_obj_get(rule, "endpoints")))
+        return;
     buf_add(out, STR("  In the policy:\n"));
     json_write_yaml(&yaml, rule);
     for (struct str rest = buf_str(&yaml), line; str_next(&rest, '\n', &line);)
         buf_printf(out, "    %.*s\n", STR_ARG(line));
 }
 
-static void add_risk(struct buf *out, yyjson_val *chunk)
+void rule_show_risk(struct buf *out, yyjson_val *chunk)
 {
     struct str verdict, rest;
     add_member(out, "Security", chunk, "security_notes");
@@ -84,6 +96,11 @@ static void add_risk(struct buf *out, yyjson_val *chunk)
     }
 }
 
+void rule_show_obstacle(struct buf *out, yyjson_val *chunk)
+{
+    add_member(out, "Cannot be approved as it is", chunk, "application_error");
+}
+
 void rule_show(struct buf *out, yyjson_val *chunk)
 {
     const char *status = json_get_text(chunk, "status");
@@ -92,8 +109,6 @@ void rule_show(struct buf *out, yyjson_val *chunk)
     add_member(out, "Status", chunk, "status");
     add_member(out, "Rule", chunk, "rule_name");
     add_member(out, "Binary", chunk, "binary");
-    add_member(out, "SHA-256", chunk, "sha256");
-    add_member(out, "Address", chunk, "address");
     buf_printf(out, "  Confidence: %.0f%%\n",
                100 * yyjson_get_num(yyjson_obj_get(chunk, "confidence")));
     if (by_agent) {
@@ -103,14 +118,15 @@ void rule_show(struct buf *out, yyjson_val *chunk)
     } else {
         add_member(out, "Rationale", chunk, "rationale");
     }
-    add_risk(out, chunk);
-    add_rule(out, yyjson_obj_get(chunk, "proposed_rule"));
+    rule_show_risk(out, chunk);
+    rule_show_reach(out, chunk);
+    rule_show_yaml(out, chunk);
     buf_printf(out, "  Hits: %jd\n", (intmax_t)json_get_int(chunk, "hit_count"));
     add_member(out, "Decided by", chunk, "decided_by");
     add_member(out, "Reason", chunk, "rejection_reason");
     add_member(out, "Expires", chunk, "expires_at");
     if (strcmp(status, "approved") != 0) {
-        add_member(out, "Cannot be approved as it is", chunk, "application_error");
+        rule_show_obstacle(out, chunk);
         add_member(out, "Review token", chunk, "review_token");
     }
 }

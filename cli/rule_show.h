@@ -5,6 +5,11 @@
 
 /* Appends whole lines about a chunk of the API, the rule itself among them. All is escaped. */
 void rule_show(struct buf *out, yyjson_val *chunk);
+/* Its parts: what it allows, its findings and notes, why it cannot be approved, and the rule. */
+void rule_show_reach(struct buf *out, yyjson_val *chunk);
+void rule_show_risk(struct buf *out, yyjson_val *chunk);
+void rule_show_obstacle(struct buf *out, yyjson_val *chunk);
+void rule_show_yaml(struct buf *out, yyjson_val *chunk);
 
 /* Says on stderr what a run has left pending, if anything. */
 void rule_show_leftovers(struct arena *arena, const char *sandbox);

@@ -286,3 +286,20 @@ bool api_next(struct api *api, struct err *err)
         return false;
     return !yyjson_is_obj(yyjson_obj_get(api->reply, "error")) || take_error(api, err);
 }
+
+int api_socket(const struct api *api)
+{
+    return api->exchange->fd;
+}
+
+bool api_skip_lines(struct api *api)
+{
+    struct api_exchange *exchange = api->exchange;
+    struct err ignored;
+    exchange->deadline = 0;
+    api->timed_out = false;
+    do
+        exchange->body.len = exchange->body_used = 0;
+    while (!exchange->body_ended && read_more_body(api, &ignored) == DONE);
+    return api->timed_out;
+}

@@ -49,3 +49,9 @@ bool api_is_cut_off(const struct api *api);
 /* After api_call on a route that streams: waits for a line and sets `reply`, which lasts until the
  * next one, and is NULL at the end. */
 MUST_USE bool api_next(struct api *api, struct err *err);
+
+/* For an event loop: readable when the call under way has something for api_receive, or for
+ * api_skip_lines. */
+int api_socket(const struct api *api);
+/* Drops what a stream has sent so far, without waiting. False once it has ended. */
+bool api_skip_lines(struct api *api);

@@ -1,4 +1,5 @@
 #include "gateway/attachments.h"
+#include "gateway/changes.h"
 #include "gateway/hooks.h"
 #include "gateway/logs.h"
 #include "gateway/profiles.h"
@@ -10,8 +11,9 @@
 #include "gateway/status.h"
 
 const struct feature *const gateway_features[] = {
-    &feature_status,    &feature_settings,    &feature_profiles,  &feature_logs, &feature_revisions,
-    &feature_queue,     &feature_hooks,       &feature_sandboxes, /* last: starting it can call the
-                                                                     others */
-    &feature_providers, &feature_attachments, &feature_refresh,   NULL,
+    &feature_status,    &feature_changes,     &feature_settings, &feature_profiles,
+    &feature_logs,      &feature_revisions,   &feature_queue,    &feature_hooks,
+    &feature_sandboxes, /* last: starting it can call the
+                           others */
+    &feature_providers, &feature_attachments, &feature_refresh,  NULL,
 };
