@@ -6,6 +6,7 @@
 
 enum { ROLE_PUNCTUATION = 1, ROLE_FIRST = 2 };
 enum { NARROW = 16, WIDE = 128 };
+enum { CORE_MIN = 12 }; /* base64 digits: too many to guess */
 
 static uint16_t pair_at(const char *bytes)
 {
@@ -89,6 +90,20 @@ static void add_dialect(struct needles *needles, struct str form, struct str rep
     needles_add(needles, buf_str(&other), replacement);
 }
 
+/* Encoders of JSON and HTML escape base64's + / and = in more ways than can be listed, but all
+ * leave what is between them alone. Keys of other shapes may have long parts that are no secret. */
+static void add_core(struct needles *needles, struct str key, struct str placeholder)
+{
+    struct str core = {0};
+    for (size_t i = 0, start = 0; i < key.len; i++)
+        if (str_has(STR("+/="), key.ptr[i]))
+            start = i + 1;
+        else if (i + 1 - start > core.len)
+            core = str_skip(str_head(key, i + 1), start);
+    if (core.len >= CORE_MIN && str_consists_of(key, "+/=-_.~"))
+        needles_add(needles, core, placeholder);
+}
+
 void needles_add_key(struct needles *needles, struct str key, struct str placeholder)
 {
     if (key.len < NEEDLE_MIN)
@@ -103,6 +118,7 @@ void needles_add_key(struct needles *needles, struct str key, struct str placeho
         needles_add(needles, buf_str(&form), buf_str(&replacement));
         add_dialect(needles, buf_str(&form), buf_str(&replacement), spelling);
     }
+    add_core(needles, key, placeholder);
     for (size_t variant = 0; variant < 6; variant++)
         needles_add(needles, base64_inside(&form, key, variant % 3, variant >= 3),
                     base64_inside(&replacement, placeholder, variant % 3, variant >= 3));

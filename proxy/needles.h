@@ -24,7 +24,8 @@ struct needles {
     struct arena arena;
 };
 
-/* Both copy. The second adds the key as it is, percent-encoded, as JSON and inside base64. */
+/* Both copy. The second adds the key as it is, percent-encoded, as JSON and inside base64, and its
+ * longest part that no encoder escapes. */
 void needles_add(struct needles *needles, struct str text, struct str replacement);
 void needles_add_key(struct needles *needles, struct str key, struct str placeholder);
 /* Wipes them, and leaves the set empty. */

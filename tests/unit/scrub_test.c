@@ -118,6 +118,26 @@ TEST(encoded_forms_are_found)
     }
 }
 
+TEST(a_key_is_spoilt_however_its_punctuation_is_escaped)
+{
+    begin();
+    scrub_text(&scrub,
+               STR("sk-live/0123456789\\u002Babcdefghijklmnop "
+                   "sk-live&#x2F;0123456789&#43;abcdefghijklmnop "
+                   "sk-live%252F0123456789%252Babcdefghijklmnop"),
+               &got);
+    CHECK(!str_contains(buf_str(&got), STR("abcdef")));
+}
+
+TEST(the_host_in_a_key_that_is_a_url_is_left_alone)
+{
+    struct needles needles = {0};
+    size_t at;
+    needles_add_key(&needles, STR("db://me:secret@/a-long-name.example.com/x"), STR("placeholder"));
+    CHECK(!needles_find(&needles, STR("at a-long-name.example.com today"), &at));
+    needles_free(&needles);
+}
+
 TEST(an_event_is_never_held_back)
 {
     begin();
