@@ -313,8 +313,7 @@ bool request_still_passes(struct request *request, struct route *route)
     request->refusal = &route->refusal;
     if (route_advance(route) == OUTCOME_REFUSED)
         return false;
-    scrub_learn(&request->swap.scrub, route->proxy->keyring);
-    if (!swap_is_still_allowed(&request->swap)) {
+    if (!swap_follow_keyring(&request->swap)) {
         request_refuse_keys(request, route);
         return false;
     }

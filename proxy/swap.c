@@ -77,6 +77,17 @@ bool swap_is_still_allowed(struct swap *swap)
     return true;
 }
 
+bool swap_follow_keyring(struct swap *swap)
+{
+    bool was_searched = scrub_is_needed(&swap->scrub);
+    scrub_learn(&swap->scrub, swap->route->proxy->keyring);
+    if (!was_searched && scrub_is_needed(&swap->scrub))
+        return swap_refuse(swap, REFUSAL_KEY_UNINSPECTED,
+                           "a credential was bound to this endpoint after the request began, so "
+                           "the response cannot be searched for it; send the request again");
+    return swap_is_still_allowed(swap);
+}
+
 /* ---- Bodies ---- */
 
 static void choose_body_spelling(struct swap *swap, const struct http_head *head)

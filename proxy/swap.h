@@ -68,8 +68,11 @@ static inline bool swap_has_keys(const struct swap *swap)
 }
 
 /* Are its keys still attached and bound, and the route's addresses still fit for them? Ask before
- * the head leaves, and whenever the keyring changes. */
+ * the head leaves. */
 MUST_USE bool swap_is_still_allowed(struct swap *swap);
+/* For a request under way when the keyring changes: asks the same, and has the response searched
+ * for the new keys too. Refuses if it was not being searched at all. */
+MUST_USE bool swap_follow_keyring(struct swap *swap);
 
 /* Wipes all that the request and its response left. */
 void swap_end(struct swap *swap);

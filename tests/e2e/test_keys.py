@@ -1,6 +1,7 @@
 """A key reaches its server, and nothing that the workload can read."""
 
 import base64
+import contextlib
 import gzip
 import json
 import subprocess
@@ -186,6 +187,27 @@ def test_rotating_and_detaching_under_a_running_process(ultari, origin):
     ultari.call("sandbox", "provider", "attach", ultari.name, "acme", "--wait").ok()
     assert json.loads(fetch("/old"))["error"] == "credential_unavailable"
     assert len(origin.requests) == 3
+
+
+def test_a_stream_from_before_the_attachment_cannot_echo_the_key(ultari, origin):
+    provide(ultari)
+    ultari.create(policy=allow(HOST, protocol="rest", access="full")).ok()
+    attached = threading.Event()
+
+    @origin.route("/log")
+    def tail(request):
+        request.start_chunks()
+        request.send_chunk(b"on\n")
+        attached.wait(20)
+        with contextlib.suppress(OSError):
+            request.send_chunk(f"{KEY}\n".encode())
+
+    reader = ultari.popen(*ultari.exec_arguments("sh", "-c", f"curl -sN {URL}/log || echo cut"))
+    assert reader.stdout.readline() == "on\n"
+    ultari.call("sandbox", "provider", "attach", ultari.name, "acme", "--wait").ok()
+    attached.set()
+    assert reader.stdout.readline() == "cut\n"
+    assert ultari.logs("after the request began")
 
 
 def test_variables_and_files_follow_the_attachment(ultari):
