@@ -122,9 +122,21 @@ static bool lacks_value(const struct mint *mint)
            (value->expires_ms && value->expires_ms <= clock_wall_ms());
 }
 
-/* 0 for never. */
-static uint64_t next_attempt(const struct mint *mint, const struct minted *result)
+/* A function mints from the provider's config and other values. */
+static bool is_outdated(struct mint *mint)
 {
+    struct provider now;
+    struct err ignored;
+    return mint->refresh && mint->refresh->strategy == STRATEGY_SCRIPT &&
+           provider_find(mint->gateway->db, &mint->arena, mint->name, &now, &ignored) &&
+           now.resource_version != mint->provider.resource_version;
+}
+
+/* 0 for never. */
+static uint64_t next_attempt(struct mint *mint, const struct minted *result)
+{
+    if (is_outdated(mint))
+        return clock_wall_ms();
     switch (result->recovery) {
     case MINT_DONE:
         return mint->started_ms +

@@ -193,23 +193,34 @@ def test_other_ways_to_mint_import_and_are_refused_by_name(ultari, document, nam
     assert result.returncode == 1 and f"{name}, which is not supported" in result.stderr
 
 
+MINTER = f"""return {{
+  id = "acme", display_name = "Acme", binaries = {{ "@curl" }},
+  credentials = {{
+    {{ name = "key", env_vars = {{ "KEY" }}, refresh = {{ strategy = "script" }} }},
+  }},
+  endpoints = {{ {{ host = "{HOST}", port = 443, protocol = "rest", access = "full" }} }},
+  capabilities = {{ hosts = {{ "login.example.com" }} }},
+  refresh = function(ctx)
+    local body = "refresh_token=" .. (ctx.material.token or "renew-0")
+    local reply = ultari.https({{ url = "https://login.example.com/token", method = "POST",
+      body = body }})
+    return {{ value = reply.body:match("access%-%d+"), expires_in = 3600,
+      material = {{ token = reply.body:match("renew%-%d+") }} }}
+  end,
+}}"""
+
+
+def test_a_provider_that_changes_during_a_mint_is_minted_again(ultari, origin, issuer):
+    issuer.open.clear()
+    create(ultari, MINTER).ok()
+    wait_until(lambda: issuer.forms)
+    ultari.call("provider", "update", "acme", "--config", "team=blue").ok()
+    issuer.open.set()
+    wait_until(lambda: issuer.issued == 2, "a second mint, from the first one's material")
+
+
 def test_a_lua_function_mints_and_keeps_its_material(ultari, origin, issuer):
-    script = f"""return {{
-      id = "acme", display_name = "Acme", binaries = {{ "@curl" }},
-      credentials = {{
-        {{ name = "key", env_vars = {{ "KEY" }}, refresh = {{ strategy = "script" }} }},
-      }},
-      endpoints = {{ {{ host = "{HOST}", port = 443, protocol = "rest", access = "full" }} }},
-      capabilities = {{ hosts = {{ "login.example.com" }} }},
-      refresh = function(ctx)
-        local body = "refresh_token=" .. (ctx.material.token or "renew-0")
-        local reply = ultari.https({{ url = "https://login.example.com/token", method = "POST",
-          body = body }})
-        return {{ value = reply.body:match("access%-%d+"), expires_in = 3600,
-          material = {{ token = reply.body:match("renew%-%d+") }} }}
-      end,
-    }}"""
-    create(ultari, script).ok()
+    create(ultari, MINTER).ok()
     assert sent_key(ultari, origin) == "access-1"
     refresh(ultari, "rotate").ok()
     assert sent_key(ultari, origin) == "access-2"
