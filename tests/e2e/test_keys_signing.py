@@ -77,6 +77,15 @@ def test_an_upload_is_signed_again(ultari, origin, mode, client_hashes, hashed):
     check_signature(get, "s3")
 
 
+def test_an_upload_with_a_trailing_checksum_keeps_its_framing(ultari, origin):
+    provide_aws(ultari, S3, "s3")
+    origin.serve("/", "")
+    code = '    client("s3", addressing_style="path").put_object(%s, ChecksumAlgorithm="CRC32")'
+    ultari.python(CLIENT + code % 'Bucket="b", Key="k", Body=b"hello"', flags=ATTACHED).ok()
+    assert check_signature(origin.requests[0], "s3") == "STREAMING-UNSIGNED-PAYLOAD-TRAILER"
+    assert origin.requests[0].body.startswith(b"5\r\nhello\r\n0\r\nx-amz-checksum-crc32:")
+
+
 def test_other_services_escape_the_path_twice(ultari, origin):
     provide_aws(ultari, "lambda.eu-west-1.amazonaws.com", "lambda")
     origin.serve("/", {})
