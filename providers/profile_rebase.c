@@ -9,6 +9,15 @@ struct place {
     struct host host;
 };
 
+/* A server that is told to listen on 0.0.0.0 is reached by the same setting. */
+static bool is_local(const struct host *host)
+{
+    if (!host->is_address)
+        return str_eq(host_str(host), STR("localhost"));
+    enum address_class class = address_classify(&host->address);
+    return class == ADDRESS_LOOPBACK || class == ADDRESS_UNSPECIFIED;
+}
+
 /* Inside a sandbox, this host's loopback goes by another name. */
 static bool parse_place(struct str text, struct place *out, struct err *err)
 {
@@ -22,9 +31,20 @@ static bool parse_place(struct str text, struct place *out, struct err *err)
         plain &= !str_has(STR("*[]{}\\;"), path->ptr[i]);
     if (!plain)
         return fail(err, "it has a query or a special character; write only a host and a path");
-    bool local = out->host.is_address ? address_classify(&out->host.address) == ADDRESS_LOOPBACK
-                                      : str_eq(host_str(&out->host), STR("localhost"));
-    return !local || host_parse(STR(DOOR), &out->host, err);
+    return !is_local(&out->host) || host_parse(STR(DOOR), &out->host, err);
+}
+
+/* Variables such as GITLAB_HOST and OLLAMA_HOST often have no scheme, and then mean the usual one
+ * and its port. */
+static struct str completed(struct arena *arena, struct str text, const struct url *usual)
+{
+    if (str_contains(text, STR("://")))
+        return text;
+    struct str authority = str_head(text, str_find(text, '/'));
+    return str_from(arena_printf(
+        arena, "%s://%.*s%s%.*s", usual->encrypted ? "https" : "http", STR_ARG(authority),
+        str_has(authority, ':') ? "" : arena_printf(arena, ":%u", usual->port),
+        STR_ARG(str_skip(text, authority.len))));
 }
 
 static struct str spell(struct arena *arena, const struct place *place)
@@ -141,17 +161,17 @@ bool profile_rebase(struct arena *arena, const struct profile *profile, yyjson_v
     size_t i, count;
     yyjson_val *key, *value;
     yyjson_obj_foreach(config, i, count, key, value) {
-        struct place from, to;
+        struct place from = {.url = {.encrypted = true, .port = 443}}, to;
         if (!names_base_url(profile, json_str(key)) || !json_str(value).len)
             continue;
-        if (!parse_place(json_str(value), &to, err))
+        if (profile->base_url.at.line && !parse_place(profile->base_url.url, &from, err))
+            return fail_prefix(err, "%s: invalid base_url", profile->file);
+        if (!parse_place(completed(arena, json_str(value), &from.url), &to, err))
             return fail_prefix(err, "invalid %s", json_str(key).ptr);
         if (!profile->base_url.at.line) {
             /* A key that is meant for another server must not go to the profile's. */
             if (!lists_host(profile, &to.host))
                 tree_set(arena, tree, "endpoints", NULL);
-        } else if (!parse_place(profile->base_url.url, &from, err)) {
-            return fail_prefix(err, "%s: invalid base_url", profile->file);
         } else if (!str_eq(spell(arena, &from), spell(arena, &to))) {
             move(arena, profile, &from, &to, tree);
         }

@@ -171,6 +171,9 @@ def test_a_download_that_cannot_be_trusted(ultari, origin, authority, url, messa
             "base_url=https://git.example.com",
             ["git.example.com:443", "credential.https://git.example.com.helper"],
         ),
+        ("gitlab", "base_url=git.example.com", ["git.example.com:443", "=https://git.example.com"]),
+        ("ollama", "base_url=gpu.example.com", ["gpu.example.com:11434", "=http://gpu.example"]),
+        ("ollama", "base_url=0.0.0.0:81", ["host.openshell.internal:81", ".internal:81"]),
         ("aws", "services=sqs", ["sqs.us-east-1.amazonaws.com:443"]),
     ],
 )
