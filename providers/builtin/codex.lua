@@ -36,7 +36,7 @@ return {
   binaries = {
     "/usr/bin/codex",
     "/usr/local/bin/codex",
-    "**/node_modules/@openai/codex*/vendor/*/*/codex",
+    "**/node_modules/@openai/codex*/vendor/**/codex",
     "**/.codex/packages/**/codex",
     "**/.local/bin/codex",
     "/home/linuxbrew/.linuxbrew/Caskroom/codex/*/**",

@@ -12,8 +12,13 @@ return {
   description = "Clone, fetch and read on gitlab.com or a server of your own, but not push",
   category = "source_control",
   credentials = {
-    -- It goes in PRIVATE-TOKEN or in Authorization, depending on the client.
-    { name = "api_token", env_vars = { "GITLAB_TOKEN" }, required = true },
+    {
+      name = "api_token",
+      env_vars = { "GITLAB_TOKEN" },
+      required = true,
+      auth_style = "header",
+      header_name = "private-token|authorization", -- the clients differ
+    },
   },
   discovery = { credentials = { "api_token" } },
   base_url = { url = "https://gitlab.com", env_vars = { "GITLAB_HOST" } },

@@ -167,3 +167,14 @@ def test_git_clones_but_pushes_only_where_a_rule_is_added(ultari, origin):
     ultari.call("policy", "set", "--policy", policy, "--wait").ok()
     assert push(mine)
     assert not push(other)
+
+
+def test_a_gitlab_token_goes_to_git_and_the_api_but_into_no_other_header(ultari, origin):
+    login = "Basic " + base64.b64encode(f"oauth2:{KEY}".encode()).decode()
+    serve_repository(ultari, origin, "me/mine", {"a": "1"}, login)
+    create(ultari, "lab", "gitlab", GITLAB_TOKEN=KEY, GITLAB_HOST="api.example.com")
+    script = """git clone -q $GITLAB_HOST/me/mine.git && for name in Private-Token User-Agent; do
+        curl -so /dev/null -w "%{http_code} " -H "$name: $GITLAB_TOKEN" $GITLAB_HOST/api/v4/user
+    done"""
+    assert ultari.sh(script, flags=("--provider", "lab")).ok() == "200 403 "
+    assert origin.requests[-1].headers["Private-Token"] == KEY
