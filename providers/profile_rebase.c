@@ -1,4 +1,5 @@
 /* Moves a profile to the API that a provider's base URL names. */
+#include "net/http.h"
 #include "net/url.h"
 #include "providers/profile_load.h"
 
@@ -147,6 +148,29 @@ static bool lists_host(const struct profile *profile, const struct host *host)
     return false;
 }
 
+/* A key that is meant for another server must not go to the profile's, by its functions either. */
+static void unbind(struct arena *arena, const struct profile *profile, struct doc_node *tree)
+{
+    struct doc_node capabilities = section_of(arena, tree, "capabilities");
+    struct doc_node hosts = section_of(arena, &capabilities, "hosts");
+    struct doc_node *items = (struct doc_node *)hosts.items;
+    size_t count = hosts.count;
+    hosts.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct host host;
+        uint16_t port;
+        struct err ignored;
+        if (!host_parse_authority(items[i].text, 443, &host, &port, &ignored) ||
+            !lists_host(profile, &host))
+            items[hosts.count++] = items[i];
+    }
+    if (hosts.count < count) {
+        tree_set(arena, &capabilities, "hosts", &hosts);
+        tree_set(arena, tree, "capabilities", &capabilities);
+    }
+    tree_set(arena, tree, "endpoints", NULL);
+}
+
 static bool names_base_url(const struct profile *profile, struct str key)
 {
     FOR_EACH(variable, profile->base_url.env_vars)
@@ -162,6 +186,9 @@ bool profile_rebase(struct arena *arena, const struct profile *profile, yyjson_v
     yyjson_val *key, *value;
     yyjson_obj_foreach(config, i, count, key, value) {
         struct place from = {.url = {.encrypted = true, .port = 443}}, to;
+        /* Left unread, it would leave an in-house key bound to the public service. */
+        if (profile->base_url.at.line && http_list_has(STR("baseurl,base-url"), json_str(key)))
+            return fail(err, "there is no setting %s; write base_url", json_str(key).ptr);
         if (!names_base_url(profile, json_str(key)) || !json_str(value).len)
             continue;
         if (profile->base_url.at.line && !parse_place(profile->base_url.url, &from, err))
@@ -169,9 +196,8 @@ bool profile_rebase(struct arena *arena, const struct profile *profile, yyjson_v
         if (!parse_place(completed(arena, json_str(value), &from.url), &to, err))
             return fail_prefix(err, "invalid %s", json_str(key).ptr);
         if (!profile->base_url.at.line) {
-            /* A key that is meant for another server must not go to the profile's. */
             if (!lists_host(profile, &to.host))
-                tree_set(arena, tree, "endpoints", NULL);
+                unbind(arena, profile, tree);
         } else if (!str_eq(spell(arena, &from), spell(arena, &to))) {
             move(arena, profile, &from, &to, tree);
         }

@@ -157,10 +157,23 @@ def test_bad_input_stores_and_shows_nothing(ultari, flags, message):
 def test_an_existing_key_is_bound_where_its_owner_sends_it(ultari, origin):
     own = {"ANTHROPIC_API_KEY": f"\ufeff{KEY}\r\n", "ANTHROPIC_BASE_URL": f"https://{HOST}"}
     create = ("provider", "create", "--name", "p", "--type", "anthropic", "--from-existing")
-    ultari.call(*create, env=ultari.environment | own).ok()
+    created = ultari.call(*create, env=ultari.environment | own)
+    assert created.ok() and f"https://{HOST}, from $ANTHROPIC_BASE_URL" in created.stderr
     script = 'curl -sf -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/models'
     ultari.sh(script, flags=("--provider", "p")).ok()
     assert (origin.requests[0].host, origin.requests[0].headers["x-api-key"]) == (HOST, KEY)
+
+
+def test_a_key_for_another_server_is_not_sent_to_the_profiles_own(ultari, origin):
+    def create(kind, setting):
+        flags = ("--credential", f"{'api_token' if kind == 'github' else 'api_key'}={KEY}")
+        words = ("provider", "create", "--name", "p", "--type", kind, *flags)
+        return ultari.call(*words, "--config", f"{setting}=https://{HOST}")
+
+    assert "write base_url" in refusal(create("openai", "baseURL"))
+    create("github", "base_url").ok()
+    assert "api.github.com" in refusal(ultari.call("provider", "verify", "p"))
+    assert origin.seen == []
 
 
 def test_replacing_is_a_rotation(ultari, origin):
