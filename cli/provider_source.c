@@ -116,15 +116,19 @@ bool source_existing(struct api *api, const char *type, bool global, struct json
     struct profile profile;
     if (!profile_fetch_unresolved(api, type, global, &profile, err))
         return false;
+    const char *moved_by = NULL;
     FOR_EACH(variable, profile.base_url.env_vars) {
         struct str url = str_trim(str_from(getenv(variable->ptr)));
         if (!url.len || has_base_url(config, &profile))
             continue;
         json_add_str(config, "base_url", url);
-        output_line(stderr, "→ Using base_url from %s", variable->ptr);
+        moved_by = variable->ptr;
     }
     yyjson_val *frozen = json_freeze(config);
     json_add_copy(body, "config", frozen);
-    return profile_fetch(api, type, global, frozen, &profile, err) &&
-           source_discover(api->arena, &profile, frozen, json_add_object(body, "credentials"), err);
+    if (!profile_fetch(api, type, global, frozen, &profile, err))
+        return moved_by && fail_prefix(err, "with base_url from $%s", moved_by);
+    if (moved_by)
+        output_line(stderr, "→ Binding to %s, from $%s", profile.base_url.url.ptr, moved_by);
+    return source_discover(api->arena, &profile, frozen, json_add_object(body, "credentials"), err);
 }
