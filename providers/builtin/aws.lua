@@ -3,7 +3,11 @@ local minting = {
   codeartifact = true,
   ["cognito-identity"] = true,
   ecr = true,
+  ["eks-auth"] = true,
   iam = true,
+  oidc = true,
+  rolesanywhere = true,
+  signin = true,
   sso = true,
   sts = true,
 }
