@@ -11,7 +11,8 @@
 enum { EXIT_EXCEEDS = 1, EXIT_INVALID = 2, EXIT_UNDECIDED = 3, EXIT_INTERRUPTED = 130 };
 enum { DEFAULT_TIMEOUT_MS = 10 * 1000 };
 
-static const char *const domains[] = {"filesystem", "network_l4", "network_rest", "process", "landlock", NULL};
+static const char *const domains[] = {"filesystem", "network_l4", "network_rest",
+                                      "process",    "landlock",   NULL};
 
 struct check {
     struct args *args;
@@ -41,7 +42,10 @@ static bool parse_timeout(const char *text, uint64_t *ms, struct err *err)
     struct str digits = {text, strspn(text, "0123456789")};
     int unit = str_choice("ms|s|m", str_from(text + digits.len));
     if (unit < 0 || !str_to_u64(digits, UINT32_MAX, ms) || !*ms)
-        return fail(err, "invalid --timeout '%s'; write a positive number and a unit, as in 500ms, 10s or 2m", text);
+        return fail(
+            err,
+            "invalid --timeout '%s'; write a positive number and a unit, as in 500ms, 10s or 2m",
+            text);
     *ms *= units[unit];
     return true;
 }
@@ -57,20 +61,26 @@ static bool load(const char *file, const struct policy **out, struct err *err)
            policy_parse_to_compare(file, buf_str(&text), out, err);
 }
 
-static void warn_of_openshell(struct check *c, const struct policy *candidate, const struct policy *boundary)
+static void warn_of_openshell(struct check *c, const struct policy *candidate,
+                              const struct policy *boundary)
 {
-    static const char *const cause = "OpenShell takes a missing 'enforcement' for audit, and ignores request rules without a 'protocol'";
+    static const char *const cause = "OpenShell takes a missing 'enforcement' for audit, and "
+                                     "ignores request rules without a 'protocol'";
     AUTO_POLICY const struct policy *its_candidate = NULL, *its_boundary = NULL;
     struct err err;
     const char *effect = "would refuse one of these policies as ambiguous";
-    if (policy_as_openshell(candidate, &its_candidate, &err) && policy_as_openshell(boundary, &its_boundary, &err)) {
+    if (policy_as_openshell(candidate, &its_candidate, &err) &&
+        policy_as_openshell(boundary, &its_boundary, &err)) {
         if (its_candidate == candidate && its_boundary == boundary)
             return;
-        enum proof_result its = prove_within(&c->args->arena, its_candidate, its_boundary, &c->limits).result;
+        enum proof_result its =
+            prove_within(&c->args->arena, its_candidate, its_boundary, &c->limits).result;
         if (its == c->proof.result)
             return;
-        effect = its == PROOF_INCONCLUSIVE ? "the result may differ for it"
-                     : arena_printf(&c->args->arena, "for it the result is %s", proof_result_name(its));
+        effect =
+            its == PROOF_INCONCLUSIVE
+                ? "the result may differ for it"
+                : arena_printf(&c->args->arena, "for it the result is %s", proof_result_name(its));
     }
     if (!interrupted)
         report("warning: %s, so %s; write both keys out", cause, effect);
@@ -78,12 +88,15 @@ static void warn_of_openshell(struct check *c, const struct policy *candidate, c
 
 static void decide(struct check *c)
 {
-    static const int codes[] = {[PROOF_INCONCLUSIVE] = EXIT_UNDECIDED, [PROOF_WITHIN] = EXIT_SUCCESS,
-                                [PROOF_EXCEEDS] = EXIT_EXCEEDS, [PROOF_UNSUPPORTED] = EXIT_UNDECIDED};
+    static const int codes[] = {[PROOF_INCONCLUSIVE] = EXIT_UNDECIDED,
+                                [PROOF_WITHIN] = EXIT_SUCCESS,
+                                [PROOF_EXCEEDS] = EXIT_EXCEEDS,
+                                [PROOF_UNSUPPORTED] = EXIT_UNDECIDED};
     AUTO_POLICY const struct policy *candidate = NULL, *boundary = NULL;
     struct err err;
     if (!load(c->candidate_file, &candidate, &err) || !load(c->boundary_file, &boundary, &err)) {
-        c->proof = (struct proof){.reason_code = "invalid_input", .reason = arena_cstr(&c->args->arena, str_from(err.text))};
+        c->proof = (struct proof){.reason_code = "invalid_input",
+                                  .reason = arena_cstr(&c->args->arena, str_from(err.text))};
         c->code = EXIT_INVALID;
         return;
     }
@@ -92,7 +105,8 @@ static void decide(struct check *c)
     if (c->code != EXIT_UNDECIDED)
         warn_of_openshell(c, candidate, boundary);
     if (interrupted) {
-        c->proof = (struct proof){.reason_code = "cancelled", .reason = "the check was interrupted"};
+        c->proof =
+            (struct proof){.reason_code = "cancelled", .reason = "the check was interrupted"};
         c->code = EXIT_INTERRUPTED;
     }
 }
@@ -135,7 +149,8 @@ static void print_text(const struct check *c)
     output_line(stdout, "coverage: domains=%s", buf_cstr(&coverage));
     proof_describe(&c->proof, &detail);
     if (detail.len)
-        output_line(stdout, "%s: %s", c->proof.reason ? "reason" : "counterexample", buf_cstr(&detail));
+        output_line(stdout, "%s: %s", c->proof.reason ? "reason" : "counterexample",
+                    buf_cstr(&detail));
 }
 
 static int check(struct args *args, struct err *err)
@@ -143,7 +158,8 @@ static int check(struct args *args, struct err *err)
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
     if (args_has(args, "timeout") && !parse_timeout(args_value(args, "timeout"), &timeout, err))
         return EXIT_USAGE;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART},
+              NULL);
     struct check c = {args, args_operand(args, 0), args_value(args, "boundary"),
                       clock_monotonic_ms() + timeout, .limits = {.stop = must_stop, .context = &c}};
     decide(&c);
@@ -163,9 +179,18 @@ const struct command command_prover_check = {
     .offline = true,
     .flags =
         (const struct flag[]){
-            {.name = "boundary", .value = "FILE", .help = "The most that may be allowed", .required = true},
-            {.name = "output", .letter = 'o', .value = "FORMAT", .choices = "text|json", .help = "Print text (the default) or json"},
-            {.name = "timeout", .value = "TIME", .help = "Give up after this long, such as 500ms, 10s (the default) or 2m"},
+            {.name = "boundary",
+             .value = "FILE",
+             .help = "The most that may be allowed",
+             .required = true},
+            {.name = "output",
+             .letter = 'o',
+             .value = "FORMAT",
+             .choices = "text|json",
+             .help = "Print text (the default) or json"},
+            {.name = "timeout",
+             .value = "TIME",
+             .help = "Give up after this long, such as 500ms, 10s (the default) or 2m"},
             {0},
         },
     .example = "prover check policy.yaml --boundary boundary.yaml",

@@ -133,7 +133,8 @@ static struct request_verdict judge_reading(struct request_search search, struct
 
 static bool is_worse(const struct request_verdict *verdict, const struct request_verdict *than)
 {
-    return !verdict->pass || (than->reason == REQUEST_ALLOWED && verdict->reason != REQUEST_ALLOWED);
+    return !verdict->pass ||
+           (than->reason == REQUEST_ALLOWED && verdict->reason != REQUEST_ALLOWED);
 }
 
 static struct request_verdict judge(const struct gates *gates, const struct gate_call *call,

@@ -97,7 +97,8 @@ static bool finish_matcher(struct schema_reader *reader, const struct doc_node *
     return true;
 }
 
-static const struct schema_type matcher_type = {OBJECT_OF(policy_matcher, matcher_fields), .after = finish_matcher};
+static const struct schema_type matcher_type = {OBJECT_OF(policy_matcher, matcher_fields),
+                                                .after = finish_matcher};
 const struct schema_type matcher_list_type = {LIST_OF(matcher_type)};
 
 static const struct schema_field allow_fields[] = {
@@ -236,7 +237,8 @@ static bool check_tool_allows(struct schema_reader *reader, const struct policy_
     FOR_EACH(rule, endpoint->rules) {
         if (matcher_tools(&rule->allow))
             narrow = &rule->allow;
-        else if (rule->allow.tools_method && glob_match(rule->allow.tools_method, STR("tools/call")))
+        else if (rule->allow.tools_method &&
+                 glob_match(rule->allow.tools_method, STR("tools/call")))
             wide = &rule->allow;
     }
     return !wide || !narrow ||

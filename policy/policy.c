@@ -90,7 +90,8 @@ static bool finish_identity(struct schema_reader *reader, const struct doc_node 
         return true;
     uint64_t id;
     if (!str_to_u64(identity->text, UINT32_MAX - 1, &id) || !id)
-        return reading_of(reader) == WITH_ANY_USER || schema_fail(reader, node->at,
+        return reading_of(reader) == WITH_ANY_USER ||
+               schema_fail(reader, node->at,
                            "cannot run as '%.80s'; write 'sandbox' or a number "
                            "from 1 to %u",
                            identity->text.ptr, UINT32_MAX - 1);
@@ -186,8 +187,8 @@ static bool unwrap(const char *file, struct doc_node *root, struct err *err)
     return true;
 }
 
-static bool parse(const char *file, struct str text, enum reading reading, const struct policy **out,
-                  struct err *err)
+static bool parse(const char *file, struct str text, enum reading reading,
+                  const struct policy **out, struct err *err)
 {
     AUTO_ARENA struct arena tree = {0};
     struct doc_node root;
@@ -219,7 +220,8 @@ bool policy_parse_effective(const char *file, struct str text, const struct poli
     return parse(file, text, WITH_PROVIDERS, out, err);
 }
 
-bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out, struct err *err)
+bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out,
+                             struct err *err)
 {
     return parse(file, text, WITH_ANY_USER, out, err);
 }

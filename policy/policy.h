@@ -228,7 +228,8 @@ const struct policy *policy_default(void);
 MUST_USE bool policy_parse_effective(const char *file, struct str text, const struct policy **out,
                                      struct err *err);
 /* Also admits any user and group, even root: only for a policy that nothing will run under. */
-MUST_USE bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out, struct err *err);
+MUST_USE bool policy_parse_to_compare(const char *file, struct str text, const struct policy **out,
+                                      struct err *err);
 
 /* Not thread-safe. Releasing NULL does nothing. */
 const struct policy *policy_retain(const struct policy *policy);

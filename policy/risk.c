@@ -148,7 +148,8 @@ static bool visit(void *context, const struct destination *destination)
 {
     struct review *r = context;
     struct comparison *c = &r->comparison;
-    bool credentialed = is_credentialed(r, destination->host), link_local = is_link_local(destination);
+    bool credentialed = is_credentialed(r, destination->host),
+         link_local = is_link_local(destination);
     if (!credentialed && !link_local && r->widens)
         return false;
     model_enter(&c->model, destination);
@@ -159,7 +160,8 @@ static bool visit(void *context, const struct destination *destination)
             review_credentialed(r, &binary->path);
     }
     struct witness w;
-    r->widens = r->widens || compare_calls(c, ALWAYS, &w) || compare_all(c, &w) || compare_options(c);
+    r->widens =
+        r->widens || compare_calls(c, ALWAYS, &w) || compare_all(c, &w) || compare_options(c);
     return false;
 }
 
@@ -207,7 +209,9 @@ static const char *obstacle(const struct review *r)
         return "the rule has too many findings to review; split it into smaller ones";
     if (r->comparison.model.logic->budget.spent)
         return "the rule is too involved to analyse; use fewer endpoints and wildcards";
-    return r->comparison.spoiled ? "what the rule allows could not be confirmed; shorten its names and paths" : NULL;
+    return r->comparison.spoiled
+               ? "what the rule allows could not be confirmed; shorten its names and paths"
+               : NULL;
 }
 
 struct risk risk_check(struct arena *arena, const struct risk_question *question)
@@ -215,7 +219,8 @@ struct risk risk_check(struct arena *arena, const struct risk_question *question
     struct review r = {.question = question, .arena = arena};
     struct comparison *c = &r.comparison;
     prepare(&r);
-    compare_open(c, arena, question->after, question->before, &(struct prove_limits){.steps = PROVE_STEPS_QUICK});
+    compare_open(c, arena, question->after, question->before,
+                 &(struct prove_limits){.steps = PROVE_STEPS_QUICK});
     destinations_search(&(struct destination_search){&c->model.solver, c->policies, question->rule,
                                                      r.marks, r.mark_count, visit, &r});
     struct risk risk = {.validation_result = "validation unavailable", .reason = obstacle(&r)};

@@ -27,7 +27,8 @@ PRINTF(3, 4) static void note(struct notebook *book, const char *name, const cha
             (struct risk_note){name, arena_cstr(book->arena, buf_str(&text))};
 }
 
-static bool touches(const struct address_range *range, enum address_class least, enum address_class most)
+static bool touches(const struct address_range *range, enum address_class least,
+                    enum address_class most)
 {
     const struct address_range *special;
     for (size_t i = 0; (special = address_special_range(i)); i++) {
@@ -48,8 +49,9 @@ bool range_is_link_local(const struct address_range *range)
 static bool is_internal(struct str text)
 {
     struct address_range range;
-    return address_range_parse(text, &range) && (address_classify(&range.first) != ADDRESS_PUBLIC ||
-                                                 touches(&range, ADDRESS_PRIVATE, ADDRESS_METADATA));
+    return address_range_parse(text, &range) &&
+           (address_classify(&range.first) != ADDRESS_PUBLIC ||
+            touches(&range, ADDRESS_PRIVATE, ADDRESS_METADATA));
 }
 
 static void note_port(struct notebook *book, uint32_t port)
@@ -62,7 +64,8 @@ static void note_port(struct notebook *book, uint32_t port)
         {9200, "Elasticsearch"}, {11211, "Memcached"}, {5672, "AMQP"},
     };
     if (port >= FIRST_EPHEMERAL_PORT)
-        note(book, "ephemeral_port", "Port %u is in the ephemeral range, where services seldom stay.", port);
+        note(book, "ephemeral_port",
+             "Port %u is in the ephemeral range, where services seldom stay.", port);
     for (size_t i = 0; i < ARRAY_LEN(services); i++)
         if (services[i].port == port)
             note(book, "service_port", "Port %u is usually %s.", port, services[i].service);
@@ -74,16 +77,20 @@ static void note_endpoint(struct notebook *book, const struct policy_endpoint *e
     if (is_internal(host))
         note(book, "internal_address", "Host %s is an internal address.", host.ptr);
     if (str_has(host, '*'))
-        note(book, "wildcard_host", "Host %s is a wildcard, so it covers names that nobody has reviewed.", host.ptr);
+        note(book, "wildcard_host",
+             "Host %s is a wildcard, so it covers names that nobody has reviewed.", host.ptr);
     FOR_EACH(entry, e->allowed_ips)
         if (is_internal(entry->text))
-            note(book, "internal_allowed_ips", "allowed_ips has internal addresses: %s.", entry->text.ptr);
+            note(book, "internal_allowed_ips", "allowed_ips has internal addresses: %s.",
+                 entry->text.ptr);
     if (!host.len)
-        note(book, "hostless_allowed_ips", "An endpoint has allowed_ips and no host, so any name matches it.");
+        note(book, "hostless_allowed_ips",
+             "An endpoint has allowed_ips and no host, so any name matches it.");
     FOR_EACH(port, e->ports)
         note_port(book, *port);
     if (e->allow_uninspected_credentials)
-        note(book, "uninspected_credentials", "allow_uninspected_credentials lets keys go where requests are not checked.");
+        note(book, "uninspected_credentials",
+             "allow_uninspected_credentials lets keys go where requests are not checked.");
 }
 
 void risk_add_notes(struct arena *arena, const struct policy_rule *rule, struct risk *risk)

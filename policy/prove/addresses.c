@@ -46,7 +46,8 @@ static void add_kind(struct address_kinds *kinds, struct address_kind kind)
 {
     for (size_t i = 0; i < kinds->count; i++) {
         struct address_kind *known = &kinds->items[i];
-        if (known->private != kind.private || memcmp(known->admitted, kind.admitted, sizeof kind.admitted) != 0)
+        if (known->private != kind.private ||
+            memcmp(known->admitted, kind.admitted, sizeof kind.admitted) != 0)
             continue;
         if (known->doubtful)
             *known = kind;
@@ -55,8 +56,9 @@ static void add_kind(struct address_kinds *kinds, struct address_kind kind)
     kinds->items[kinds->count++] = kind;
 }
 
-static void add_stretch(struct address_kinds *kinds, const struct policy_endpoint *const endpoints[SIDES],
-                        number first, number last)
+static void add_stretch(struct address_kinds *kinds,
+                        const struct policy_endpoint *const endpoints[SIDES], number first,
+                        number last)
 {
     struct address_kind kind = {.address = address_of(first), .doubtful = true};
     enum address_class class =

@@ -12,13 +12,13 @@ static int step_text(int state, uint8_t c)
     static const struct {
         uint8_t state, low, high, next;
     } table[] = {
-        {WHOLE, 0x00, 0x7f, WHOLE},      {WHOLE, 0xc2, 0xdf, ONE_DUE},
-        {WHOLE, 0xe0, 0xe0, AFTER_E0},   {WHOLE, 0xed, 0xed, AFTER_ED},
-        {WHOLE, 0xe1, 0xef, TWO_DUE},    {WHOLE, 0xf0, 0xf0, AFTER_F0},
-        {WHOLE, 0xf1, 0xf3, THREE_DUE},  {WHOLE, 0xf4, 0xf4, AFTER_F4},
-        {ONE_DUE, 0x80, 0xbf, WHOLE},    {TWO_DUE, 0x80, 0xbf, ONE_DUE},
+        {WHOLE, 0x00, 0x7f, WHOLE},       {WHOLE, 0xc2, 0xdf, ONE_DUE},
+        {WHOLE, 0xe0, 0xe0, AFTER_E0},    {WHOLE, 0xed, 0xed, AFTER_ED},
+        {WHOLE, 0xe1, 0xef, TWO_DUE},     {WHOLE, 0xf0, 0xf0, AFTER_F0},
+        {WHOLE, 0xf1, 0xf3, THREE_DUE},   {WHOLE, 0xf4, 0xf4, AFTER_F4},
+        {ONE_DUE, 0x80, 0xbf, WHOLE},     {TWO_DUE, 0x80, 0xbf, ONE_DUE},
         {THREE_DUE, 0x80, 0xbf, TWO_DUE}, {AFTER_E0, 0xa0, 0xbf, ONE_DUE},
-        {AFTER_ED, 0x80, 0x9f, ONE_DUE}, {AFTER_F0, 0x90, 0xbf, TWO_DUE},
+        {AFTER_ED, 0x80, 0x9f, ONE_DUE},  {AFTER_F0, 0x90, 0xbf, TWO_DUE},
         {AFTER_F4, 0x80, 0x8f, TWO_DUE},
     };
     for (size_t i = 0; i < ARRAY_LEN(table); i++)
@@ -32,7 +32,7 @@ static int step_method(int started, uint8_t c)
     if (c == END)
         return started ? started : REFUSED;
     bool token = ascii_is_alnum((char)c) || str_has(STR("!#$%&'*+-.^_`|~"), (char)c);
-    return token && ascii_upper((char)c) == c ? 1 : REFUSED;
+    return token && ascii_upper((char)c) == (char)c ? 1 : REFUSED;
 }
 
 static int step_name(int started, uint8_t c)
@@ -55,11 +55,12 @@ static int step_host(int state, uint8_t c)
         return state == WORD ? state : REFUSED;
     if (c == '.')
         return state == EMPTY ? REFUSED : EMPTY;
-    if (ascii_lower((char)c) != c || !(ascii_is_alnum((char)c) || c == '-' || c == '_'))
+    if (ascii_lower((char)c) != (char)c || !(ascii_is_alnum((char)c) || c == '-' || c == '_'))
         return REFUSED;
     if (state <= DECIMAL && ascii_is_digit((char)c))
         return state == EMPTY && c == '0' ? ZERO : DECIMAL;
-    bool hexadecimal = state == HEXADECIMAL ? ascii_hex_value((char)c) >= 0 : state == ZERO && c == 'x';
+    bool hexadecimal =
+        state == HEXADECIMAL ? ascii_hex_value((char)c) >= 0 : state == ZERO && c == 'x';
     return hexadecimal ? HEXADECIMAL : WORD;
 }
 
@@ -111,7 +112,7 @@ static int step_path(int state, uint8_t c)
 {
     enum part part = (enum part)(state % PARTS);
     int escape = state / PARTS;
-    int digit = ascii_upper((char)c) == c ? ascii_hex_value((char)c) : -1;
+    int digit = ascii_upper((char)c) == (char)c ? ascii_hex_value((char)c) : -1;
     if (escape == 1)
         return digit < 2 ? REFUSED : (int)part + PARTS * (digit < 8 ? digit : 8);
     if (escape) {

@@ -78,7 +78,8 @@ formula logic_glob(struct logic *l, uint32_t variable, bool decoded, enum glob_d
 
 formula logic_literal(struct logic *l, uint32_t variable, struct str text)
 {
-    formula f = intern(l, (struct node){.kind = NODE_GLOB, .variable = variable}, 2 * GLOB_LITERAL, text);
+    formula f =
+        intern(l, (struct node){.kind = NODE_GLOB, .variable = variable}, 2 * GLOB_LITERAL, text);
     struct node *node = node_of(l, f);
     if (f != NEVER && !node->glob) {
         struct glob *glob = ARENA_NEW(&l->arena, struct glob);

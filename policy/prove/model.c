@@ -130,7 +130,8 @@ static formula reaches(struct model *m, size_t index)
     for (size_t i = 0; i < m->addresses.count; i++) {
         const struct address_kind *kind = &m->addresses.items[i];
         if (kind->admitted[index])
-            logic_push(l, ALL(l, logic_range(l, VAR_ADDRESS, i, i), kind->private ? private : public));
+            logic_push(l,
+                       ALL(l, logic_range(l, VAR_ADDRESS, i, i), kind->private ? private : public));
     }
     return ALL(l, side->listed, logic_any(l, from));
 }

@@ -3,13 +3,15 @@
 #include "policy/match.h"
 #include "policy/prove/model.h"
 
-static formula name_matches(struct logic *l, uint32_t variable, const struct policy_pattern *pattern, bool deny)
+static formula name_matches(struct logic *l, uint32_t variable,
+                            const struct policy_pattern *pattern, bool deny)
 {
     return pattern->glob ? logic_glob(l, variable, false, GLOB_DOTTED, pattern->text, pattern->glob)
                          : truth(deny);
 }
 
-static formula choice_matches(struct logic *l, uint32_t variable, const struct policy_choice *choice, bool deny)
+static formula choice_matches(struct logic *l, uint32_t variable,
+                              const struct policy_choice *choice, bool deny)
 {
     size_t from = l->height;
     FOR_EACH(pattern, choice->any)
@@ -18,7 +20,8 @@ static formula choice_matches(struct logic *l, uint32_t variable, const struct p
 }
 
 /* To allow, the set must have members and all must match; to deny, one is enough. */
-static formula members_match(struct logic *l, uint32_t set, const struct policy_choice *choice, bool deny)
+static formula members_match(struct logic *l, uint32_t set, const struct policy_choice *choice,
+                             bool deny)
 {
     formula matches = choice_matches(l, set, choice, deny), some = logic_some(l, set, matches);
     return deny ? some : ALL(l, some, negate(logic_some(l, set, negate(matches))));
@@ -41,7 +44,8 @@ formula model_method(struct logic *l, struct str wanted)
     if (str_eq(wanted, STR("*")))
         return ALWAYS;
     if (str_eq_nocase(wanted, STR("GET")))
-        return ANY(l, logic_literal(l, VAR_METHOD, STR("GET")), logic_literal(l, VAR_METHOD, STR("HEAD")));
+        return ANY(l, logic_literal(l, VAR_METHOD, STR("GET")),
+                   logic_literal(l, VAR_METHOD, STR("HEAD")));
     AUTO_FREE char *upper = mem_cstr(wanted);
     for (size_t i = 0; i < wanted.len; i++)
         upper[i] = ascii_upper(upper[i]);
@@ -90,7 +94,8 @@ static formula method_matches(const struct reading *r, struct str wanted)
 
 static formula frame_matches(const struct reading *r, struct str wanted)
 {
-    return truth(match_method(wanted, r->shape.carrier == CARRIER_TEXT ? STR(WEBSOCKET_TEXT) : STR("GET")));
+    return truth(
+        match_method(wanted, r->shape.carrier == CARRIER_TEXT ? STR(WEBSOCKET_TEXT) : STR("GET")));
 }
 
 static formula http_matches(const struct reading *r, const struct policy_matcher *m, bool deny,
@@ -148,7 +153,9 @@ static formula graphql_matches(const struct reading *r, const struct policy_endp
     if (r->shape.kind == CONTENT_PERSISTED)
         return persisted_matches(r, e, m, deny);
     const struct policy_choice fields = {.any = {m->fields.items, m->fields.count}};
-    formula name = m->operation_name.text.len ? name_matches(l, VAR_OPERATION_NAME, &m->operation_name, deny) : ALWAYS;
+    formula name = m->operation_name.text.len
+                       ? name_matches(l, VAR_OPERATION_NAME, &m->operation_name, deny)
+                       : ALWAYS;
     formula roots = m->fields.count ? members_match(l, VAR_FIELDS, &fields, deny) : ALWAYS;
     return ALL(l, type_is(l, m->operation_type), name, roots);
 }
@@ -192,7 +199,8 @@ static formula mcp_matches(const struct reading *r, const struct policy_matcher 
     }
     if (!mcp_method_is_glob(m))
         return m->method.len ? calls(r, m->method) : truth(deny);
-    formula method = name_matches(l, VAR_RPC_METHOD, &(struct policy_pattern){m->method, m->tools_method}, deny);
+    formula method =
+        name_matches(l, VAR_RPC_METHOD, &(struct policy_pattern){m->method, m->tools_method}, deny);
     return ALL(l, method, deny ? ALWAYS : is_core_method(r));
 }
 
@@ -240,7 +248,8 @@ formula model_shape(const struct reading *r, const struct policy_endpoint *selec
 {
     struct logic *l = r->logic;
     if (r->shape.carrier != CARRIER_HTTP)
-        return selected->protocol == PROTOCOL_WEBSOCKET ? logic_literal(l, VAR_METHOD, STR("GET")) : NEVER;
+        return selected->protocol == PROTOCOL_WEBSOCKET ? logic_literal(l, VAR_METHOD, STR("GET"))
+                                                        : NEVER;
     if (selected->protocol == PROTOCOL_GRAPHQL && is_graphql(r)) {
         formula get = is_sent(r, STR("GET"), selected->graphql_max_body_bytes);
         return ANY(l, get, is_sent(r, STR("POST"), selected->graphql_max_body_bytes));

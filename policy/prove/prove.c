@@ -45,9 +45,15 @@ static bool check_identity(struct inquiry *q, const char *field, const struct po
         (is_root(candidate) && is_root(boundary)))
         return false;
     if (is_root(candidate))
-        return exceed(q, (struct proof){.domain = DOMAIN_PROCESS, .field = field, .boundary = boundary, .candidate = candidate});
+        return exceed(q, (struct proof){.domain = DOMAIN_PROCESS,
+                                        .field = field,
+                                        .boundary = boundary,
+                                        .candidate = candidate});
     doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
-          arena_printf(q->arena, "process.%s is '%.80s' but '%.80s' in the boundary, and what each may do depends on the host; make them equal", field, candidate, boundary));
+          arena_printf(q->arena,
+                       "process.%s is '%.80s' but '%.80s' in the boundary, and what each may do "
+                       "depends on the host; make them equal",
+                       field, candidate, boundary));
     return false;
 }
 
@@ -61,7 +67,9 @@ static bool check_process(struct inquiry *q)
 static bool check_landlock(struct inquiry *q)
 {
     return q->candidate->landlock.compatibility < q->boundary->landlock.compatibility &&
-           exceed(q, (struct proof){.domain = DOMAIN_LANDLOCK, .boundary = "hard_requirement", .candidate = "best_effort"});
+           exceed(q, (struct proof){.domain = DOMAIN_LANDLOCK,
+                                    .boundary = "hard_requirement",
+                                    .candidate = "best_effort"});
 }
 
 static bool check_paths(struct inquiry *q, bool implied)
@@ -80,12 +88,13 @@ static void check_workdir(struct inquiry *q)
 {
     if (q->candidate->filesystem.include_workdir && !q->boundary->filesystem.include_workdir)
         doubt(q, PROOF_UNSUPPORTED, "unresolved_workdir",
-              "the candidate makes the work directory writable, wherever it is, and the boundary does not; "
+              "the candidate makes the work directory writable, wherever it is, and the boundary "
+              "does not; "
               "set 'include_workdir: false' and list the directory");
 }
 
-static const struct policy_middleware *missing_middleware(const struct policy *from, const struct policy *in,
-                                                          bool built_in_counts)
+static const struct policy_middleware *
+missing_middleware(const struct policy *from, const struct policy *in, bool built_in_counts)
 {
     FOR_EACH(m, from->middlewares) {
         bool found = !built_in_counts && str_eq(m->middleware, STR("openshell/regex"));
@@ -104,7 +113,10 @@ static void check_middlewares_shared(struct inquiry *q)
                                             ?: missing_middleware(q->candidate, q->boundary, false);
     if (m)
         doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
-              arena_printf(q->arena, "what middleware '%.*s' does cannot be compared; write it alike in both policies", STR_ARG(str_head(m->key, 80))));
+              arena_printf(
+                  q->arena,
+                  "what middleware '%.*s' does cannot be compared; write it alike in both policies",
+                  STR_ARG(str_head(m->key, 80))));
 }
 
 static bool visit(void *context, const struct destination *destination)
@@ -119,7 +131,10 @@ static bool visit(void *context, const struct destination *destination)
     const struct policy_endpoint *e = q->proof.reason ? NULL : compare_options(&q->comparison);
     if (e)
         doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
-              arena_printf(q->arena, "the candidate's endpoint at line %u has credential options or a protocol (sql) that cannot be compared; write them in the boundary too", e->at.line));
+              arena_printf(q->arena,
+                           "the candidate's endpoint at line %u has credential options or a "
+                           "protocol (sql) that cannot be compared; write them in the boundary too",
+                           e->at.line));
     return false;
 }
 
@@ -131,12 +146,15 @@ static bool check_network(struct inquiry *q, const struct prove_limits *limits)
         .solver = &c->model.solver, .policies = c->policies, .visit = visit, .context = q});
     const struct budget *budget = &c->model.logic->budget;
     if (budget->stopped)
-        doubt(q, PROOF_INCONCLUSIVE, "solver_timeout", "the check ran out of time; allow more, or simplify the globs");
+        doubt(q, PROOF_INCONCLUSIVE, "solver_timeout",
+              "the check ran out of time; allow more, or simplify the globs");
     if (budget->spent)
-        doubt(q, PROOF_INCONCLUSIVE, "resource_limit", "the policies are too involved to compare; use fewer wildcards on one host");
+        doubt(q, PROOF_INCONCLUSIVE, "resource_limit",
+              "the policies are too involved to compare; use fewer wildcards on one host");
     if (c->spoiled)
         doubt(q, PROOF_INCONCLUSIVE, "invalid_witness",
-              "the only difference found could not be confirmed, as with a name or path too long to send; remove such rules");
+              "the only difference found could not be confirmed, as with a name or path too long "
+              "to send; remove such rules");
     compare_close(c);
     return exceeds;
 }
@@ -144,7 +162,8 @@ static bool check_network(struct inquiry *q, const struct prove_limits *limits)
 struct proof prove_within(struct arena *arena, const struct policy *candidate,
                           const struct policy *boundary, const struct prove_limits *limits)
 {
-    struct inquiry q = {.arena = arena, .candidate = candidate, .boundary = boundary, .proof.result = PROOF_WITHIN};
+    struct inquiry q = {
+        .arena = arena, .candidate = candidate, .boundary = boundary, .proof.result = PROOF_WITHIN};
     /* Network rules bring paths with them, and are the better thing to point at. */
     if (check_process(&q) || check_landlock(&q) || check_paths(&q, false) ||
         check_network(&q, limits) || check_paths(&q, true))

@@ -20,7 +20,8 @@ static bool request_passes(const struct witness *w, const struct gates *gates,
     return verdict.pass;
 }
 
-bool witness_passes(const struct witness *w, const struct gates *gates, enum policy_protocol *selected)
+bool witness_passes(const struct witness *w, const struct gates *gates,
+                    enum policy_protocol *selected)
 {
     struct gate_call call = {w->chain.items, w->chain.count, &w->host, w->port};
     struct connect_verdict verdict = gate_connect(gates, &call);
@@ -87,7 +88,8 @@ static void add_details(const struct witness *w, struct json out)
     if (w->parameters.count) {
         struct json parameters = json_add_object(out, "query_params");
         FOR_EACH(parameter, w->parameters)
-            add_list(parameters, parameter->key.len ? parameter->key.ptr : "", parameter->values.items, parameter->values.count);
+            add_list(parameters, parameter->key.len ? parameter->key.ptr : "",
+                     parameter->values.items, parameter->values.count);
     } else if (w->query.len) {
         json_add_str(out, "unreadable_query", w->query);
     }
@@ -104,7 +106,8 @@ void witness_json(const struct witness *w, struct json out)
     json_add_text(out, "destination_ip", address_format(&w->address, address));
     json_add_bool(out, "trusted_gateway", w->door);
     json_add_int(out, "port", w->port);
-    json_add_text(out, "protocol", w->depth == WITNESS_REQUEST ? policy_protocol_name(w->protocol) : "l4");
+    json_add_text(out, "protocol",
+                  w->depth == WITNESS_REQUEST ? policy_protocol_name(w->protocol) : "l4");
     add_or_null(out, "method", w->method);
     add_or_null(out, "path", w->path);
     add_details(w, out);
