@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "drivers/engine/entry.h"
 #include "plugins/script.h"
 #include "warden/transfer.h"
 #include "warden/warden.h"
@@ -22,6 +23,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     if (argc > 1 && strcmp(argv[1], "warden") == 0)
         return warden_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], ENTRY_COMMAND) == 0)
+        return entry_main();
     if (argc > 1 && strcmp(argv[1], "script-host") == 0)
         return script_host_main();
     if (argc > 1 && strcmp(argv[1], "transfer") == 0)

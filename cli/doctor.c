@@ -92,11 +92,11 @@ static void on_timeout(struct timer *timer)
               "the sandbox does not answer; look for a hung network file system");
 }
 
-static bool try_fence(const struct driver *driver, const struct spec *spec, struct err *err)
+static bool try_fence(const struct driver *driver, const struct spec *spec, struct sandbox box,
+                      struct err *err)
 {
     static const struct channel_handler handler = {on_message, on_lost};
     struct trial trial = {.patience = {.fire = on_timeout}, .spec = spec, .err = err};
-    struct sandbox box = {0};
     if (!loop_init(&trial.loop, err))
         return false;
     if (driver->start(spec, &box, err))
@@ -113,12 +113,13 @@ static bool try_fence(const struct driver *driver, const struct spec *spec, stru
 }
 
 /* With the current folder if it can be shared, since its file system matters when root runs. */
-static bool plan_trial(struct arena *arena, const struct settings *settings, struct spec *spec,
+static bool plan_trial(struct arena *arena, struct spec_request request, struct spec *spec,
                        struct err *err)
 {
     AUTO_POLICY const struct policy *policy = policy_default();
     AUTO_FREE char *here = getcwd(NULL, 0);
-    struct spec_request request = {.policy = policy, .settings = *settings, .workdir = here};
+    request.policy = policy;
+    request.workdir = here;
     struct err unshareable;
     if (spec_plan(&request, arena, spec, &unshareable))
         return true;
@@ -174,7 +175,10 @@ static bool check_all(struct args *args, struct err *err)
     passed("Driver", driver->name);
 
     struct spec spec;
-    if (!plan_trial(arena, &settings, &spec, err) || !try_fence(driver, &spec, err))
+    struct spec_request request = {.settings = settings};
+    struct sandbox box = {0};
+    if ((driver->prepare && !driver->prepare(&request, arena, &box, err)) ||
+        !plan_trial(arena, request, &spec, err) || !try_fence(driver, &spec, box, err))
         return false;
     passed("Command", "ran under Landlock and seccomp");
     return true;

@@ -21,6 +21,7 @@ struct sandbox {
     void *context;
 
     /* The driver's own. */
+    void *prepared;
     pid_t process;
     int memory_events;
     bool failed;
@@ -36,6 +37,10 @@ struct driver {
      * stderr. Otherwise it is an id that an earlier call gave. */
     bool (*find_image)(struct arena *arena, const char *name, bool fetch, struct image *out,
                        struct err *err);
+    /* Optional: does what must come before planning, and completes the request. It may block. What
+     * it began ends with the caller, unless `start` follows. */
+    bool (*prepare)(struct spec_request *request, struct arena *arena, struct sandbox *box,
+                    struct err *err);
     /* Begins to build the fence and returns without waiting for it. The warden runs only once
      * all of spec is enforced. Afterwards the caller may free spec and give up every privilege:
      * the other calls only use the descriptors and wait for a child. The fence ends when the
@@ -55,6 +60,7 @@ struct driver {
 };
 
 extern const struct driver driver_bwrap;
+extern const struct driver driver_docker, driver_podman;
 
 /* In the order of preference; ends with NULL. */
 extern const struct driver *const drivers[];

@@ -4,6 +4,7 @@
 #include "policy/policy.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { DEFAULT_ID = 1000 };
 
@@ -157,8 +158,8 @@ static void choose_user(const struct spec_request *request, struct spec *spec)
 {
     const struct policy_process *process = &request->policy->process;
     struct image_config image = request->image ? request->image->config : (struct image_config){0};
-    spec->uid = first_id(process->run_as_user.id, image.uid);
-    spec->gid = first_id(process->run_as_group.id, image.gid);
+    spec->uid = first_id(process->run_as_user.id, request->as_caller ? geteuid() : image.uid);
+    spec->gid = first_id(process->run_as_group.id, request->as_caller ? getegid() : image.gid);
     spec->user = image.user && spec->uid == image.uid ? image.user : "sandbox";
 }
 

@@ -63,6 +63,7 @@ struct spec {
     struct spec_entry *entries;
     size_t entry_count;
     uint32_t uid, gid;
+    uint32_t stand_in; /* its id on the host if root starts it; a driver may set this */
     const char *user;
     const char *home;       /* private and writable */
     const char *workdir;    /* where jobs start: `home` if the policy shares no work directory */
@@ -81,6 +82,7 @@ struct spec_request {
     struct spec_limits limits;
     struct settings settings;
     const char *workdir; /* an absolute host path, shared under its real name; or NULL */
+    bool as_caller;      /* the workload has the caller's ids, unless the policy names others */
     /* A host folder that keeps what may be written under /sandbox; or NULL. With no `workdir`,
      * /sandbox is the work directory. */
     const char *storage;

@@ -174,9 +174,11 @@ bool fence_start(struct supervisor *s, struct err *err)
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
     };
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
-    if (!spec_plan(&request, &s->arena, &s->spec, err))
+    const struct driver *driver = s->config->driver;
+    if ((driver->prepare && !driver->prepare(&request, &s->arena, &s->box, err)) ||
+        !spec_plan(&request, &s->arena, &s->spec, err))
         return false;
-    s->fenced = s->config->driver->start(&s->spec, &s->box, err);
+    s->fenced = driver->start(&s->spec, &s->box, err);
     return s->fenced;
 }
 

@@ -4,23 +4,23 @@
 
 #include "base/file.h"
 #include "drivers/bwrap/tree.h"
+#include "drivers/program.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Never PATH, which often has folders that a workload can write, such as node_modules/.bin. */
 const char *bwrap_find(struct err *err)
 {
-    static const char *const places[] = {"/usr/local/bin/bwrap", "/usr/bin/bwrap", "/bin/bwrap",
-                                         "/run/current-system/sw/bin/bwrap"};
-    for (size_t i = 0; i < ARRAY_LEN(places); i++)
-        if (access(places[i], X_OK) == 0)
-            return places[i];
-    err_set(err, "there is no bwrap in /usr/bin or /usr/local/bin; install the bubblewrap "
-                 "package, as with 'apt install bubblewrap'");
-    return NULL;
+    static struct arena arena;
+    static const char *path;
+    if (!path)
+        path = program_find(&arena, "bwrap");
+    if (!path)
+        err_set(err, "there is no bwrap in /usr/bin or /usr/local/bin; install the bubblewrap "
+                     "package, as with 'apt install bubblewrap'");
+    return path;
 }
 
 static bool bwrap_probe(const struct settings *settings, struct err *err)
@@ -44,8 +44,8 @@ bool bwrap_run(const struct spec *spec, const struct keeper_program *program, st
 {
     *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context,
                             .memory_events = -1};
-    const char *bwrap = bwrap_find(err);
-    if (!bwrap)
+    const char *bwrap = program->arguments ? bwrap_find(err) : NULL;
+    if (program->arguments && !bwrap)
         return false;
     if (spec->uid > INT32_MAX || spec->gid > INT32_MAX)
         return fail(err,

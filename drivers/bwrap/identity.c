@@ -18,10 +18,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* An id that distributions reserve and systemd leaves unused, yet that fits the 65536 ids of a
- * container. Daemons share `nobody`, and could reach into the fence as that user. */
-enum { STAND_IN = 65529 };
-
 static bool write_setting(const char *path, const char *text)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -90,19 +86,16 @@ bool identity_raise_loopback(void)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &up) == 0 && ioctl(fd, SIOCSIFADDR, &alias) == 0;
 }
 
-static bool enter_namespaces(const struct identity *identity, struct err *err)
+bool identity_map(const struct identity *identity, uid_t uid, gid_t gid)
 {
-    uid_t uid = geteuid();
-    gid_t gid = getegid();
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET) < 0)
-        return refused("unshare", err);
-
     /* A process that is not dumpable may not open its own maps. */
-    bool mapped = prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
-                  write_map("/proc/self", "uid_map", identity->uid, uid) &&
-                  write_map("/proc/self", "gid_map", identity->gid, gid);
-    if (!mapped || prctl(PR_SET_DUMPABLE, 0) < 0)
-        return refused("mapping the user", err);
+    return prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
+           write_map("/proc/self", "uid_map", identity->uid, uid) &&
+           write_map("/proc/self", "gid_map", identity->gid, gid) && prctl(PR_SET_DUMPABLE, 0) == 0;
+}
+
+bool identity_prepare_network(struct err *err)
+{
     if (!identity_raise_loopback())
         return refused("raising loopback", err);
     if (!write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
@@ -113,16 +106,29 @@ static bool enter_namespaces(const struct identity *identity, struct err *err)
     return true;
 }
 
-static bool can_stand_in(void)
+static bool enter_namespaces(const struct identity *identity, struct err *err)
 {
-    setfsuid(STAND_IN);
-    return setfsuid(0) == STAND_IN;
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET) < 0)
+        return refused("unshare", err);
+    if (!identity_map(identity, uid, gid))
+        return refused("mapping the user", err);
+    return identity_prepare_network(err);
+}
+
+static bool can_stand_in(uid_t id)
+{
+    setfsuid(id);
+    return (uid_t)setfsuid(0) == id;
 }
 
 bool identity_begin(struct identity *identity, struct err *err)
 {
     bool root = geteuid() == 0;
-    identity->stands_in = root && can_stand_in();
+    if (!identity->stand_in)
+        identity->stand_in = IDENTITY_STAND_IN;
+    identity->stands_in = root && can_stand_in(identity->stand_in);
     identity->lender = -1;
     if (identity->stands_in)
         return true;
@@ -142,7 +148,7 @@ static int exit_at_once(void *unused)
 
 /* A user namespace in which the owner is the stand-in. A child that has exited, and is not yet
  * reaped, serves to name it. */
-static int make_lender(const struct stat *owner)
+static int make_lender(const struct stat *owner, uid_t stand_in)
 {
     _Alignas(16) char stack[16384];
     pid_t child =
@@ -152,8 +158,8 @@ static int make_lender(const struct stat *owner)
     char process[32], namespace[64];
     (void)snprintf(process, sizeof process, "/proc/%d", child);
     (void)snprintf(namespace, sizeof namespace, "%s/ns/user", process);
-    bool mapped = write_map(process, "uid_map", owner->st_uid, STAND_IN) &&
-                  write_map(process, "gid_map", owner->st_gid, STAND_IN);
+    bool mapped = write_map(process, "uid_map", owner->st_uid, stand_in) &&
+                  write_map(process, "gid_map", owner->st_gid, stand_in);
     int lender = mapped ? open(namespace, O_RDONLY | O_CLOEXEC) : -1;
     waitpid(child, NULL, (int)__WCLONE);
     return lender;
@@ -169,7 +175,7 @@ bool identity_lend(struct identity *identity, int mount, const char *path, struc
     if (identity->lender < 0 || owner.st_uid != identity->lender_uid ||
         owner.st_gid != identity->lender_gid) {
         fd_close(&identity->lender);
-        identity->lender = make_lender(&owner);
+        identity->lender = make_lender(&owner, identity->stand_in);
         identity->lender_uid = owner.st_uid;
         identity->lender_gid = owner.st_gid;
         if (identity->lender < 0)
@@ -189,8 +195,8 @@ bool identity_finish(struct identity *identity, struct err *err)
     fd_close(&identity->lender);
     if (!identity->stands_in)
         return true;
-    if (setgroups(0, NULL) < 0 || setresgid(STAND_IN, STAND_IN, STAND_IN) < 0 ||
-        setresuid(STAND_IN, STAND_IN, STAND_IN) < 0)
+    uid_t id = identity->stand_in;
+    if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0)
         return fail(err,
                     "root cannot switch to an unprivileged user here (%s); start Ultari as "
                     "an ordinary user",

@@ -5,10 +5,15 @@
 
 #include <sys/types.h>
 
+/* An id that distributions reserve and systemd leaves unused, yet that fits the 65536 ids of a
+ * container. Daemons share `nobody`, and could reach into the fence as that user. */
+enum { IDENTITY_STAND_IN = 65529 };
+
 struct identity {
     /* Set by the caller: the ids inside, which bwrap keeps. */
     uid_t uid;
     gid_t gid;
+    uid_t stand_in; /* 0 for the usual */
 
     /* Started by root: the fence runs as a stand-in user, to whom writable folders are lent. */
     bool stands_in;
@@ -28,6 +33,12 @@ MUST_USE bool identity_lend(struct identity *identity, int mount, const char *pa
 /* Afterwards the process has no privilege on the host, and user, mount and network namespaces of
  * its own, with loopback up. */
 MUST_USE bool identity_finish(struct identity *identity, struct err *err);
+
+/* In a new user namespace: shows the ids that the process had outside as the identity's. Sets
+ * errno. */
+MUST_USE bool identity_map(const struct identity *identity, uid_t uid, gid_t gid);
+/* In a new network namespace: raises loopback and opens the low ports. */
+MUST_USE bool identity_prepare_network(struct err *err);
 
 /* The fence's only network. Sets errno. */
 MUST_USE bool identity_raise_loopback(void);

@@ -5,6 +5,8 @@
 #include "base/signals.h"
 #include "drivers/bwrap/guard.h"
 #include "drivers/bwrap/late_files.h"
+#include "drivers/bwrap/mounts.h"
+#include "drivers/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +24,7 @@ struct keeper {
     int reports, signals;
     int complaints; /* the stderr of bwrap and the warden */
     pid_t bwrap;
+    int owner, process; /* in its place; else -1 */
     const struct keeper_program *program;
     const struct cgroup *cgroup;
     struct tree tree;
@@ -129,6 +133,23 @@ static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, s
                               bwrap, strerror(errno));
 }
 
+static bool hand_over(struct keeper *keeper, int channel, struct err *err)
+{
+    int ends[2];
+    AUTO_CLOSE int tree = mount_follow(TREE_ROOT);
+    if (tree < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "cannot finish the sandbox's mounts");
+    keeper->complaints = ends[0];
+    AUTO_CLOSE int complaints = ends[1];
+    const uint32_t ids[] = {keeper->tree.spec->uid, keeper->tree.spec->gid};
+    const int fds[KEEPER_HANDED_COUNT] = {[KEEPER_HANDED_TREE] = tree,
+                                          [KEEPER_HANDED_CHANNEL] = channel,
+                                          [KEEPER_HANDED_COMPLAINTS] = complaints};
+    return handover_send(keeper->owner, (struct str){(const char *)ids, sizeof ids}, fds,
+                         ARRAY_LEN(fds)) ||
+           fail_errno(err, "cannot hand over the sandbox's mounts");
+}
+
 /* False if the supervisor has let go. */
 static bool take_request(struct keeper *keeper)
 {
@@ -146,23 +167,40 @@ static bool take_request(struct keeper *keeper)
 static bool keep(struct keeper *keeper, struct err *err)
 {
     for (;;) {
-        struct pollfd fds[] = {{keeper->reports, POLLIN, 0}, {keeper->signals, POLLIN, 0}};
+        struct pollfd fds[] = {{keeper->reports, POLLIN, 0},
+                               {keeper->signals, POLLIN, 0},
+                               {keeper->process, POLLIN, 0}};
         struct signalfd_siginfo info = {.ssi_signo = SIGIO};
         if ((poll(fds, ARRAY_LEN(fds), guard_timeout(&keeper->guard)) < 0 && errno != EINTR) ||
             (fds[1].revents && read(keeper->signals, &info, sizeof info) < 0))
             return fail_errno(err, "cannot watch over the sandbox");
-        if (info.ssi_signo != SIGIO || (fds[0].revents && !take_request(keeper)))
+        if (info.ssi_signo != SIGIO || fds[2].revents || (fds[0].revents && !take_request(keeper)))
             return true;
         if (!guard_review(&keeper->guard, err))
             return false;
     }
 }
 
+void keeper_kill(int process)
+{
+    if (process >= 0 && syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) == 0)
+        handover_await(process);
+}
+
+static _Noreturn void leave(const struct keeper *keeper, int status)
+{
+    if (keeper->owner >= 0 && shutdown(keeper->owner, SHUT_WR) == 0)
+        handover_await(keeper->owner);
+    _exit(status);
+}
+
 /* The warden is in bwrap's process group, and falls to the keeper. By the time it can be reaped,
  * all else in its PID namespace is dead. */
-static void end_processes(pid_t bwrap)
+static void end_processes(const struct keeper *keeper)
 {
-    kill(-bwrap, SIGKILL);
+    keeper_kill(keeper->process);
+    if (keeper->bwrap > 0)
+        kill(-keeper->bwrap, SIGKILL);
     while (wait(NULL) > 0 || errno == EINTR)
         continue;
 }
@@ -215,21 +253,23 @@ void keeper_run(const struct spec *spec, const char *bwrap, const struct keeper_
                 const struct cgroup *cgroup, int channel, int reports)
 {
     struct keeper keeper = {.reports = reports, .program = program, .cgroup = cgroup};
+    keeper.owner = bwrap ? -1 : program->fds[0];
+    keeper.process = bwrap ? -1 : program->fds[1];
     keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
     struct err err;
     if (!detach(&keeper, channel, &err) || !leave_sweeper(&keeper, channel, &err) ||
         !tree_build(&keeper.tree, spec, &err) || !guard_start(&keeper.guard, &err) ||
-        !start_bwrap(&keeper, bwrap, channel, &err)) {
+        !(bwrap ? start_bwrap(&keeper, bwrap, channel, &err) : hand_over(&keeper, channel, &err))) {
         send_report(&keeper, KEEPER_FAILURE, err.text);
-        _exit(EXIT_FAILURE);
+        leave(&keeper, EXIT_FAILURE);
     }
     fd_close(&channel);
 
     bool kept = keep(&keeper, &err);
-    end_processes(keeper.bwrap);
+    end_processes(&keeper);
     if (!kept || !check_complaints(keeper.complaints, &err))
         send_report(&keeper, KEEPER_FAILURE, err.text);
     if (!guard_finish(&keeper.guard, &err))
         send_notice(&keeper, err.text);
-    _exit(EXIT_SUCCESS);
+    leave(&keeper, EXIT_SUCCESS);
 }

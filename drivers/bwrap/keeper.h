@@ -17,7 +17,8 @@ enum { KEEPER_MAX_REPORT = 8192 };
 
 enum { KEEPER_MAX_FDS = 8, KEEPER_FIRST_FD = 16 };
 
-/* What bwrap runs as PID 1, and on which mounts. */
+/* What bwrap runs as PID 1, and on which mounts. With no arguments there is no bwrap: PID 1 exists
+ * already, and the first two descriptors are a socket to its owner and a pidfd of it. */
 struct keeper_program {
     const char *const *arguments; /* the end of bwrap's own; ends with NULL */
     /* It inherits these under their numbers, none of which is below KEEPER_FIRST_FD. */
@@ -26,6 +27,13 @@ struct keeper_program {
     /* Optional: runs once the tree is built, with the right to mount. Sets errno. */
     bool (*prepare)(const struct keeper_program *program);
 };
+
+/* Such an owner gets these (drivers/handover.h), with the spec's uid and gid. The keeper shuts the
+ * socket down when the fence has ended, and waits for the owner to close it. */
+enum { KEEPER_HANDED_TREE, KEEPER_HANDED_CHANNEL, KEEPER_HANDED_COMPLAINTS, KEEPER_HANDED_COUNT };
+
+/* Kills the PID 1 behind a pidfd, and waits until all in its namespace is dead. Ignores -1. */
+void keeper_kill(int process);
 
 /* Call it in a new child. `channel` goes to the warden. The end of input on `reports`, a
  * SOCK_SEQPACKET socket, ends the fence. */

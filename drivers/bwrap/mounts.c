@@ -26,6 +26,15 @@ int mount_clone(int source, enum mount_access access)
     return mount >= 0 && change(mount, attr) ? fd_take(&mount) : -1;
 }
 
+int mount_follow(const char *path)
+{
+    AUTO_CLOSE int mount =
+        (int)syscall(SYS_open_tree, AT_FDCWD, path, OPEN_TREE_CLONE | O_CLOEXEC | AT_RECURSIVE);
+    return mount >= 0 && change(mount, (struct mount_attr){.propagation = MS_SLAVE})
+               ? fd_take(&mount)
+               : -1;
+}
+
 bool mount_map_ids(int mount, int user_namespace)
 {
     return change(mount, (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP,

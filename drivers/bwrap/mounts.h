@@ -10,6 +10,9 @@ enum mount_access { MOUNT_READ_ONLY, MOUNT_WRITABLE, MOUNT_DEVICE };
  * and mounts neither reach it from the original nor leave it. -1 on failure. */
 MUST_USE int mount_clone(int source, enum mount_access access);
 
+/* A detached copy of a shared mount and all beneath it, which later mounts there reach too. */
+MUST_USE int mount_follow(const char *path);
+
 /* Shows the ids of a detached mount as the user namespace maps them. */
 MUST_USE bool mount_map_ids(int mount, int user_namespace);
 

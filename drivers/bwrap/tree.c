@@ -278,7 +278,7 @@ bool tree_build(struct tree *tree, const struct spec *spec, struct err *err)
 {
     *tree = (struct tree){.spec = spec};
     tree->shares = arena_alloc(&tree->arena, spec->entry_count, sizeof *tree->shares);
-    struct identity identity = {.uid = spec->uid, .gid = spec->gid};
+    struct identity identity = {.uid = spec->uid, .gid = spec->gid, .stand_in = spec->stand_in};
     struct extras extras;
     if (!identity_begin(&identity, err) || !borrow_all(tree, &identity, &extras, err) ||
         !identity_finish(&identity, err))

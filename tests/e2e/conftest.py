@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import layout
+from rig import drivers, layout
 from rig.certificates import Authority
 from rig.inside import Inside
 from rig.origin import Origin
@@ -26,10 +26,17 @@ from rig.tcp import TcpServer
 
 
 @pytest.fixture
-def ultari(tmp_path):
+def ultari(tmp_path, driver):
     """The executable, with its own state, home and work directory; see rig/product.py."""
     with closing(Ultari(tmp_path)) as instance:
+        drivers.use(instance, driver)
         yield instance
+
+
+@pytest.fixture
+def driver():
+    """The mark `drivers` gives others."""
+    return "bwrap"
 
 
 @pytest.fixture
@@ -114,6 +121,11 @@ def pytest_addoption(parser):
 def pytest_configure():
     if not Path(__file__).is_relative_to(layout.CHECKOUT) or not layout.SOCKET_FACTORY.exists():
         raise pytest.UsageError("these tests need the rig; start them with tests/e2e/run")
+
+
+def pytest_generate_tests(metafunc):
+    if marker := metafunc.definition.get_closest_marker("drivers"):
+        metafunc.parametrize("driver", drivers.parameters(marker.args or drivers.DRIVERS))
 
 
 def pytest_collection_modifyitems(config, items):

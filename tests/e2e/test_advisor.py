@@ -46,6 +46,7 @@ def test_the_guide_is_there_from_the_start_under_any_policy(ultari, shared):
     assert "/v1/proposals" in shown and "\nsandbox:x:" in shown
 
 
+@pytest.mark.drivers
 def test_the_guide_arrives_in_a_running_sandbox_and_etc_stays_as_it_was(ultari, origin):
     listing = "cd /etc && find . -path ./openshell -prune -o -printf '%p %y %l\n' 2>&1 | sort"
     listing += "; cat resolv.conf passwd os-release"

@@ -271,6 +271,7 @@ def test_notices_that_pile_up_are_announced_once(ultari, desk):
     wait_until(lambda: told.read_text() == "1\n5\n", "the second notice")
 
 
+@pytest.mark.drivers
 def test_a_run_lists_its_drafts_and_export_keeps_them(ultari, origin):
     script = f"curl -sf https://{A}/ && curl -sf -d x https://{B}/up"
     first = ultari.sh(script.replace("&&", ";"), policy=allow(B, **READ_ONLY))

@@ -68,6 +68,7 @@ def test_a_command_that_signals_its_parent_harms_only_itself(ultari, kernel, sig
     assert ultari.exec("echo", "alive").ok() == "alive\n"
 
 
+@pytest.mark.drivers
 def test_it_is_confined_and_identified(box):
     assert "Seccomp:\t2" in box.exec("cat", "/proc/self/status").ok()
     assert box.exec("ls", box.state).returncode != 0

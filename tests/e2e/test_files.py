@@ -13,6 +13,7 @@ from rig.policies import policy as network_policy
 from rig.product import wait_until
 
 
+@pytest.mark.drivers
 def test_the_work_directory_is_shared_live(ultari):
     (ultari.work / "in").write_text("from the host\n")
     output = ultari.sh("pwd; cat in; mkdir -p a/b; echo out > a/b/out").ok()
@@ -21,6 +22,7 @@ def test_the_work_directory_is_shared_live(ultari):
     assert (made.st_uid, made.st_gid) == (os.geteuid(), os.getegid())
 
 
+@pytest.mark.drivers
 def test_only_listed_paths_exist(ultari):
     (ultari.home / "diary").write_text("private")
     top = set(ultari.run("ls", "/").ok().split())
@@ -30,6 +32,7 @@ def test_only_listed_paths_exist(ultari):
     assert ultari.run("ls", "/.openshell").returncode != 0
 
 
+@pytest.mark.drivers
 def test_only_private_and_shared_folders_are_writable(ultari):
     places = ["/", "/etc", "/usr", "/run", "/dev", "/var/log", "/sandbox", ultari.folder]
     script = 'for d in "$@" /tmp /dev/shm ~; do touch $d/new 2>/dev/null && echo $d; done'
@@ -46,6 +49,7 @@ def test_private_folders_follow_the_policy(ultari):
     assert ultari.sh(script, *places, policy=policy).ok() == "/sandbox\n/var/log\n/run\n"
 
 
+@pytest.mark.drivers
 def test_devices(ultari):
     ultari.python("""
         import os
@@ -58,6 +62,7 @@ def test_devices(ultari):
     """).ok()
 
 
+@pytest.mark.drivers
 def test_generated_files(ultari, etc):
     etc("hosts", "10.9.8.7 secret.example\n")
     assert ultari.run("cat", "/etc/resolv.conf").ok() == "nameserver 127.0.0.1\n"
@@ -163,6 +168,7 @@ def test_state_is_never_visible(ultari, access):
     assert ultari.sh(script, state, state.parent, policy=policy).ok() == ""
 
 
+@pytest.mark.drivers
 def test_a_readable_root_still_hides_secrets(ultari):
     (ultari.home / ".ssh").mkdir()
     for name in (".ssh/key", ".ssh/known_hosts", ".netrc", "notes"):

@@ -40,6 +40,7 @@ def which_succeed(ultari, commands, **options):
     return ultari.sh(script, *commands, **options).ok().splitlines()
 
 
+@pytest.mark.drivers
 def test_git_works_but_hooks_and_config_are_read_only(ultari, repository):
     config = (repository / "config").read_text()
     attempts = ["echo >> .git/config", "git config core.pager x", "touch .git/hooks/pre-commit"]
@@ -116,6 +117,7 @@ def test_no_litter_during_a_run_or_after_a_kill(ultari, is_repository):
     assert set(ultari.work.rglob("*")) == before
 
 
+@pytest.mark.drivers
 def test_protection_returns_when_the_host_replaces_a_file(ultari, repository):
     shell = Shell(ultari)
     for value in ("one", "two"):
@@ -137,6 +139,7 @@ def test_an_editor_may_move_the_policy_away_and_write_it_anew(ultari):
     assert shell.finish() == ""
 
 
+@pytest.mark.drivers
 def test_new_hooks_are_set_aside_when_they_appear(ultari):
     ultari.host("git", "init", "-q", "--template=").ok()
     shell = Shell(ultari)

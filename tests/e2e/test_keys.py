@@ -163,6 +163,7 @@ def test_each_event_arrives_before_the_next_is_sent(ultari, origin):
     assert client.wait() == 0
 
 
+@pytest.mark.drivers
 def test_rotating_and_detaching_under_a_running_process(ultari, origin):
     provide(ultari)
     ultari.create("sleep", "999", flags=("--detach", *ATTACHED), policy=allow("other.test")).ok()
@@ -210,6 +211,7 @@ def test_a_stream_from_before_the_attachment_cannot_echo_the_key(ultari, origin)
     assert ultari.logs("after the request began")
 
 
+@pytest.mark.drivers
 def test_variables_and_files_follow_the_attachment(ultari):
     file = {"path": "in/a.toml", "content": "team = '{{config.team}}'", "env_var": "ACME_FILE"}
     provide(ultari, document=profile() | {"files": [file]}, flags=("--config", "team=blue"))

@@ -48,6 +48,7 @@ def await_status(ultari, box, source, status):
     wait_until(settled, f"{source} policy {status}")
 
 
+@pytest.mark.drivers
 def test_a_rule_is_in_force_when_wait_returns(ultari, inside, origin):
     box = inside(policy())
     assert not reaches(box, A)

@@ -105,6 +105,7 @@ def test_an_end_is_known_though_no_gateway_saw_it(ultari):
     assert ultari.sandbox("kept")["exit_code"] == 5
 
 
+@pytest.mark.drivers
 def test_losing_the_supervisor_ends_the_workload_and_start_recovers(ultari, origin):
     ultari.create(*sh(f"setsid sleep 99 & {FETCHING}"), policy=allow(HOST)).ok()
     await_more_traffic(ultari)

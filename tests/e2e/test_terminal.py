@@ -39,6 +39,7 @@ def expect_status(shell, code):
     shell.expect("host> ")
 
 
+@pytest.mark.drivers
 def test_command_gets_a_fresh_pty_like_ours(terminal):
     modes = terminal.modes()
     modes[6][termios.VERASE] = b"\x08"

@@ -9,8 +9,9 @@ import subprocess
 import sys
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 
-from rig import layout, linux, mounts, network
+from rig import cgroups, engines, layout, linux, mounts, network
 
 USERS = ("user", "root")
 
@@ -19,6 +20,7 @@ USERS = ("user", "root")
 class Lane:
     pid: int
     output: int  # a pipe carrying the command's stdout and stderr
+    groups: dict
 
     def show_output(self):
         """Copies the output to ours as it comes, and returns it all."""
@@ -30,7 +32,9 @@ class Lane:
         return output.decode(errors="replace")
 
     def wait(self):
-        return _wait_for(self.pid)
+        status = _wait_for(self.pid)
+        cgroups.remove(self.groups)
+        return status
 
 
 def require_namespaces():
@@ -43,12 +47,27 @@ def require_namespaces():
         os.execvp("sudo", ["sudo", f"ULTARI={mounts.executable()}", *sys.orig_argv])
 
 
+def install(script):
+    """Runs one of the scripts that fill the build cache, and returns the folder that it made."""
+    result = subprocess.run([script], cwd=mounts.CHECKOUT, stdout=subprocess.PIPE, text=True)
+    if result.returncode != 0:
+        sys.exit(1)
+    return Path(result.stdout.strip())
+
+
+def engines_folder():
+    return {layout.ENGINES: install("tests/e2e/engines/install")}
+
+
 def start(user, command, cwd, environment=None, folders=None):
     """Starts command as "root" or "user", in cwd as the rig sees it. For folders, see mounts.py."""
     sys.stdout.flush()
     reader, writer = os.pipe()
     environment = layout.ENVIRONMENT | (environment or {})
+    environment["CI"] = os.environ.get("CI", "")
     started_by_root = os.geteuid() == 0
+    with_engines = started_by_root and layout.ENGINES in (folders or {})
+    groups = cgroups.create() if with_engines else {}
 
     def become_user():
         if not started_by_root:
@@ -68,10 +87,14 @@ def start(user, command, cwd, environment=None, folders=None):
     def be_init():
         owner = mounts.USER_ID if started_by_root and user == "user" else 0
         mounts.build(owner, folders or {})
+        cgroups.enter(groups)
+        starter = engines.prepare_machine(owner) if with_engines else None
         far = network.build()
         factory = network.open_socket_factory()
         child = _fork(execute)
         network.serve_sockets(factory, far)
+        if starter:
+            starter.start()
         return _wait_for(child, reap=-1)
 
     def enter_namespaces():
@@ -83,7 +106,7 @@ def start(user, command, cwd, environment=None, folders=None):
 
     pid = _fork(enter_namespaces)
     os.close(writer)
-    return Lane(pid, reader)
+    return Lane(pid, reader, groups)
 
 
 def _detach(output):

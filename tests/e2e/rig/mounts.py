@@ -59,6 +59,9 @@ def _replace_system_files(owner):
     account = f"{USER_NAME}:x:{USER_ID}:{USER_ID}::{layout.SCRATCH}:/bin/sh\n"
     _replace("/etc/passwd", account + Path("/etc/passwd").read_text(), 0)
     _replace("/etc/group", f"{USER_NAME}:x:{USER_ID}:\n" + Path("/etc/group").read_text(), 0)
+    for ranges in ("/etc/subuid", "/etc/subgid"):
+        if os.path.exists(ranges):
+            _replace(ranges, f"{USER_NAME}:100000:65536\n", 0)
     _replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", 0)
     _replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n", owner)
     _replace("/etc/resolv.conf", f"nameserver {layout.PUBLIC}\n", owner)

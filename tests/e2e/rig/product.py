@@ -51,6 +51,7 @@ class Ultari:
             "ULTARI_HOME": str(self.state),
         }
         self.name = None
+        self.driver, self.engine = "bwrap", None  # see rig/drivers.py
         self._numbers = itertools.count(1)
         self._processes = []
 

@@ -1,0 +1,150 @@
+/* The Docker and Podman drivers (docs/drivers.md). The engine supplies the image, the limits and
+ * the outer namespaces; the tree is the one that bwrap would get. This is the supervisor's side. */
+#include "drivers/bwrap/bwrap.h"
+
+#include "base/file.h"
+#include "drivers/engine/attendant.h"
+#include "drivers/engine/container.h"
+#include "drivers/engine/images.h"
+#include "drivers/handover.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct engine_kind docker = {
+    .name = "docker",
+    .variable = "DOCKER_HOST",
+    .socket = "docker.sock",
+    .remedy = "install Docker, as with 'apt install docker.io', and start it",
+};
+
+static const struct engine_kind podman = {
+    .name = "podman",
+    .variable = "CONTAINER_HOST",
+    .socket = "podman/podman.sock",
+    .starts_on_demand = true,
+    .remedy = "install Podman, as with 'apt install podman'",
+};
+
+/* A container whose entry waits for its tree. */
+struct prepared {
+    int attendant;
+    int fds[ATTENDANT_FD_COUNT];
+    uint32_t stand_in;
+};
+
+static bool probe(const struct engine_kind *kind, struct err *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_ENGINE struct engine engine = ENGINE(kind, &arena);
+    if (!engine_call(&engine, "GET", "/_ping", STR(""), err))
+        return false;
+    container_reconcile(&engine);
+    return landlock_check(err);
+}
+
+static bool prepare(const struct engine_kind *kind, struct spec_request *request,
+                    struct arena *arena, struct sandbox *box, struct err *err)
+{
+    int ends[2];
+    if (!landlock_check(err))
+        return false;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "cannot start a container");
+    /* It is nobody's child, so that it can outlast whoever would wait for it. */
+    pid_t child = fork();
+    if (child == 0 && fork() == 0)
+        attendant_run(kind, request, ends[1]);
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    fd_close(&ends[1]);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+
+    AUTO_CLOSE int attendant = ends[0];
+    struct prepared *prepared = ARENA_NEW(arena, struct prepared);
+    if (!handover_receive(attendant, &(char){0}, 1, prepared->fds, ATTENDANT_FD_COUNT, err))
+        return false;
+    prepared->attendant = fd_take(&attendant);
+    prepared->stand_in = container_stand_in(request);
+    box->prepared = prepared;
+    request->as_caller = request->workdir && geteuid() != 0;
+    if (request->image) {
+        struct image *running = ARENA_NEW(arena, struct image);
+        *running = *request->image;
+        running->root = arena_cstr(arena, str_from(fd_name(prepared->fds[ATTENDANT_ROOT]).text));
+        request->image = running;
+    }
+    return true;
+}
+
+static int open_memory_events(int cgroups)
+{
+    int fd = openat(cgroups, "memory.events", O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? openat(cgroups, "memory/memory.oom_control", O_RDONLY | O_CLOEXEC) : fd;
+}
+
+static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
+{
+    struct prepared *prepared = box->prepared;
+    struct keeper_program program = {
+        .fds = {prepared->attendant, prepared->fds[ATTENDANT_PROCESS],
+                prepared->fds[ATTENDANT_ROOT]},
+        .fd_count = 3,
+    };
+    struct spec contained = *spec;
+    contained.limits = (struct spec_limits){0};
+    contained.stand_in = prepared->stand_in;
+    bool started = bwrap_run(&contained, &program, box, err);
+    if (started && spec->limits.memory_bytes)
+        box->memory_events = open_memory_events(prepared->fds[ATTENDANT_CGROUPS]);
+    fd_close(&prepared->attendant);
+    for (size_t i = 0; i < ATTENDANT_FD_COUNT; i++)
+        fd_close(&prepared->fds[i]);
+    return started;
+}
+
+/* The container is no descendant of its keeper, and must not go on unguarded. */
+static bool collect(struct sandbox *box)
+{
+    bool kept = bwrap_collect(box);
+    if (!kept && box->process > 0)
+        shutdown(box->channel, SHUT_WR);
+    return kept;
+}
+
+static bool probe_docker(const struct settings *settings, struct err *err)
+{
+    (void)settings;
+    return probe(&docker, err);
+}
+
+static bool probe_podman(const struct settings *settings, struct err *err)
+{
+    (void)settings;
+    return probe(&podman, err);
+}
+
+static bool prepare_docker(struct spec_request *request, struct arena *arena, struct sandbox *box,
+                           struct err *err)
+{
+    return prepare(&docker, request, arena, box, err);
+}
+
+static bool prepare_podman(struct spec_request *request, struct arena *arena, struct sandbox *box,
+                           struct err *err)
+{
+    return prepare(&podman, request, arena, box, err);
+}
+
+#define ENGINE_DRIVER(kind) \
+    { \
+        .name = #kind, .is_engine = true, .probe = probe_##kind, .prepare = prepare_##kind, \
+        .start = start, .collect = collect, .add_late_files = bwrap_add_late_files, \
+        .memory_kills = bwrap_memory_kills, .stop = bwrap_stop, \
+    }
+
+const struct driver driver_docker = ENGINE_DRIVER(docker);
+const struct driver driver_podman = ENGINE_DRIVER(podman);

@@ -1,0 +1,16 @@
+/* A container's first program. It makes namespaces that the user owns, so that the attendant can
+ * give it the fence's tree, and then becomes the warden. Nothing of the image ever runs before. */
+#pragma once
+
+#include "drivers/spec.h"
+
+#define ENTRY_COMMAND "container-entry"
+#define ENTRY_PROGRAM SPEC_RESERVED "/ultari"
+#define ENTRY_SOCKET SPEC_RESERVED "/socket"
+
+/* It hands these over, with one byte. */
+enum { ENTRY_PROCESS, ENTRY_USERS, ENTRY_MOUNTS, ENTRY_NETWORK, ENTRY_CGROUPS, ENTRY_FD_COUNT };
+/* Once its root is the tree it gets these, with the uid and gid to show. */
+enum { ENTRY_CHANNEL, ENTRY_COMPLAINTS, ENTRY_START_FD_COUNT };
+
+int entry_main(void);

@@ -1,0 +1,8 @@
+/* Finds the host's programs that drivers run. */
+#pragma once
+
+#include "base/mem.h"
+
+/* Looks in the system's folders and never in PATH, which often has folders that a workload can
+ * write, such as node_modules/.bin. NULL if it is not installed. */
+const char *program_find(struct arena *arena, const char *name);

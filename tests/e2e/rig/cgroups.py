@@ -1,0 +1,40 @@
+"""Keeps the control groups that engines make beneath the rig's own, where the host has version 1."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rig import linux
+
+TOP = Path("/sys/fs/cgroup")
+
+
+def create():
+    """Returns {a hierarchy's mount point: the new group in it}."""
+    groups = {}
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        mount = TOP / (controllers.removeprefix("name=") or "unified")
+        if not mount.is_dir():
+            continue
+        groups[mount] = group = mount / path[1:] / f"ultari-rig-{os.urandom(4).hex()}"
+        group.mkdir()
+        for name in ("cpuset.cpus", "cpuset.mems") if "cpuset" in controllers else ():
+            (group / name).write_text((group.parent / name).read_text())
+    return groups
+
+
+def enter(groups):
+    """Call it in the rig's mount namespace."""
+    for mount, group in groups.items():
+        (group / "cgroup.procs").write_text("0")
+        linux.mount(group, mount, flags=linux.MS_BIND)
+    if groups:
+        linux.unshare(linux.CLONE_NEWCGROUP)
+
+
+def remove(groups):
+    for group in groups.values():
+        for folder, _, _ in os.walk(group, topdown=False):
+            with suppress(OSError):
+                os.rmdir(folder)

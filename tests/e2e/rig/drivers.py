@@ -1,0 +1,39 @@
+"""The drivers on which a test marked `drivers` runs, and what each needs on the rig."""
+
+import os
+
+import pytest
+
+from rig import engines
+
+ENGINES = {
+    "docker": engines.docker,
+    "rootless-docker": engines.rootless_docker,
+    "podman": engines.podman,
+}
+DRIVERS = ["bwrap", *ENGINES]
+ONLY_AS_USER = {"rootless-docker"}
+
+
+def parameters(names):
+    me_too = [name for name in names if os.geteuid() != 0 or name not in ONLY_AS_USER]
+    return [pytest.param(n, marks=[] if n == "bwrap" else [pytest.mark.slow]) for n in me_too]
+
+
+def cannot_run(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def use(ultari, name):
+    """Makes it the instance's default driver, and sets ultari.driver and ultari.engine."""
+    ultari.driver = name
+    if name in ENGINES:
+        if obstacle := engines.obstacle():
+            cannot_run(obstacle)
+        ultari.engine = ENGINES[name]()
+        ultari.driver = ultari.engine.driver
+        engines.accept_unsigned_images(ultari.home)
+        ultari.environment |= ultari.engine.environment
+    if ultari.driver != "bwrap":
+        setting = ["--key", "default_driver", "--value", ultari.driver]
+        ultari.call("settings", "set", "--global", "--yes", *setting).ok()
