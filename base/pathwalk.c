@@ -25,11 +25,21 @@ static bool add_part(char *real, const char *part, size_t length)
     return (size_t)added < PATH_MAX - used;
 }
 
+/* Where walk->real is on the host. A name that is too long comes out so, for the call to refuse. */
+static const char *on_host(const struct pathwalk *walk, char spare[PATH_MAX + 1])
+{
+    if (!walk->root)
+        return walk->real;
+    size_t used = (size_t)(stpncpy(spare, walk->root, PATH_MAX) - spare);
+    *stpncpy(spare + used, walk->real, PATH_MAX - used) = '\0';
+    return spare;
+}
+
 /* Replaces the link that ends walk->real: `todo` becomes its target, then `rest`. */
 static int enter_link(struct pathwalk *walk, char todo[PATH_MAX], const char *rest)
 {
-    char target[PATH_MAX];
-    ssize_t got = readlink(walk->real, target, sizeof target);
+    char target[PATH_MAX], spare[PATH_MAX + 1];
+    ssize_t got = readlink(on_host(walk, spare), target, sizeof target);
     if (got < 0)
         return errno;
     size_t length = (size_t)got, rest_size = strlen(rest) + 1;
@@ -50,6 +60,7 @@ static int enter_link(struct pathwalk *walk, char todo[PATH_MAX], const char *re
 static int walk_parts(struct pathwalk *walk, char todo[PATH_MAX])
 {
     int missing = 0, links = 0;
+    char spare[PATH_MAX + 1];
     for (const char *rest = todo; *(rest += strspn(rest, "/"));) {
         const char *part = rest;
         size_t length = strcspn(part, "/");
@@ -65,7 +76,7 @@ static int walk_parts(struct pathwalk *walk, char todo[PATH_MAX])
         struct stat st;
         if (missing)
             continue;
-        if (lstat(walk->real, &st) < 0) {
+        if (lstat(on_host(walk, spare), &st) < 0) {
             missing = errno;
         } else if (S_ISLNK(st.st_mode)) {
             int error = ++links > MAX_LINKS ? ELOOP : enter_link(walk, todo, rest);
@@ -111,6 +122,17 @@ int path_open_literal(int folder, const char *path, int flags)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int path_open_rooted(int root, const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    /* Any rename on the machine makes the kernel doubt a ".." that it has just passed. */
+    int fd;
+    while ((fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN)
+        continue;
+    return fd;
 }
 
 bool pathwalk_from_here(struct pathwalk *walk, const char *path)

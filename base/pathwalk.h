@@ -10,6 +10,7 @@ struct pathwalk {
     /* Optional. `link` is the link's own real path; both strings last for the call. */
     void (*on_link)(void *context, const char *link, const char *target);
     void *context;
+    const char *root; /* optional: the host folder that stands for /, which no link leaves */
 
     /* Free of links and dot parts. After ENOENT or EACCES it ends in the parts that could not be
      * looked up; after ENOTDIR it names the file that was in the way. */
@@ -34,3 +35,5 @@ int path_compare(const char *a, const char *b);
 /* openat() that fails with ELOOP rather than follow a link in any part of the path. With
  * O_PATH | O_NOFOLLOW the last part may be one. The descriptor is close-on-exec. */
 int path_open_literal(int folder, const char *path, int flags);
+/* The same, but links are followed as if `root` were /. */
+int path_open_rooted(int root, const char *path, int flags);

@@ -82,6 +82,6 @@ const struct command command_root = {
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
     SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_logs, &command_term, &policy,
                 &command_rule, &command_hook, &prover, &provider, &profile, &settings,
-                &command_status, &gateway, &driver, &doctor, &command_completions,
+                &command_status, &gateway, &driver, &command_image, &doctor, &command_completions,
                 &command_complete),
 };

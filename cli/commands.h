@@ -62,3 +62,4 @@ extern const struct command command_gateway_list;
 extern const struct command command_gateway_select;
 extern const struct command command_completions;
 extern const struct command command_complete;
+extern const struct command command_image;

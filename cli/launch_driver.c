@@ -31,7 +31,9 @@ bool launch_fetch_settings(struct api *api, struct settings *out, struct err *er
 static const struct driver *engine_for(const char *from, const struct settings *settings)
 {
     struct err absent;
-    for (const struct driver *const *driver = drivers; from && *driver; driver++)
+    if (!from || image_origin(from) != IMAGE_ELSEWHERE)
+        return NULL;
+    for (const struct driver *const *driver = drivers; *driver; driver++)
         if ((*driver)->is_engine && (*driver)->probe(settings, &absent))
             return *driver;
     return NULL;

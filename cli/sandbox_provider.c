@@ -43,7 +43,7 @@ static void warn_if_unusable(struct api *api, const char *sandbox, const char *n
         !api_call(api, "GET", api_path(api, "/v1/sandboxes/%s", sandbox), API_NO_BODY, &ignored) ||
         !policy_parse_effective("policy", json_str(yyjson_obj_get(api->reply, "policy")), &policy,
                                 &ignored) ||
-        !profile.endpoints.count)
+        !profile.endpoints.count || *json_get_text(api->reply, "image"))
         return;
     struct programs programs = {api->arena, policy,
                                 yyjson_get_str(yyjson_obj_get(api->reply, "workdir")),

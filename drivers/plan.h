@@ -37,6 +37,13 @@ struct plan {
 };
 
 struct place plan_locate(struct plan *plan, const char *path);
+/* The same for a path of the system that the fence runs: the image's if it has one. */
+struct place plan_locate_system(struct plan *plan, const char *path);
+/* The kind of entry that brings such a path in. */
+static inline enum spec_kind plan_system_kind(const struct plan *plan)
+{
+    return plan->spec->image_root ? SPEC_IMAGE : SPEC_SHARED;
+}
 /* The entry is valid until the next is added. */
 struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path);
 /* Keeps the workload from changing the links on the way to a place. */
@@ -60,13 +67,20 @@ bool plan_is_private(const char *path);
 void plan_add_private(struct plan *plan);
 
 /* plan_storage.c: the /sandbox that lasts. */
-#define PLAN_SANDBOX "/sandbox"
 /* Takes a listed path in it. */
 void plan_list_storage(struct plan *plan, const char *path, bool writable);
 /* Before the fence's own folders are added. */
 void plan_add_storage(struct plan *plan);
 /* Once the entries are settled: makes the host folders, and says where commands start. */
 MUST_USE bool plan_finish_storage(struct plan *plan, struct err *err);
+
+/* plan_image.c: the system, be it the host's or an image's. */
+/* The paths in one of its folders, but for hidden ones, then NULL. */
+const char *const *plan_children(struct plan *plan, const char *path);
+/* One of its variables, or NULL. */
+const char *plan_variable(const struct plan *plan, const char *name);
+/* Once all entries are added. */
+void plan_drop_image_links(struct plan *plan);
 
 /* plan_shares.c: the work directory and the policy's host paths. */
 MUST_USE bool plan_add_shares(struct plan *plan, struct err *err);

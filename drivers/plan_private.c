@@ -1,12 +1,12 @@
 /* The folders and files that are the fence's own, whatever the host has under those names. */
 #include "drivers/plan.h"
 
-#include <glob.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #define HOME "/home/sandbox"
 #define SPARE_HOME "/run/home" /* for when /home is the host's */
+#define JDK_TRUST_STORE "lib/security/cacerts"
 
 static const struct private_folder {
     const char *path;
@@ -22,12 +22,6 @@ static const struct private_folder {
 static const char *const devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
     "/dev/ptmx", "/dev/pts",  "/dev/fd",   "/dev/stdin",  "/dev/stdout",  "/dev/stderr",
-};
-
-static const char *const java_trust_stores[] = {
-    "/etc/ssl/certs/java/cacerts",
-    "/etc/pki/java/cacerts",
-    "/usr/lib/jvm/*/lib/security/cacerts",
 };
 
 static const struct private_folder *find_private(const char *path)
@@ -49,11 +43,11 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
     if ((folder && folder->fixed) || path_in(path, "/proc") || path_in(path, SPEC_MATERIAL) ||
         path_in(path, SPEC_LATE) || path_in(path, SETUP_FILES_FOLDER) || strcmp(path, HOME) == 0)
         return PRIVATE_GRANTED;
-    if (plan->storage && path_in(path, PLAN_SANDBOX)) {
+    if ((plan->storage || plan->spec->image_root) && path_in(path, SPEC_SANDBOX)) {
         plan_list_storage(plan, path, writable);
         return PRIVATE_GRANTED;
     }
-    if (folder || path_in(path, PLAN_SANDBOX)) {
+    if (folder || path_in(path, SPEC_SANDBOX)) {
         plan_add(plan, SPEC_PRIVATE, path)->writable = writable;
         return PRIVATE_GRANTED;
     }
@@ -66,14 +60,15 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
 
 static void add_folders(struct plan *plan)
 {
-    bool home_taken = plan_covers(plan, SPEC_SHARED, HOME) || plan_covers(plan, SPEC_LINK, HOME);
+    bool linked = !plan->spec->image_root && plan_covers(plan, SPEC_LINK, HOME);
+    bool home_taken = plan_covers(plan, SPEC_SHARED, HOME) || linked;
     plan->spec->home = home_taken ? SPARE_HOME : HOME;
 
     bool listed[ARRAY_LEN(private_folders)];
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
         listed[i] = plan_covers(plan, SPEC_PRIVATE, private_folders[i].path) ||
-                    (strcmp(private_folders[i].path, PLAN_SANDBOX) == 0 &&
-                     plan_covers(plan, SPEC_SHARED, PLAN_SANDBOX));
+                    (strcmp(private_folders[i].path, SPEC_SANDBOX) == 0 &&
+                     plan_covers(plan, plan_system_kind(plan), SPEC_SANDBOX));
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
         if (private_folders[i].fixed || !listed[i])
             plan_add(plan, SPEC_PRIVATE, private_folders[i].path)->writable =
@@ -118,16 +113,19 @@ static void add_etc(struct plan *plan)
 }
 
 /* The entry that goes over a shared file, for the caller to fill; NULL if there is no such file. */
-static struct spec_entry *cover_host_file(struct plan *plan, const char *path)
+static struct spec_entry *cover_system_file(struct plan *plan, const char *path)
 {
-    struct place file = plan_locate(plan, path);
-    bool shared = !file.error && S_ISREG(file.mode) && plan_covers(plan, SPEC_SHARED, file.real);
+    struct place file = plan_locate_system(plan, path);
+    bool shared =
+        !file.error && S_ISREG(file.mode) && plan_covers(plan, plan_system_kind(plan), file.real);
     return shared ? plan_add(plan, SPEC_FILE, file.real) : NULL;
 }
 
-static void cover_java_trust_store(struct plan *plan, const char *path, struct str *store)
+static void cover_java_trust_store(struct plan *plan, const char *folder, const char *name,
+                                   struct str *store)
 {
-    struct spec_entry *cover = cover_host_file(plan, path);
+    struct spec_entry *cover =
+        cover_system_file(plan, arena_printf(plan->arena, "%s/%s", folder, name));
     if (!cover)
         return;
     if (!store->len)
@@ -138,17 +136,13 @@ static void cover_java_trust_store(struct plan *plan, const char *path, struct s
 static void cover_java_trust_stores(struct plan *plan)
 {
     struct str store = {0};
-    const char *java_home = getenv("JAVA_HOME");
+    const char *java_home = plan_variable(plan, "JAVA_HOME");
     if (java_home && java_home[0] == '/')
-        cover_java_trust_store(
-            plan, arena_printf(plan->arena, "%s/lib/security/cacerts", java_home), &store);
-    for (size_t i = 0; i < ARRAY_LEN(java_trust_stores); i++) {
-        glob_t found = {0};
-        if (glob(java_trust_stores[i], GLOB_NOSORT, NULL, &found) == 0)
-            for (size_t k = 0; k < found.gl_pathc; k++)
-                cover_java_trust_store(plan, found.gl_pathv[k], &store);
-        globfree(&found);
-    }
+        cover_java_trust_store(plan, java_home, JDK_TRUST_STORE, &store);
+    cover_java_trust_store(plan, "/etc/ssl/certs/java", "cacerts", &store);
+    cover_java_trust_store(plan, "/etc/pki/java", "cacerts", &store);
+    for (const char *const *jdk = plan_children(plan, "/usr/lib/jvm"); *jdk; jdk++)
+        cover_java_trust_store(plan, *jdk, JDK_TRUST_STORE, &store);
 }
 
 void plan_add_private(struct plan *plan)
@@ -162,7 +156,7 @@ void plan_add_private(struct plan *plan)
         const struct spec_file *file = &request->files[i];
         struct spec_entry *entry = path_in(file->path, SPEC_MATERIAL)
                                        ? plan_add(plan, SPEC_FILE, file->path)
-                                       : cover_host_file(plan, file->path);
+                                       : cover_system_file(plan, file->path);
         if (entry)
             entry->content = file->content;
     }

@@ -1,11 +1,10 @@
-/* The work directory and the host paths that a policy lists. */
+/* The work directory and the paths that a policy lists: the host's, or else the image's. */
 #include "drivers/plan.h"
 
 #include "drivers/programs.h"
 #include "net/trust.h"
 #include "policy/policy.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -60,34 +59,52 @@ static void add_links(struct plan *plan, const struct place *place)
         plan_add(plan, SPEC_LINK, place->links[i].path)->source = place->links[i].target;
 }
 
+static void protect(struct shares *shares, const char *folder, const char *name)
+{
+    struct plan *plan = shares->plan;
+    const char *path = name[0] == '/' ? name : arena_printf(plan->arena, "%s/%s", folder, name);
+    struct place place = plan_locate(plan, path);
+    plan_protect_links(plan, &place);
+    plan_add(plan, SPEC_PROTECTED, place.real);
+    *ARENA_PUSH(plan->arena, shares->protected_paths, shares->protected_count) = place.real;
+}
+
+static bool in_shared_workdir(const struct plan *plan, const char *path)
+{
+    return plan->spec->workdir && plan->request->policy->filesystem.include_workdir &&
+           path_in(path, plan->spec->workdir);
+}
+
 static bool list_path(struct shares *shares, const char *path, bool writable, bool implied,
                       struct err *err)
 {
     struct plan *plan = shares->plan;
+    /* The policy may be the image's own, so all that it can do to the host is to protect. */
+    if (plan->spec->image_root && in_shared_workdir(plan, path)) {
+        if (!writable && strcmp(path, plan->spec->workdir) != 0)
+            protect(shares, "", path);
+        return true;
+    }
     enum private_listing private = plan_list_private(plan, path, writable);
     if (private == PRIVATE_ABSENT && !implied)
         return skip(plan, path, true, "no sandbox has", err);
     if (private == NOT_PRIVATE) {
-        struct listing listing = {plan_locate(plan, path), writable, implied, NULL};
+        struct listing listing = {plan_locate_system(plan, path), writable, implied, NULL};
         *ARENA_PUSH(plan->arena, shares->listings, shares->count) = listing;
     }
     return true;
 }
 
-/* The root is the fence's own, so listing it stands for listing all that is in the host's. */
+/* The root is the fence's own, so listing it stands for listing all that is in the system's. */
 static bool list_root(struct shares *shares, struct err *err)
 {
-    DIR *root = opendir("/");
-    if (!root)
-        return fail_errno(err, "cannot read /");
-    bool ok = true;
-    for (const struct dirent *child; ok && (child = readdir(root));) {
-        const char *path = arena_printf(shares->plan->arena, "/%s", child->d_name);
-        if (child->d_name[0] != '.' && !plan_is_private(path))
-            ok = list_path(shares, path, false, true, err);
+    struct plan *plan = shares->plan;
+    for (const char *const *path = plan_children(plan, "/"); *path; path++) {
+        bool from_image = plan->spec->image_root && strcmp(*path, SPEC_SANDBOX) == 0;
+        if ((from_image || !plan_is_private(*path)) && !list_path(shares, *path, false, true, err))
+            return false;
     }
-    closedir(root);
-    return ok;
+    return true;
 }
 
 static bool list_policy(struct shares *shares, struct err *err)
@@ -108,6 +125,8 @@ static bool list_policy(struct shares *shares, struct err *err)
 static bool list_programs(struct shares *shares, struct err *err)
 {
     struct plan *plan = shares->plan;
+    if (plan->spec->image_root)
+        return true;
     struct programs programs = {plan->arena, plan->request->policy, plan->spec->workdir,
                                 .search_path = plan->request->search_path};
     programs_find(&programs, plan->request->command);
@@ -146,8 +165,7 @@ static bool add_workdir(struct shares *shares, struct err *err)
 static bool lies_in_writable(const struct shares *shares, const char *path, bool linked_too)
 {
     const struct plan *plan = shares->plan;
-    if (plan->spec->workdir && plan->request->policy->filesystem.include_workdir &&
-        path_in(path, plan->spec->workdir))
+    if (in_shared_workdir(plan, path) || (plan->spec->image_root && path_in(path, SPEC_SANDBOX)))
         return true;
     for (size_t i = 0; i < shares->count; i++) {
         const struct listing *other = &shares->listings[i];
@@ -168,16 +186,6 @@ static void find_loose_links(struct shares *shares, bool linked_too)
             if (lies_in_writable(shares, listing->place.links[k].path, linked_too))
                 listing->loose_link = listing->place.links[k].path;
     }
-}
-
-static void protect(struct shares *shares, const char *folder, const char *name)
-{
-    struct plan *plan = shares->plan;
-    const char *path = name[0] == '/' ? name : arena_printf(plan->arena, "%s/%s", folder, name);
-    struct place place = plan_locate(plan, path);
-    plan_protect_links(plan, &place);
-    plan_add(plan, SPEC_PROTECTED, place.real);
-    *ARENA_PUSH(plan->arena, shares->protected_paths, shares->protected_count) = place.real;
 }
 
 static void protect_git(struct shares *shares, const char *folder)
@@ -211,7 +219,7 @@ static void protect_all(struct shares *shares)
     protect_own(shares);
     if (request->workdir)
         protect_git(shares, request->workdir);
-    for (size_t i = 0; i < shares->count; i++) {
+    for (size_t i = 0; i < shares->count && !shares->plan->spec->image_root; i++) {
         const struct listing *listing = &shares->listings[i];
         if (listing->writable && !listing->loose_link && !listing->place.error &&
             S_ISDIR(listing->place.mode))
@@ -248,7 +256,8 @@ static const char *objection(const struct shares *shares, const struct listing *
 {
     struct plan *plan = shares->plan;
     const struct place *place = &listing->place;
-    const struct secret *secret = plan_secret_around(plan, place->real);
+    const struct secret *secret =
+        plan->spec->image_root ? NULL : plan_secret_around(plan, place->real);
     if (secret && secret->kind == SECRET_STATE)
         return "is Ultari's own state";
     if (listing->loose_link)
@@ -270,7 +279,8 @@ static bool share(struct shares *shares, const struct listing *listing, struct e
     struct plan *plan = shares->plan;
     const struct place *place = &listing->place;
     struct err why;
-    if (listing->writable && !plan_check_writable(plan, place->real, &why))
+    if (listing->writable && !plan->spec->image_root &&
+        !plan_check_writable(plan, place->real, &why))
         return fail(err,
                     "will not share %s as writable: %s; list only the folders that the "
                     "workload needs",
@@ -278,6 +288,10 @@ static bool share(struct shares *shares, const struct listing *listing, struct e
     add_links(plan, place);
     if (plan_list_private(plan, place->real, listing->writable) != NOT_PRIVATE)
         return true;
+    if (plan->spec->image_root) {
+        plan_add(plan, SPEC_IMAGE, place->real)->writable = listing->writable;
+        return true;
+    }
 
     struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place->real);
     entry->source = entry->path;
@@ -291,7 +305,10 @@ static bool add_listing(struct shares *shares, const struct listing *listing, st
 {
     struct plan *plan = shares->plan;
     const struct place *place = &listing->place;
-    if (!listing->writable) {
+    if (!listing->writable && plan->spec->image_root) {
+        if (place->error == ENOENT && lies_in_writable(shares, place->real, true))
+            plan_add(plan, SPEC_IMAGE, place->real); /* the layer may have it */
+    } else if (!listing->writable) {
         plan_protect_links(plan, place);
         if (place->error == ENOENT || (listing->loose_link && !place->error))
             plan_add(plan, SPEC_PROTECTED, place->real);
@@ -330,8 +347,8 @@ static void add_merged_links(struct plan *plan)
     for (size_t i = 0; i < ARRAY_LEN(merged_folders); i++) {
         if (plan_covers(plan, SPEC_LINK, merged_folders[i]))
             continue;
-        struct place place = plan_locate(plan, merged_folders[i]);
-        if (!place.error && plan_covers(plan, SPEC_SHARED, place.real))
+        struct place place = plan_locate_system(plan, merged_folders[i]);
+        if (!place.error && plan_covers(plan, plan_system_kind(plan), place.real))
             add_links(plan, &place);
     }
 }
@@ -354,7 +371,8 @@ bool plan_add_shares(struct plan *plan, struct err *err)
     struct stat etc;
     struct shares shares = {
         .plan = plan,
-        .by_root = geteuid() == 0 && stat("/etc", &etc) == 0 && etc.st_uid == 0,
+        .by_root =
+            !plan->spec->image_root && geteuid() == 0 && stat("/etc", &etc) == 0 && etc.st_uid == 0,
     };
     if ((plan->request->workdir && !add_workdir(&shares, err)) || !list_policy(&shares, err) ||
         !list_programs(&shares, err))

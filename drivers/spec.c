@@ -22,15 +22,25 @@ static void note_link(void *context, const char *link, const char *target)
     };
 }
 
-struct place plan_locate(struct plan *plan, const char *path)
+static struct place locate(struct plan *plan, const char *root, const char *path)
 {
     struct locating l = {plan->arena, {.named = path}};
-    struct pathwalk walk = {.on_link = note_link, .context = &l};
+    struct pathwalk walk = {.on_link = note_link, .context = &l, .root = root};
     pathwalk(&walk, path);
     l.place.real = arena_cstr(plan->arena, str_from(walk.real));
     l.place.error = walk.error;
     l.place.mode = walk.mode;
     return l.place;
+}
+
+struct place plan_locate(struct plan *plan, const char *path)
+{
+    return locate(plan, NULL, path);
+}
+
+struct place plan_locate_system(struct plan *plan, const char *path)
+{
+    return locate(plan, plan->spec->image_root, path);
 }
 
 struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path)
@@ -65,6 +75,12 @@ const struct spec_entry *spec_share_of(const struct spec_entry *entry)
     return above && above->kind == SPEC_SHARED ? above : NULL;
 }
 
+bool spec_is_image_cover(const struct spec_entry *entry)
+{
+    return entry->kind == SPEC_IMAGE && !entry->writable && entry->parent &&
+           entry->parent->kind == SPEC_IMAGE;
+}
+
 static int compare_entries(const void *left, const void *right)
 {
     const struct spec_entry *a = left, *b = right;
@@ -82,6 +98,7 @@ static bool settle_entry(struct spec_entry *entry)
         return false;
     bool on_host = spec_share_of(entry) != NULL;
     bool in_writable = parent && on_host && parent->writable;
+    bool in_image = parent && parent->kind == SPEC_IMAGE;
     struct stat st;
 
     switch (entry->kind) {
@@ -94,7 +111,9 @@ static bool settle_entry(struct spec_entry *entry)
     case SPEC_PRIVATE:
         return !on_host || (lstat(entry->path, &st) == 0 && S_ISDIR(st.st_mode));
     case SPEC_LINK:
-        return !on_host;
+        return !on_host && !in_image;
+    case SPEC_IMAGE:
+        return !on_host && !(in_image && parent->writable == entry->writable);
     case SPEC_SHARED:
         if (entry->writable)
             return !in_writable;
@@ -142,7 +161,8 @@ static void add_rules(struct plan *plan)
         bool own_file = entry->kind == SPEC_FILE && !spec_share_of(entry);
         /* Nothing can be created in /dev, but its devices take writes. */
         bool writable = entry->writable || strcmp(entry->path, "/dev") == 0;
-        if (own_file || entry->kind == SPEC_SHARED || entry->kind == SPEC_PRIVATE)
+        bool from_image = entry->kind == SPEC_IMAGE && !spec_is_image_cover(entry);
+        if (own_file || from_image || entry->kind == SPEC_SHARED || entry->kind == SPEC_PRIVATE)
             add_rule(plan, entry->path, writable ? LANDLOCK_WRITE : LANDLOCK_READ);
     }
 }
@@ -168,6 +188,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
 {
     *out = (struct spec){
         .late_files = request->late_files,
+        .image_root = request->image ? request->image->root : NULL,
         .image_env = request->image ? request->image->config.env : NULL,
         .limits = request->limits,
         .settings = request->settings,
@@ -181,6 +202,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     plan_hide_secrets(&plan);
     plan_add_storage(&plan);
     plan_add_private(&plan);
+    plan_drop_image_links(&plan);
     settle_entries(out);
     add_rules(&plan);
     if (!plan_finish_storage(&plan, err))

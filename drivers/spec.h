@@ -9,6 +9,8 @@
 struct image;
 struct policy;
 
+/* Commands start here if no work directory is shared. On an image it is made if it is missing. */
+#define SPEC_SANDBOX "/sandbox"
 /* The place for generated files: read-only to the workload, and readable under any policy. */
 #define SPEC_MATERIAL "/run/openshell-supervisor-ca/material"
 /* Holds the late files, so that Landlock lets them be read wherever they are shown. */
@@ -23,6 +25,7 @@ enum spec_kind {
     SPEC_PROTECTED, /* in a writable shared folder: read-only, or set aside if it is new */
     SPEC_PRIVATE,   /* an empty folder of the fence's own; the driver fills /dev and /proc */
     SPEC_SHARED,    /* the host's file or folder `source`, live */
+    SPEC_IMAGE,     /* the image's file or folder of this path, with the sandbox's changes */
     SPEC_LINK,      /* a symbolic link to `source` */
 };
 
@@ -71,6 +74,8 @@ struct spec {
     struct spec_warning *warnings;
     size_t warning_count;
     const struct spec_late_file *late_files;
+    const char *image_root;       /* the host folder of the image's tree; NULL without an image */
+    const char *layer;            /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
     struct spec_limits limits;
     struct settings settings;
@@ -83,8 +88,8 @@ struct spec_request {
     struct settings settings;
     const char *workdir; /* an absolute host path, shared under its real name; or NULL */
     bool as_caller;      /* the workload has the caller's ids, unless the policy names others */
-    /* A host folder that keeps what may be written under /sandbox; or NULL. With no `workdir`,
-     * /sandbox is the work directory. */
+    /* A host folder that keeps what may be written under /sandbox, or anywhere in an image; or
+     * NULL. With no `workdir`, /sandbox is the work directory. */
     const char *storage;
     /* Host files that the workload must not change, such as the policy file; a relative name
      * starts from `workdir`. Ends with NULL, or is NULL. */
@@ -108,3 +113,5 @@ MUST_USE bool spec_plan(const struct spec_request *request, struct arena *arena,
 
 /* The shared entry whose host folder `entry` lies in; NULL if it lies in the fence's own. */
 const struct spec_entry *spec_share_of(const struct spec_entry *entry);
+/* Does it only make a part of a writable SPEC_IMAGE read-only? Then it need not exist. */
+bool spec_is_image_cover(const struct spec_entry *entry);

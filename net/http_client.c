@@ -20,6 +20,7 @@ struct http_client_call {
     http_client_done *done;
     void *owner;
     bool (*may_dial)(const struct address *address, bool encrypted);
+    bool (*take)(void *owner, struct str piece, struct err *err);
     struct arena arena;
     struct url url;
     bool to_head;
@@ -99,16 +100,7 @@ static bool begin(struct http_client_call *call, const struct http_client_reques
 static void follow(struct http_client_call *call, struct str location)
 {
     struct url from = call->url;
-    const char *scheme = from.encrypted ? "https" : "http";
-    struct str folder = str_head(from.path, str_find_last(from.path, '/'));
-    const char *url = arena_cstr(&call->arena, location);
-    if (str_starts(location, STR("//")))
-        url = arena_printf(&call->arena, "%s:%s", scheme, url);
-    else if (str_starts(location, STR("/")))
-        url = arena_printf(&call->arena, "%s://%.*s%s", scheme, STR_ARG(from.authority), url);
-    else if (str_find(location, ':') >= str_find(location, '/'))
-        url = arena_printf(&call->arena, "%s://%.*s%.*s/%s", scheme, STR_ARG(from.authority),
-                           STR_ARG(folder), url);
+    const char *url = url_join(&call->arena, &from, location);
     hang_up(call);
     call->redirects_left--;
     struct err err;
@@ -143,6 +135,14 @@ static enum http1_status decode(struct http_client_call *call, struct str *in, s
     struct str data;
     while ((status = http1_read_body(&call->framing, in, &data, &call->head.fields, err)) ==
            HTTP1_DATA) {
+        if (call->take && call->response.status == 200) {
+            if (!call->take(call->owner, data, err))
+                return HTTP1_TOO_LARGE;
+            /* The loop's clock stands still while one burst is being read. */
+            uint64_t lag = clock_monotonic_ms() - call->client->loop->now;
+            timer_start(call->client->loop, &call->deadline, lag + HTTP_CLIENT_TIMEOUT_MS);
+            continue;
+        }
         if (call->body.len + data.len > HTTP_CLIENT_BODY_MAX) {
             err_set(err, "the answer is larger than %d MiB", HTTP_CLIENT_BODY_MAX >> 20);
             return HTTP1_TOO_LARGE;
@@ -286,6 +286,7 @@ struct http_client_call *http_client_start(struct http_client *client,
     call->done = done;
     call->owner = owner;
     call->may_dial = request->may_dial;
+    call->take = request->stream;
     call->deadline.fire = deadline_passed;
     if (request->follow && !request->method.len && !request->field_count && !request->body.len)
         call->redirects_left = MOST_REDIRECTS;

@@ -1,4 +1,4 @@
-/* Small HTTPS requests of Ultari's own: one to a connection, with the whole answer in memory.
+/* HTTPS requests of Ultari's own: one to a connection, as a rule with the answer in memory.
  * Servers are verified against the host's trust store. */
 #pragma once
 
@@ -27,6 +27,9 @@ struct http_client_request {
     struct str via; /* a name to look up in place of the URL's */
     /* Chooses among the addresses. NULL takes any with https, and none with http. */
     bool (*may_dial)(const struct address *address, bool encrypted);
+    /* Optional: takes the body of a 200 as it comes, at any size, and the time limit is then for
+     * each piece. Returning false ends the call with that error. */
+    bool (*stream)(void *owner, struct str piece, struct err *err);
 };
 
 struct http_client_response {

@@ -49,3 +49,18 @@ bool url_parse(struct str text, struct url *out, struct err *err)
     out->path = str_skip(rest, out->authority.len);
     return split_authority(out, err);
 }
+
+const char *url_join(struct arena *arena, const struct url *base, struct str location)
+{
+    const char *scheme = base->encrypted ? "https" : "http";
+    struct str folder = str_head(base->path, str_find_last(base->path, '/'));
+    const char *url = arena_cstr(arena, location);
+    if (str_starts(location, STR("//")))
+        return arena_printf(arena, "%s:%s", scheme, url);
+    if (str_starts(location, STR("/")))
+        return arena_printf(arena, "%s://%.*s%s", scheme, STR_ARG(base->authority), url);
+    if (str_find(location, ':') >= str_find(location, '/'))
+        return arena_printf(arena, "%s://%.*s%.*s/%s", scheme, STR_ARG(base->authority),
+                            STR_ARG(folder), url);
+    return url;
+}

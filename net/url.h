@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/err.h"
-#include "base/str.h"
+#include "base/mem.h"
 
 /* Borrows from the parsed text. */
 struct url {
@@ -16,3 +16,6 @@ struct url {
 /* Refuses a user name, spaces and bytes that are not ASCII, and drops a fragment. err never quotes
  * `text`. */
 MUST_USE bool url_parse(struct str text, struct url *out, struct err *err);
+
+/* The URL that a Location field means, in an answer from `base`. It is not checked. */
+const char *url_join(struct arena *arena, const struct url *base, struct str location);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/paths.h"
+#include "base/subprocess.h"
 #include "net/url.h"
 
 #include <errno.h>
@@ -149,7 +150,7 @@ static void serve_command(struct capability_server *server, yyjson_val *words)
         refuse_undeclared(server, "commands", buf_cstr(&line));
     else if (server->mock)
         answer_mock(server, "commands", "runs", buf_cstr(&line), MOCK_SECRET);
-    else if (capability_run_command(argv, &output))
+    else if (subprocess_run(argv, STR(""), PROFILE_BYTES_MAX, &output))
         answer_text(server, str_trim(buf_str(&output)));
     else
         answer_text(server, (struct str){0});

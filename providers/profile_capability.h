@@ -22,7 +22,3 @@ const char *const *capabilities_of(enum profile_function function);
 void capability_serve(void *server, struct script_run *run, const char *name, yyjson_val *value);
 void capability_note_secret(struct capability_server *server, struct str secret);
 void capability_server_free(struct capability_server *server);
-
-/* Runs a program found on PATH, with no shell and no input. False if it is missing, fails, or takes
- * too long. Blocks. */
-MUST_USE bool capability_run_command(char *const *argv, struct buf *output);

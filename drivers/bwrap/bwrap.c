@@ -143,6 +143,7 @@ bool bwrap_stop(struct sandbox *box, struct err *err)
 const struct driver driver_bwrap = {
     .name = "bwrap",
     .probe = bwrap_probe,
+    .find_image = image_find,
     .start = bwrap_start,
     .collect = bwrap_collect,
     .add_late_files = bwrap_add_late_files,

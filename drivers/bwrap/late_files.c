@@ -1,5 +1,7 @@
 #include "drivers/bwrap/late_files.h"
 
+#include "base/pathwalk.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,18 +31,20 @@ static bool write_files(struct tree *tree, const struct spec_entry *folder)
     return true;
 }
 
-/* The new mount is a peer of the old one, so what the guard restores there arrives here too. */
+/* The new mount is a peer of the old one, so what the guard restores there arrives here too.
+ * It goes by descriptor: on an image the workload may be changing /etc meanwhile. */
 static bool carry_over(const char *from, const char *to)
 {
     struct stat st;
-    if (lstat(to, &st) == 0 || lstat(from, &st) < 0)
+    AUTO_CLOSE int source = path_open_literal(AT_FDCWD, from, O_PATH | O_NOFOLLOW);
+    if (lstat(to, &st) == 0 || source < 0 || fstat(source, &st) < 0)
         return true;
     if (S_ISLNK(st.st_mode)) {
         char target[PATH_MAX] = "";
-        return readlink(from, target, sizeof target - 1) > 0 && symlink(target, to) == 0;
+        return readlinkat(source, "", target, sizeof target - 1) > 0 && symlink(target, to) == 0;
     }
     bool made = S_ISDIR(st.st_mode) ? mkdir(to, 0755) == 0 : mknod(to, S_IFREG | 0644, 0) == 0;
-    return made && mount(from, to, NULL, MS_BIND | MS_REC, NULL) == 0;
+    return made && mount(fd_name(source).text, to, NULL, MS_BIND | MS_REC, NULL) == 0;
 }
 
 static bool carry_all_over(struct tree *tree, const char *stored)

@@ -2,6 +2,7 @@
 
 #include "base/pathwalk.h"
 #include "drivers/bwrap/mounts.h"
+#include "drivers/bwrap/overlay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +32,7 @@ static const struct {
 struct extras {
     int devices[ARRAY_LEN(devices)];
     int warden;
+    int image, layer; /* each -1 if the spec has none */
 };
 
 static size_t index_of(const struct tree *tree, const struct spec_entry *entry)
@@ -79,6 +81,14 @@ static bool borrow_warden(struct identity *identity, struct extras *extras, stru
            (open_to_all || identity_lend(identity, extras->warden, path, err));
 }
 
+/* The image is lent as well, or the fence could change nothing in it. */
+static bool borrow_own(struct identity *identity, const char *path, enum mount_access access,
+                       int *mount, struct err *err)
+{
+    *mount = path ? borrow(path, access, err) : -1;
+    return !path || (*mount >= 0 && identity_lend(identity, *mount, path, err));
+}
+
 static bool borrow_all(struct tree *tree, struct identity *identity, struct extras *extras,
                        struct err *err)
 {
@@ -95,7 +105,9 @@ static bool borrow_all(struct tree *tree, struct identity *identity, struct extr
     for (size_t i = 0; i < ARRAY_LEN(devices); i++)
         if ((extras->devices[i] = borrow(devices[i], MOUNT_DEVICE, err)) < 0)
             return false;
-    return borrow_warden(identity, extras, err);
+    return borrow_own(identity, tree->spec->image_root, MOUNT_READ_ONLY, &extras->image, err) &&
+           borrow_own(identity, tree->spec->layer, MOUNT_WRITABLE, &extras->layer, err) &&
+           borrow_warden(identity, extras, err);
 }
 
 bool tree_make_file(const char *name, struct str content)
@@ -139,6 +151,10 @@ static int open_in_tree(struct tree *tree, const char *path)
 static int make_mount_point(struct tree *tree, const struct spec_entry *parent, const char *path,
                             bool folder)
 {
+    if (parent && parent->kind == SPEC_IMAGE) {
+        AUTO_CLOSE int point = overlay_make(path, folder);
+        return point >= 0 ? open_in_tree(tree, path) : -1;
+    }
     const char *name = tree_stored(tree, parent, path);
     bool made = folder ? mkdir(name, 0755) == 0 : tree_make_file(name, STR(""));
     return made ? open_in_tree(tree, path) : -1;
@@ -216,10 +232,41 @@ static bool store_entry(struct tree *tree, const struct spec_entry *entry)
     return true;
 }
 
+static bool place_image_part(struct tree *tree, const struct spec_entry *entry)
+{
+    const char *name = arena_printf(&tree->arena, OVERLAY_IMAGE "%s", entry->path);
+    AUTO_CLOSE int source = path_open_literal(AT_FDCWD, name, O_PATH);
+    if (source < 0 && spec_is_image_cover(entry))
+        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    if (source < 0 && path_in(entry->path, SPEC_SANDBOX))
+        source = overlay_make(entry->path, true);
+    AUTO_CLOSE int mount =
+        source < 0 ? -1 : mount_clone(source, entry->writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
+    return mount >= 0 && attach_new(tree, entry->parent, entry->path, mount);
+}
+
+/* A mount in a writable part of the image would move with any folder above it. */
+static bool pin_in_image(struct tree *tree, const struct spec_entry *entry)
+{
+    const struct spec_entry *parent = entry->parent;
+    if (!parent || parent->kind != SPEC_IMAGE || !parent->writable)
+        return true;
+    const char *slash = entry->path + strlen(parent->path);
+    while ((slash = strchr(slash + 1, '/'))) {
+        struct str path = {entry->path, (size_t)(slash - entry->path)};
+        AUTO_CLOSE int folder = open_in_tree(tree, arena_cstr(&tree->arena, path));
+        if (folder >= 0 && is_folder(folder) && !tree_pin(tree, folder))
+            return false;
+    }
+    return true;
+}
+
 static bool place(struct tree *tree, const struct spec_entry *entry)
 {
     if (entry->kind == SPEC_LINK)
         return symlink(entry->source, tree_stored(tree, entry->parent, entry->path)) == 0;
+    if (entry->kind == SPEC_IMAGE)
+        return place_image_part(tree, entry);
     if (!store_entry(tree, entry))
         return false;
 
@@ -262,6 +309,8 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
 {
     if (!make_root(tree))
         return fail_errno(err, "cannot mount the sandbox's root at " TREE_STORE);
+    if (extras->image >= 0 && !overlay_mount(extras->image, extras->layer, err))
+        return false;
     for (size_t i = 0; i < tree->spec->entry_count; i++) {
         const struct spec_entry *entry = &tree->spec->entries[i];
         if (!place(tree, entry) || !place_extras(tree, entry, extras))
@@ -271,6 +320,9 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
     if (!bind_stored(PINS, reserved, MOUNT_READ_ONLY) ||
         mount(NULL, "root", NULL, MS_REC | MS_SHARED, NULL) < 0)
         return fail_errno(err, "cannot finish the sandbox's root");
+    for (size_t i = 0; i < tree->spec->entry_count; i++)
+        if (!pin_in_image(tree, &tree->spec->entries[i]))
+            return fail_errno(err, "cannot keep %s in place", tree->spec->entries[i].path);
     return true;
 }
 

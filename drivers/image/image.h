@@ -4,6 +4,7 @@
 #pragma once
 
 #include "drivers/image/config.h"
+#include "drivers/image/store.h"
 
 struct image {
     const char *id;   /* "sha256:" and 64 digits; a sandbox stores this, never a name */
@@ -14,7 +15,7 @@ struct image {
 };
 
 enum image_origin {
-    IMAGE_FILE,     /* an archive or a layout, or spelled as only a path can be */
+    IMAGE_FILE,     /* it starts with / or ., or ends like an archive */
     IMAGE_STORED,   /* a name or id in the store */
     IMAGE_ELSEWHERE /* for an engine or a registry */
 };
@@ -22,8 +23,12 @@ enum image_origin {
 /* What a --from means. */
 enum image_origin image_origin(const char *from);
 
-/* Imports a file, finds a stored image, or else pulls, with progress on stderr. */
-MUST_USE bool image_obtain(struct arena *arena, const char *from, struct image *out,
-                           struct err *err);
-/* Only finds, by name or id. */
-MUST_USE bool image_open(struct arena *arena, const char *name, struct image *out, struct err *err);
+/* For driver.find_image. With `fetch` it imports a file, finds a stored image, or else pulls. */
+MUST_USE bool image_find(struct arena *arena, const char *name, bool fetch, struct image *out,
+                         struct err *err);
+
+/* Gives the name in the form that the store has it, and the id; that is NULL if there is none. */
+MUST_USE bool image_lookup(const struct store *store, const char *given, const char **name,
+                           const char **id, struct err *err);
+/* Says that there is no such image. Yields false. */
+bool image_missing(const char *name, struct err *err);

@@ -1,0 +1,29 @@
+/* The bytes of an archive, plain or compressed with gzip or zstd, and the digests of both forms.
+ * It reads forward only, so the source may be a pipe. */
+#pragma once
+
+#include "base/err.h"
+#include "base/str.h"
+
+/* "sha256:" and 64 lower-case digits. */
+struct content_id {
+    char text[72];
+};
+#define CONTENT_ID_PREFIX "sha256:"
+
+struct content_id content_id_of(struct str bytes);
+bool content_id_valid(struct str text);
+
+struct unpacker;
+
+/* Borrows the descriptor. */
+struct unpacker *unpacker_new(int fd);
+void unpacker_free(struct unpacker **unpacker);
+#define AUTO_UNPACKER CLEANUP(unpacker_free)
+
+/* The next piece, which lasts until the next call; empty at the end. */
+MUST_USE bool unpacker_next(struct unpacker *unpacker, struct str *piece, struct err *err);
+
+/* Once the end has been seen: of the source as it is, and of what came out. */
+void unpacker_digests(struct unpacker *unpacker, struct content_id *packed,
+                      struct content_id *plain);
