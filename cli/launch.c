@@ -135,6 +135,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .settings = launch->settings,
         .policy = launch->policy,
         .policy_file = spec->policy_file,
+        .image_file = spec->image && spec->image[0] == '/' ? spec->image : NULL,
         .workdir = spec->workdir,
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},

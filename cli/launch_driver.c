@@ -69,6 +69,26 @@ const struct driver *launch_open_driver(struct launch *launch, struct err *err)
     return driver->find_image(launch->api.arena, name, fetch, &launch->image, err) ? driver : NULL;
 }
 
+static bool adopt_image_policy(struct launch *launch, struct err *err)
+{
+    struct str yaml;
+    if (!image_policy(launch->api.arena, &launch->image.files, &yaml, err))
+        return false;
+    if (!yaml.len)
+        return true;
+    json_add_str(launch->request, "policy", yaml);
+    policy_release(launch->policy);
+    launch->policy = NULL;
+    return policy_parse(IMAGE_POLICY_FILE, yaml, &launch->policy, err);
+}
+
+/* A global policy comes before the image's, which may then be anything. */
+static bool has_global_policy(struct api *api)
+{
+    struct err none;
+    return api_call(api, "GET", "/v1/policy", API_NO_BODY, &none);
+}
+
 bool launch_choose_driver(struct launch *launch, struct args *args, struct err *err)
 {
     const char *name = args_value(args, "driver"), *from = args_value(args, "from");
@@ -82,9 +102,13 @@ bool launch_choose_driver(struct launch *launch, struct args *args, struct err *
     if (!driver)
         return false;
     launch->spec.driver = driver->name;
-    launch->spec.image = from;
-    if (!launch_open_driver(launch, err))
+    /* A file is stored by its whole name, under which the fence protects it. */
+    bool is_file = from && image_origin(from) == IMAGE_FILE;
+    launch->spec.image = is_file ? launch_absolute(launch->api.arena, from, err) : from;
+    if ((is_file && !launch->spec.image) || !launch_open_driver(launch, err))
         return false;
     launch->spec.image_id = launch->image.id;
-    return true;
+    struct err why;
+    return !from || launch->spec.policy_file || adopt_image_policy(launch, &why) ||
+           (launch->policy && has_global_policy(&launch->api)) || fail(err, "%s", why.text);
 }

@@ -157,6 +157,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
         {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
     };
+    const char *const protect[] = {s->config->policy_file, s->config->image_file, NULL};
     struct spec_request request = {
         .policy = s->config->policy,
         .image = s->config->image,
@@ -164,7 +165,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .settings = s->config->settings,
         .workdir = s->config->workdir,
         .storage = s->config->storage,
-        .protect = (const char *const[]){s->config->policy_file, NULL},
+        .protect = protect[0] ? protect : protect + 1,
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),
         .files = files,

@@ -17,6 +17,7 @@ struct supervisor_config {
     struct settings settings;  /* for the driver */
     const struct policy *policy;
     const char *policy_file; /* kept read-only inside; may be NULL */
+    const char *image_file;  /* the same, since the next sandbox may take its policy from it */
     const char *workdir;     /* a host folder to share; may be NULL */
     const char *storage;     /* the host folder that keeps /sandbox; may be NULL */
     const char *const *env;  /* KEY=VALUE, for every command; may be NULL */

@@ -9,6 +9,7 @@ from rig import layout
 from rig.images import FOLDER, Image, link, listed, program, system, tar
 from rig.policies import allow, files, rule
 
+PROPOSALS = ("--key", "agent_policy_proposals_enabled", "--value", "true")
 IMAGE_POLICY = "etc/openshell/policy.yaml"
 
 
@@ -37,6 +38,12 @@ def test_a_file_is_read_again_only_when_it_changes(ultari):
     assert not (ultari.state / "images/work").exists()
     ultari.call("image", "remove", *(image["id"] for image in listed(ultari))).ok()
     assert ultari.run("cat", "/etc/motd", flags=("--from", path)).ok() == "two"
+
+
+def test_the_workload_cannot_change_the_file_of_its_image(ultari):
+    Image(system(), packing=None).save(ultari.work / "app.tar")
+    result = ultari.sh("echo > app.tar || rm app.tar", flags=("--from", "app.tar"))
+    assert "Read-only" in result.stderr and (ultari.work / "app.tar").stat().st_size > 1
 
 
 def test_an_image_without_shell_or_libc(ultari):
@@ -152,8 +159,18 @@ def test_an_invalid_policy_means_no_start(ultari):
     assert result.returncode and not result.stdout and "policy.yaml:2" in result.stderr
     assert ultari.sh("echo ran", flags=flags, policy=files()).ok() == "ran\n"
     assert ultari.sh("echo ran", flags=source(ultari, {IMAGE_POLICY: FOLDER})).returncode
+    ultari.call("policy", "set", "--global", "--yes", "--policy", ultari.policy_file(files())).ok()
+    result = ultari.sh("exit 3", flags=flags)
+    assert (result.returncode, result.stderr) == (3, "")
+
+
+def test_the_guide_joins_an_images_etc(ultari):
+    ultari.call("settings", "set", "--global", "--yes", *PROPOSALS).ok()
+    flags = source(ultari, {"etc/motd": link("issue"), "etc/issue": "image\n"})
+    output = ultari.sh("cat /etc/motd /AGENTS.md", flags=flags).ok()
+    assert output.startswith("image\n") and "policy" in output
 
 
 def test_a_missing_file_is_not_pulled(ultari):
     result = ultari.run("true", flags=("--from", "absent.tar.gz"))
-    assert "cannot open absent.tar.gz: No such file" in result.stderr
+    assert "absent.tar.gz: No such file" in result.stderr
