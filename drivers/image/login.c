@@ -66,11 +66,9 @@ static bool read_logins(struct arena *arena, const char *path, const char *regis
     yyjson_val *config;
     if (!file_read(path, IMAGE_TEXT_MAX, &text, err))
         return errno == ENOENT || errno == ENOTDIR;
-    struct str json = buf_str(&text);
-    str_consume(&json, STR("\xef\xbb\xbf"));
-    if (!str_trim(json).len)
+    if (!str_trim(buf_str(&text)).len)
         return true;
-    if (!json_parse(arena, json, &config, err))
+    if (!json_parse(arena, buf_str(&text), &config, err))
         return fail_prefix(err, "cannot read the logins in %s", path);
 
     const char *helper =

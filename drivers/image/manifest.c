@@ -31,7 +31,9 @@ static bool read_descriptor(yyjson_val *given, struct descriptor *out, struct er
         return fail(err, "a manifest has the digest '%.80s'; Ultari reads only sha256 ones",
                     out->digest);
     return (yyjson_is_uint(size) && out->size <= IMAGE_MOST_BYTES) ||
-           fail(err, "a manifest gives %s no size, or one past the limit; use another image",
+           fail(err,
+                "a manifest gives %s a size that is no whole number within the limit; use another "
+                "image",
                 out->digest);
 }
 

@@ -148,7 +148,8 @@ def test_the_images_policy_reaches_public_addresses_only(ultari, origin, etc):
     flags = source(ultari, bundle | {IMAGE_POLICY: json.dumps(policy)}, tools=("curl",))
     ultari.run("curl", "-fsS", "https://public.test/", flags=flags).ok()
     assert ultari.run("curl", "-fsS", "https://private.test/", flags=flags).returncode
-    assert ultari.run("curl", "-fsS", "https://public.test/", flags=flags, policy=files()).returncode
+    overruled = ultari.run("curl", "-fsS", "https://public.test/", flags=flags, policy=files())
+    assert overruled.returncode
     assert origin.seen == ["GET public.test/"]
     ultari.run("curl", "-fsS", "https://private.test/", flags=flags, policy=policy).ok()
 

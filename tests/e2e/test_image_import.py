@@ -207,7 +207,9 @@ def test_what_a_crash_left_is_swept(ultari):
 def test_imports_at_once(ultari):
     for kind in range(2):
         Image(images.system(), User=str(kind)).save(ultari.work / f"{kind}.tar")
-    importers = [ultari.popen("image", "import", f"{n % 2}.tar", "--name", f"n{n}") for n in range(6)]
+    importers = [
+        ultari.popen("image", "import", f"{n % 2}.tar", "--name", f"n{n}") for n in range(6)
+    ]
     assert [importer.wait() for importer in importers] == [0] * 6
     assert [len(image["names"]) for image in listed(ultari)] == [3, 3]
     assert len(images.leftovers(ultari)) == 2

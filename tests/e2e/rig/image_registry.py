@@ -117,7 +117,8 @@ def token(authority, scope):
     claims = {"iss": SERVICE, "aud": SERVICE, "exp": int(time.time()) + 300}
     claims["access"] = [{"type": kind, "name": name, "actions": [action]}]
     signed = b".".join(_url_safe(json.dumps(part).encode()) for part in (head, claims))
-    signature = serialization.load_pem_private_key(pem, None).sign(signed, ec.ECDSA(hashes.SHA256()))
+    key = serialization.load_pem_private_key(pem, None)
+    signature = key.sign(signed, ec.ECDSA(hashes.SHA256()))
     raw = b"".join(number.to_bytes(32, "big") for number in utils.decode_dss_signature(signature))
     return (signed + b"." + _url_safe(raw)).decode()
 
