@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from rig import layout
+from rig import drivers, engines, layout
 from rig.images import FOLDER, Image, link, listed, program, system, tar
 from rig.policies import allow, files, rule
 
@@ -175,3 +175,19 @@ def test_the_guide_joins_an_images_etc(ultari):
 def test_a_missing_file_is_not_pulled(ultari):
     result = ultari.run("true", flags=("--from", "absent.tar.gz"))
     assert "absent.tar.gz: No such file" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "engine, form",
+    [("docker", None), *(("podman", f) for f in ("docker-archive", "oci-archive", "oci-dir"))],
+)
+def test_what_real_engines_save(ultari, engine, form):
+    if obstacle := engines.obstacle():
+        drivers.cannot_run(obstacle)
+    engine = drivers.ENGINES[engine]()
+    name = engine.make_image("a.test/saved:1", engines.busybox_files(), "USER 42", "ENV A=b")
+    engine.client("save", *([f"--format={form}"] if form else []), "-o", ultari.work / "out", name)
+    ultari.call("image", "import", "out").ok()
+    assert ultari.sh("echo $A $(id -u)", flags=("--from", name)).ok() == "b 42\n"
+    assert ultari.sandbox()["driver"] == "bwrap"
