@@ -10,9 +10,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -97,28 +97,25 @@ static void sweep(const struct store *store, const char *work)
     }
 }
 
-/* A child that holds the folder's lock, and removes the folder once our end of a pipe closes. */
+/* A child that holds the folder's lock, and removes the folder once our end of a socket closes. It
+ * first says that it has left our session, where a signal meant for us would end it too. */
 static bool start_janitor(struct store *store, const char *path)
 {
     int ends[2];
+    char byte = 0;
     AUTO_CLOSE int lock = lock_folder(path, LOCK_EX);
-    if (lock < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (lock < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
     AUTO_CLOSE int theirs = ends[0], ours = ends[1];
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
     store->janitor = fork();
     if (store->janitor == 0) {
-        fd_close(&ours);
-        if (process_detach((int[]){lock, theirs}, 2) && read(theirs, &(char){0}, 1) == 0)
-            remove_folder(path);
-        _exit(EXIT_SUCCESS);
+        if (process_detach((int[]){lock, theirs}, 2) && send(theirs, &byte, 1, MSG_NOSIGNAL) == 1)
+            recv(theirs, &byte, 1, 0);
+        _exit(remove_folder(path) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    if (store->janitor > 0)
-        store->janitor_pipe = fd_take(&ours);
-    return store->janitor > 0;
+    fd_close(&theirs);
+    store->janitor_socket = store->janitor > 0 ? fd_take(&ours) : -1;
+    return store->janitor > 0 && recv(store->janitor_socket, &byte, 1, 0) == 1;
 }
 
 static bool begin_work(struct store *store, struct err *err)
@@ -130,8 +127,7 @@ static bool begin_work(struct store *store, struct err *err)
         return false;
     sweep(store, inside(store, store->path, "work"));
     char *path = arena_printf(store->arena, "%s/work/XXXXXX", store->path);
-    /* The janitor starts with a copy of the lock, so closing ours would not be enough. */
-    bool begun = mkdtemp(path) && start_janitor(store, path) && flock(lock, LOCK_UN) == 0;
+    bool begun = mkdtemp(path) && start_janitor(store, path);
     store->work = begun ? path : NULL;
     return begun || fail_errno(err, "cannot make room to work in %s", store->path);
 }
@@ -140,7 +136,7 @@ void store_close(struct store *store)
 {
     if (store->janitor <= 0)
         return;
-    fd_close(&store->janitor_pipe);
+    fd_close(&store->janitor_socket);
     while (waitpid(store->janitor, NULL, 0) < 0 && errno == EINTR)
         continue;
     store->janitor = 0;

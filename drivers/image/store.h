@@ -20,7 +20,7 @@ struct store {
 
     /* The rest is private. */
     const char *work;
-    int janitor_pipe;
+    int janitor_socket;
     pid_t janitor;
 };
 
