@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define MUST_USE __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 

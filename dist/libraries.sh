@@ -7,7 +7,7 @@
 
 # The rest are compiled against these two.
 TOOLCHAIN=(linux musl)
-LIBRARIES=(libyaml yyjson bearssl c-ares openssl sqlite lua zlib zstd libarchive)
+LIBRARIES=(libyaml yyjson bearssl c-ares openssl sqlite lua zlib zstd libarchive nghttp2)
 declare -A PREFIXES
 
 # bash prints the functions back without comments or layout, so those cost no rebuild.

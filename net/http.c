@@ -92,6 +92,12 @@ bool http_is_idempotent(struct str method)
     return false;
 }
 
+bool http_expects_body(struct str method)
+{
+    return str_eq(method, STR("POST")) || str_eq(method, STR("PUT")) ||
+           str_eq(method, STR("PATCH"));
+}
+
 struct str http_reason(unsigned status)
 {
     static const struct {

@@ -72,5 +72,8 @@ bool http_is_text(struct str text);
 /* Is sending it twice the same as sending it once (RFC 9110, 9.2.2)? */
 bool http_is_idempotent(struct str method);
 
+/* POST, PUT or PATCH? */
+bool http_expects_body(struct str method);
+
 /* "Forbidden" for 403; empty for a status that Ultari never sends. */
 struct str http_reason(unsigned status);

@@ -335,6 +335,12 @@ void stream_wake(struct stream *stream)
     schedule(stream);
 }
 
+void stream_recall(struct stream *stream)
+{
+    stream->wants_input = true;
+    stream_wake(stream);
+}
+
 void stream_wake_now(struct stream *stream)
 {
     stream->woken = true;

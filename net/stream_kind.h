@@ -32,6 +32,7 @@ struct stream {
     char *protocol; /* owned */
     char *error;    /* owned; once set, nothing more is sent */
     bool established;
+    uint8_t alert; /* the TLS alert that failed it, if one did */
 
     /* The rest is net/stream.c's. */
     bool established_told, error_told, wants_input, wants_room, woken, due, unsent;
@@ -53,6 +54,9 @@ void stream_stack(struct stream *stream, const struct stream_ops *ops, struct st
  * the loop: it does all that follows before it returns, and may free the stream. */
 void stream_wake(struct stream *stream);
 void stream_wake_now(struct stream *stream);
+
+/* Has the owner called back before the loop next waits, whatever it last asked for. */
+void stream_recall(struct stream *stream);
 
 /* Keeps the first failure. Returns STREAM_FAILED. */
 PRINTF(2, 3) enum stream_status stream_fail(struct stream *stream, const char *format, ...);

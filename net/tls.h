@@ -30,6 +30,9 @@ struct stream *tls_accept(struct tls_server *server, struct stream *transport,
                           const struct tls_hello *hello, const struct tls_identity *identity,
                           const char *protocol);
 
+/* Did it fail because the peer speaks none of the protocols that were offered? */
+bool tls_declined_protocols(const struct stream *stream);
+
 /* Copies `trust`. */
 struct tls_client *tls_client_new(const struct trust *trust);
 void tls_client_free(struct tls_client *client);

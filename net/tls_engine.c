@@ -1,6 +1,7 @@
 #include "net/tls_engine.h"
 
 #include "net/stream_kind.h"
+#include "net/tls.h"
 
 enum stream_status tls_starved(struct stream *stream, enum stream_status status, bool mid_record)
 {
@@ -18,6 +19,7 @@ enum stream_status tls_starved(struct stream *stream, enum stream_status status,
 
 enum stream_status tls_alerted(struct stream *stream, int alert)
 {
+    stream->alert = (uint8_t)alert;
     bool distrust = alert == SSL_AD_UNKNOWN_CA || alert == SSL_AD_BAD_CERTIFICATE ||
                     alert == SSL_AD_CERTIFICATE_UNKNOWN;
     return stream_fail(stream, "the peer ended TLS with alert %d (%s)%s", alert,
@@ -25,4 +27,9 @@ enum stream_status tls_alerted(struct stream *stream, int alert)
                        distrust ? "; it does not accept our certificate, so if it pins one or "
                                   "needs one from the client, give the endpoint 'tls: skip'"
                                 : "");
+}
+
+bool tls_declined_protocols(const struct stream *stream)
+{
+    return stream->alert == SSL_AD_NO_APPLICATION_PROTOCOL;
 }
