@@ -12,23 +12,47 @@ static void timer_fired(struct timer *timer)
     client_wake(client);
 }
 
-struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+static struct client *enlist(struct proxy *proxy, struct stream *stream, struct origin *origin)
 {
     struct client *client = NEW(struct client);
     client->proxy = proxy;
-    client->origin = origin_new(proxy->pins, caller);
+    client->origin = origin;
     client->stream = stream;
     client->upstream_head.secret = true;
     client->timer.fire = timer_fired;
-    route_init(&client->route, proxy, client->origin, (struct waker){client_wake, client});
     stream_on_ready(stream, client_wake, client);
     list_append(&proxy->clients, &client->link);
     return client;
 }
 
+struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+{
+    struct client *client = enlist(proxy, stream, origin_new(proxy->pins, caller));
+    route_init(&client->route, proxy, client->origin, (struct waker){client_wake, client});
+    return client;
+}
+
+struct client *client_branch(struct client *client, struct stream *stream)
+{
+    struct client *branch = enlist(client->proxy, stream, origin_retain(client->origin));
+    route_branch(&branch->route, &client->route, (struct waker){client_wake, branch});
+    return branch;
+}
+
+bool client_has_room(struct route *route, size_t connections)
+{
+    if (connections <= PROXY_MAX_CONNECTIONS)
+        return true;
+    struct err *why = &route->proxy->err;
+    err_set(why, "the sandbox has %d connections open; close some", PROXY_MAX_CONNECTIONS);
+    route_refuse(route, REFUSAL_BUSY, why->text);
+    return false;
+}
+
 static void client_free(struct client *client)
 {
     list_remove(&client->proxy->clients, &client->link);
+    multiplex_free(client);
     local_free(client);
     route_free(&client->route);
     origin_free(client->origin);
@@ -49,7 +73,8 @@ static bool step(struct client *client)
     case CLIENT_RELAYING:
         return tunnel_watch_relay(client);
     case CLIENT_REQUEST:
-        return exchange_read_request(client);
+        return client->is_lane && client->served ? lane_park(client)
+                                                 : exchange_read_request(client);
     case CLIENT_HOLDING:
         return exchange_hold(client);
     case CLIENT_CONNECTING:
@@ -58,6 +83,10 @@ static bool step(struct client *client)
         return exchange_forward(client);
     case CLIENT_LOCAL:
         return local_serve(client);
+    case CLIENT_MULTIPLEXING:
+        return multiplex_watch(client);
+    case CLIENT_PARKED:
+        return client->overdue && client_close(client);
     case CLIENT_GONE:
         break;
     }
@@ -89,6 +118,8 @@ void client_wake(void *owner)
     struct client *client = owner;
     while (step(client) || abandon_hold(client))
         continue;
+    if (client->is_lane)
+        lane_settle(client);
     if (client->state == CLIENT_GONE)
         client_free(client);
 }
@@ -155,6 +186,8 @@ bool client_abort(struct client *client)
 {
     relay_abort(client->relay);
     client->relay = NULL;
+    if (client->is_lane && client->stream && client->upstream && client->upstream->is_stream)
+        http2_pass_reset(client->upstream->stream, client->stream);
     stream_abort(client->stream);
     client->stream = NULL;
     return client_close(client);

@@ -11,6 +11,9 @@
  *
  * A request that is to be rewritten or signed passes through HOLDING before CONNECTING. One
  * for policy.local goes to LOCAL. A denied call waits for its verdict in ADMITTING or REQUEST.
+ *
+ * An HTTP/2 connection goes from SNIFFING to MULTIPLEXING. Each of its streams is a client of its
+ * own, a lane, which starts at REQUEST and reads HTTP/1.1 like any other.
  */
 #pragma once
 
@@ -20,15 +23,17 @@
 #include "proxy/upstream.h"
 
 enum client_state {
-    CLIENT_ADMITTING,  /* opening a tunnel's route */
-    CLIENT_SNIFFING,   /* finding out what the tunnel carries */
-    CLIENT_JOINING,    /* waiting for the upstream to relay to */
-    CLIENT_RELAYING,   /* bytes pass unread */
-    CLIENT_REQUEST,    /* waiting for a request, or for its route */
-    CLIENT_HOLDING,    /* the request is allowed, and waits for its body or a script */
-    CLIENT_CONNECTING, /* the request is allowed, and needs an upstream */
-    CLIENT_FORWARDING, /* request and response are under way */
-    CLIENT_LOCAL,      /* the request is for policy.local, and its answer is the last */
+    CLIENT_ADMITTING,    /* opening a tunnel's route */
+    CLIENT_SNIFFING,     /* finding out what the tunnel carries */
+    CLIENT_JOINING,      /* waiting for the upstream to relay to */
+    CLIENT_RELAYING,     /* bytes pass unread */
+    CLIENT_REQUEST,      /* waiting for a request, or for its route */
+    CLIENT_HOLDING,      /* the request is allowed, and waits for its body or a script */
+    CLIENT_CONNECTING,   /* the request is allowed, and needs an upstream */
+    CLIENT_FORWARDING,   /* request and response are under way */
+    CLIENT_LOCAL,        /* the request is for policy.local, and its answer is the last */
+    CLIENT_MULTIPLEXING, /* its streams are served by lanes */
+    CLIENT_PARKED,       /* a lane that waits for another stream */
     CLIENT_GONE,
 };
 
@@ -38,10 +43,12 @@ struct exchange {
     bool to_head, legacy, upgrading, personal;
     bool replayable; /* it may be sent twice, and has no body */
     bool retried;
-    bool heard;       /* upstream has sent something */
-    bool responding;  /* the client has the final head */
-    bool switched;    /* or a 101 */
-    bool half_closed; /* the client will send no more, and upstream has been told */
+    bool needs_http2;     /* the server has turned down HTTP/1.1 */
+    uint8_t streams_lost; /* to HTTP/2 servers that did not answer */
+    bool heard;           /* upstream has sent something */
+    bool responding;      /* the client has the final head */
+    bool switched;        /* or a 101 */
+    bool half_closed;     /* the client will send no more, and upstream has been told */
     bool last_for_client, last_for_upstream;
     size_t awaited; /* the bytes of a small response, which is scrubbed whole */
 };
@@ -66,10 +73,24 @@ struct client {
     struct buf upstream_head; /* kept in case the request has to be sent again */
     struct exchange exchange;
     struct local_call local;
+
+    struct multiplex *multiplex; /* from MULTIPLEXING on */
+    bool is_lane;
+    struct {
+        struct multiplex *of; /* NULL once the connection has ended */
+        struct list_link link;
+        bool parked;
+    } lane;
 };
 
 /* Takes over the stream. Nothing happens until client_wake. */
 struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+
+/* The same, for a stream of `client`, with its caller and its route. */
+struct client *client_branch(struct client *client, struct stream *stream);
+
+/* Refuses the route if `connections` is more than a sandbox may have. */
+bool client_has_room(struct route *route, size_t connections);
 
 /* Frees the client if it is gone by the end. */
 void client_wake(void *owner);
@@ -101,6 +122,17 @@ bool client_refuse(struct client *client, const struct refusal *refusal);
 bool local_begin(struct client *client, const struct http_head *head);
 bool local_serve(struct client *client);
 void local_free(struct client *client);
+
+/* multiplex.c */
+bool multiplex_begin(struct client *client);
+bool multiplex_watch(struct client *client);
+/* For a client of any kind. */
+void multiplex_free(struct client *client);
+/* Is another lane dialling what may be a connection for both? If so, this one is woken later. */
+bool lane_must_follow(struct client *lane);
+/* Call it when a lane has taken its steps. */
+void lane_settle(struct client *lane);
+bool lane_park(struct client *lane);
 
 /* tunnel.c */
 bool tunnel_admit(struct client *client);

@@ -143,27 +143,83 @@ bool exchange_read_request(struct client *client)
     return true;
 }
 
-/* The one from the last request if it will do, else one from the pool, else a new one. */
+/* Upgrades and signing in a connection belong to HTTP/1.1. */
+static bool may_use_http2(const struct client *client)
+{
+    const struct exchange *exchange = &client->exchange;
+    return !exchange->upgrading && !(exchange->personal && client->route.secure);
+}
+
+/* The server is offered the client's version, so an HTTP/1.1 client pays for no translation. */
+static struct upstream *dial(struct client *client)
+{
+    struct upstream *upstream = upstream_open(&client->route);
+    upstream->only_http2 = client->exchange.needs_http2;
+    bool both = client->is_lane && may_use_http2(client);
+    if (client->route.secure)
+        upstream_secure(upstream, upstream->only_http2 ? STR("h2")
+                                  : both               ? STR("h2,http/1.1")
+                                                       : STR("http/1.1"));
+    return upstream;
+}
+
+static struct upstream *reuse(struct client *client)
+{
+    const struct exchange *exchange = &client->exchange;
+    if (exchange->retried)
+        return NULL;
+    return upstream_reuse(&client->route, exchange->replayable ? UPSTREAM_IDLE_MS : SAFE_IDLE_MS,
+                          client->is_lane);
+}
+
+/* The one from the last request if it will do, else one to share or from the pool, else a new
+ * one. */
 static enum outcome find_upstream(struct client *client)
 {
     struct route *route = &client->route;
-    const struct exchange *exchange = &client->exchange;
     if (client->upstream && !upstream_serves(client->upstream, route))
         client_drop_upstream(client, upstream_release);
+    if (!client->upstream && route->stage == ROUTE_OPEN && may_use_http2(client))
+        client->upstream = upstream_share_http2(route, !client->is_lane);
     if (!client->upstream)
         route_freshen(route);
     enum outcome outcome = route_advance(route);
     if (outcome != OUTCOME_READY || client->upstream)
         return outcome;
-    if (!exchange->retried)
-        client->upstream =
-            upstream_reuse(route, exchange->replayable ? UPSTREAM_IDLE_MS : SAFE_IDLE_MS);
-    if (!client->upstream) {
-        client->upstream = upstream_open(route);
-        if (route->secure)
-            upstream_secure(client->upstream, STR("http/1.1"));
-    }
+    if (may_use_http2(client))
+        client->upstream = upstream_share_http2(route, !client->is_lane);
+    if (!client->upstream)
+        client->upstream = reuse(client);
+    if (client->upstream)
+        return OUTCOME_READY;
+    if (client->is_lane && lane_must_follow(client))
+        return OUTCOME_WAIT;
+    client->upstream = dial(client);
     return OUTCOME_READY;
+}
+
+static bool connection_failed(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    const struct stream *server = client->upstream->stream;
+    if (!client->is_lane && !exchange->needs_http2 && may_use_http2(client) && server &&
+        tls_declined_protocols(server)) {
+        exchange->needs_http2 = true;
+        client_drop_upstream(client, upstream_abort);
+        return true;
+    }
+    upstream_blame(client->upstream, &client->route);
+    return client_refuse(client, &client->route.refusal);
+}
+
+/* In the clear, a client that knows the server to speak HTTP/2 is taken at its word. */
+static bool awaits_preface(const struct client *client)
+{
+    const struct upstream *upstream = client->upstream;
+    if (upstream->is_stream || upstream->used)
+        return false;
+    return client->route.secure ? str_eq(stream_protocol(upstream->stream), STR("h2"))
+                                : client->is_lane;
 }
 
 static void write_request(struct client *client)
@@ -178,20 +234,23 @@ static void write_request(struct client *client)
 
 bool exchange_connect(struct client *client)
 {
+    if (client->is_lane && http2_fate(client->stream) != HTTP2_NOT_RESET)
+        return client_abort(client);
     enum outcome outcome = find_upstream(client);
     if (outcome != OUTCOME_READY)
         return outcome == OUTCOME_REFUSED && client_refuse(client, &client->route.refusal);
     enum stream_status status = upstream_status(client->upstream);
     if (status == STREAM_AGAIN)
         return false;
-    if (status == STREAM_FAILED) {
-        upstream_blame(client->upstream, &client->route);
-        return client_refuse(client, &client->route.refusal);
-    }
+    if (status == STREAM_FAILED)
+        return connection_failed(client);
+    if (awaits_preface(client))
+        client->upstream = upstream_start_http2(client->upstream, &client->route);
     /* The name may have been looked up again since the request was admitted. */
     if (!swap_is_still_allowed(&client->request.swap))
         return exchange_refuse_keys(client);
     client->upstream->personal |= client->exchange.personal;
+    client->exchange.last_for_upstream |= client->upstream->is_stream;
     write_request(client);
     client_enter(client, CLIENT_FORWARDING);
     if (!client->upstream->used)

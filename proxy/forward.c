@@ -1,6 +1,8 @@
 /* An HTTP/1 exchange under way: the request's body goes up while the response comes down. */
 #include "proxy/client.h"
 
+enum { MAX_STREAMS_LOST = 3 };
+
 static void blame_upstream(struct route *route, const char *what, const char *cause)
 {
     struct err why;
@@ -58,9 +60,30 @@ static bool upload(struct client *client)
     return exchange_refuse(client, &client->route.refusal);
 }
 
+/* An HTTP/2 server's reset is its answer, and a client that can be given it knows what to do. */
+static bool no_response_on_stream(struct client *client)
+{
+    struct exchange *exchange = &client->exchange;
+    const struct stream *server = client->upstream->stream;
+    enum http2_fate fate = http2_fate(server);
+    bool unserved = fate == HTTP2_REFUSED || (fate == HTTP2_NOT_RESET && client->upstream->used);
+    if (unserved && !exchange->heard && exchange->replayable &&
+        exchange->streams_lost++ < MAX_STREAMS_LOST) {
+        client_drop_upstream(client, upstream_abort);
+        return client_enter(client, CLIENT_CONNECTING);
+    }
+    if (fate != HTTP2_REFUSED || !client->is_lane)
+        blame_upstream(&client->route, "gave no response", stream_error(server));
+    if (client->is_lane && fate != HTTP2_NOT_RESET)
+        return client_abort(client);
+    return client_refuse(client, &client->route.refusal);
+}
+
 static bool no_response(struct client *client)
 {
     struct exchange *exchange = &client->exchange;
+    if (client->upstream->is_stream)
+        return no_response_on_stream(client);
     if (client->upstream->used && !exchange->heard && exchange->replayable) {
         client_drop_upstream(client, upstream_abort);
         exchange->retried = true;

@@ -249,6 +249,7 @@ struct origin *origin_new(struct pins *pins, const struct caller *caller)
     struct origin *origin = mem_alloc(1, size);
     origin->pid = caller->pid;
     origin->depth = depth;
+    origin->holders = 1;
     origin->paths = (struct str *)(origin + 1);
     origin->files = (struct pin_file **)(origin->paths + depth);
     char *text = (char *)(origin->files + depth);
@@ -263,8 +264,16 @@ struct origin *origin_new(struct pins *pins, const struct caller *caller)
     return origin;
 }
 
+struct origin *origin_retain(struct origin *origin)
+{
+    origin->holders++;
+    return origin;
+}
+
 void origin_free(struct origin *origin)
 {
+    if (--origin->holders > 0)
+        return;
     for (size_t i = 0; i < origin->depth; i++)
         release_file(origin->files[i]);
     free(origin);

@@ -16,7 +16,7 @@ struct pin_file;
 /* A caller that outlasts its call: the paths of its chain, and the files behind them. */
 struct origin {
     uint32_t pid;
-    size_t depth;
+    size_t depth, holders;
     struct str *paths;
     struct pin_file **files;
 };
@@ -34,6 +34,8 @@ void pins_free(struct pins *pins);
 
 /* Keeps a descriptor only for a file that has not been hashed. */
 struct origin *origin_new(struct pins *pins, const struct caller *caller);
+/* Each holder calls origin_free. */
+struct origin *origin_retain(struct origin *origin);
 /* Cancel any wait first. */
 void origin_free(struct origin *origin);
 

@@ -50,16 +50,6 @@ static void aim_captured(struct route *route, struct str name, uint16_t port)
         route_refuse(route, REFUSAL_POLICY, why->text);
 }
 
-static bool has_room(struct route *route, size_t connections)
-{
-    if (connections <= PROXY_MAX_CONNECTIONS)
-        return true;
-    struct err *why = &route->proxy->err;
-    err_set(why, "the sandbox has %d connections open; close some", PROXY_MAX_CONNECTIONS);
-    route_refuse(route, REFUSAL_BUSY, why->text);
-    return false;
-}
-
 bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct str host,
                        uint16_t port)
 {
@@ -67,7 +57,7 @@ bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct 
     struct route route = {0};
     route_init(&route, proxy, origin, (struct waker){0});
     aim_captured(&route, host, port);
-    bool possible = route_is_possible(&route) && has_room(&route, proxy->clients.count + 1);
+    bool possible = route_is_possible(&route) && client_has_room(&route, proxy->clients.count + 1);
     route_free(&route);
     origin_free(origin);
     return possible;
@@ -79,7 +69,8 @@ void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const str
     struct client *client = client_new(proxy, stream, caller);
     client_enter(client, CLIENT_ADMITTING);
     aim_captured(&client->route, host, port);
-    if (client->route.stage == ROUTE_REFUSED || !has_room(&client->route, proxy->clients.count))
+    if (client->route.stage == ROUTE_REFUSED ||
+        !client_has_room(&client->route, proxy->clients.count))
         client_abort(client);
     client_wake(client);
 }
@@ -89,7 +80,7 @@ void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const str
     struct client *client = client_new(proxy, stream, caller);
     client_enter(client, CLIENT_REQUEST);
     client_limit(client, PROXY_HANDSHAKE_MS);
-    if (!has_room(&client->route, proxy->clients.count))
+    if (!client_has_room(&client->route, proxy->clients.count))
         client_refuse(client, &client->route.refusal);
     client_wake(client);
 }
@@ -99,7 +90,7 @@ bool proxy_is_delivering(const struct proxy *proxy)
     LIST_EACH(client, &proxy->clients, struct client, link)
         if (client_is_delivering(client))
             return true;
-    return stream_any_unsent();
+    return stream_any_unsent() || upstream_http2_is_sending(proxy);
 }
 
 void proxy_set_policy(struct proxy *proxy, struct gates *gates)

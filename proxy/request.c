@@ -219,12 +219,6 @@ static void decline_needless_upgrade(struct http_head *head)
         head->upgrade = STR("");
 }
 
-static bool expects_body(struct str method)
-{
-    return str_eq(method, STR("POST")) || str_eq(method, STR("PUT")) ||
-           str_eq(method, STR("PATCH"));
-}
-
 /* Apart from its keys, an admitted request's head is changed only here. */
 static bool edit_head(struct inquiry *inquiry, struct http_head *head)
 {
@@ -253,7 +247,7 @@ static bool edit_head(struct inquiry *inquiry, struct http_head *head)
 
     head->legacy = false;
     /* A server that ignores the body of a GET would read it as a request that nobody judged. */
-    head->close = head->framing != HTTP_BODY_NONE && !expects_body(head->method);
+    head->close = head->framing != HTTP_BODY_NONE && !http_expects_body(head->method);
     return true;
 }
 

@@ -26,6 +26,22 @@ void route_init(struct route *route, struct proxy *proxy, const struct origin *o
     route->appeal.waker = waker;
 }
 
+void route_branch(struct route *route, const struct route *from, struct waker waker)
+{
+    *route = *from;
+    route->lookup = NULL;
+    route->pin_wait = (struct pin_wait){0};
+    route->appeal = (struct appeal){0};
+    route->refusal = (struct refusal){.status = from->refusal.status};
+    route_init(route, from->proxy, from->origin, waker);
+    if (from->stage == ROUTE_REFUSED) {
+        buf_add(&route->refusal.rule, buf_str(&from->refusal.rule));
+        buf_add(&route->refusal.body, buf_str(&from->refusal.body));
+    } else if (from->stage != ROUTE_OPEN) {
+        start_over(route);
+    }
+}
+
 void route_free(struct route *route)
 {
     stop_waiting(route);

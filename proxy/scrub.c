@@ -43,7 +43,8 @@ void scrub_end(struct scrub *scrub)
     scrub->gunzip = NULL;
     buf_free(&scrub->held);
     scrub->range.kind = RANGE_NONE;
-    scrub->found = scrub->masks = scrub->sized = false;
+    scrub->found = scrub->masks = scrub->sized = scrub->is_grpc = false;
+    scrub->grpc = (struct grpc_framing){0};
     scrub->skip = scrub->left = 0;
 }
 
@@ -59,7 +60,10 @@ bool scrub_request(struct scrub *scrub, struct http_head *head, struct err *err)
     size_t margin = (needles_longest(&scrub->needles) / MARGIN_STEP + 1) * MARGIN_STEP;
     scrub->range = range_widen(&head->fields, margin, &scrub->arena);
     http_remove(&head->fields, STR("accept-encoding"));
-    return http_add(&head->fields, STR("Accept-Encoding"), STR("identity")) ||
+    http_remove(&head->fields, STR("grpc-accept-encoding"));
+    return (http_add(&head->fields, STR("Accept-Encoding"), STR("identity")) &&
+            (!grpc_is_framed(head) ||
+             http_add(&head->fields, STR("Grpc-Accept-Encoding"), STR("identity")))) ||
            fail(err, "the request has too many headers; send fewer");
 }
 
@@ -157,6 +161,16 @@ static bool choose_decoder(struct scrub *scrub, struct http_head *head, struct e
     return true;
 }
 
+static bool check_grpc_encoding(const struct http_head *head, struct err *err)
+{
+    const struct http_field *encoding = http_find(&head->fields, STR("grpc-encoding"));
+    return !encoding || str_eq_nocase(encoding->value, STR("identity")) ||
+           fail(err,
+                "its gRPC messages are compressed with '%.*s', and cannot be searched for keys; "
+                "turn compression off in the client",
+                STR_ARG(str_head(encoding->value, 32)));
+}
+
 static void promise_length(struct scrub *scrub, struct http_head *head, uint64_t length)
 {
     scrub->sized = head->has_length = true;
@@ -172,8 +186,10 @@ static enum scrub_plan plan_body(struct scrub *scrub, struct http_head *head, st
     size_t at;
     if (whole && !needles_find(&scrub->needles, body, &at))
         return SCRUB_NOTHING;
-    /* Offsets into a part, and the length of a download, matter more than a placeholder in it. */
-    scrub->masks = head->status == 206 || (sized && !whole && is_download(head));
+    /* Offsets into a part, and the length of a download or a message, matter more than a
+     * placeholder in it. */
+    scrub->is_grpc = grpc_is_framed(head);
+    scrub->masks = head->status == 206 || scrub->is_grpc || (sized && !whole && is_download(head));
     if (sized && (scrub->masks || whole)) {
         promise_length(scrub, head, scrub->masks ? head->length : scrubbed(scrub, body).len);
     } else if (head->framing == HTTP_BODY_SIZED) {
@@ -188,7 +204,7 @@ enum scrub_plan scrub_response(struct scrub *scrub, struct http_head *head, stru
 {
     scrub_head(scrub, head);
     bool has_body = head->framing != HTTP_BODY_NONE;
-    if (has_body && !choose_decoder(scrub, head, err))
+    if (has_body && !(check_grpc_encoding(head, err) && choose_decoder(scrub, head, err)))
         return SCRUB_REFUSED;
     if (head->status != 206 || !scrub->range.kind)
         return has_body ? plan_body(scrub, head, arrived) : SCRUB_NOTHING;
@@ -260,12 +276,31 @@ static void search(struct scrub *scrub, struct str piece, struct scrub_sink *sin
     buf_add(held, str_skip(piece, pass(scrub, piece, false, sink)));
 }
 
+static void pass_held(struct scrub *scrub, struct scrub_sink *sink)
+{
+    pass(scrub, buf_str(&scrub->held), true, sink);
+    buf_clear(&scrub->held);
+}
+
+/* The end of a gRPC message is never held back: the next one may wait for an answer to it. */
+static void search_body(struct scrub *scrub, struct str piece, struct scrub_sink *sink)
+{
+    if (!scrub->is_grpc)
+        search(scrub, piece, sink);
+    for (struct str part; scrub->is_grpc && piece.len > 0;) {
+        bool complete = grpc_next(&scrub->grpc, &piece, &part);
+        search(scrub, part, sink);
+        if (complete)
+            pass_held(scrub, sink);
+    }
+}
+
 void scrub_write(struct scrub *scrub, struct str piece, struct scrub_sink *sink)
 {
     if (scrub->gunzip)
         gunzip_add(scrub->gunzip, piece);
     else
-        search(scrub, piece, sink);
+        search_body(scrub, piece, sink);
 }
 
 bool scrub_has_more(const struct scrub *scrub)
@@ -278,7 +313,7 @@ bool scrub_resume(struct scrub *scrub, struct scrub_sink *sink, struct err *err)
     struct str piece;
     if (!gunzip_next(scrub->gunzip, &piece, err))
         return false;
-    search(scrub, piece, sink);
+    search_body(scrub, piece, sink);
     return true;
 }
 
@@ -286,7 +321,6 @@ bool scrub_finish(struct scrub *scrub, struct scrub_sink *sink, struct err *err)
 {
     if (scrub->gunzip && !gunzip_is_whole(scrub->gunzip))
         return fail(err, "its gzip data ends too soon");
-    pass(scrub, buf_str(&scrub->held), true, sink);
-    buf_clear(&scrub->held);
+    pass_held(scrub, sink);
     return !scrub->left || fail(err, "it is shorter than it says");
 }

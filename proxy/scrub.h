@@ -4,6 +4,7 @@
 #pragma once
 
 #include "providers/keyring.h"
+#include "proxy/grpc.h"
 #include "proxy/gunzip.h"
 #include "proxy/needles.h"
 #include "proxy/range.h"
@@ -27,7 +28,8 @@ struct scrub {
     struct range range;
     struct gunzip *gunzip;
     struct buf held;
-    bool masks, sized;
+    bool masks, sized, is_grpc;
+    struct grpc_framing grpc;
     uint64_t skip, left;
 };
 

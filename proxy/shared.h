@@ -19,6 +19,7 @@ struct proxy {
     struct tls_client *tls_client;
     struct list clients;
     struct list idle_upstreams; /* oldest first */
+    struct list carriers;       /* of HTTP/2, to servers */
 
     const struct keyring *keyring;
     int script_host;

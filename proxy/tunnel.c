@@ -11,6 +11,17 @@ enum {
     EXPLANATION_MS = 1000,
 };
 
+/* What the server is offered, given what the client agreed to. */
+static struct str offer_for(struct str protocol)
+{
+    return str_eq(protocol, STR("h2")) ? STR("h2,http/1.1") : protocol;
+}
+
+static bool agreed_on_http2(const struct client *client)
+{
+    return str_eq(stream_protocol(client->stream), STR("h2"));
+}
+
 /* Starts to connect if need be. A failure refuses the route. */
 static enum outcome await_upstream(struct client *client)
 {
@@ -18,7 +29,7 @@ static enum outcome await_upstream(struct client *client)
     if (!client->upstream) {
         client->upstream = upstream_open(route);
         if (route->secure)
-            upstream_secure(client->upstream, stream_protocol(client->stream));
+            upstream_secure(client->upstream, offer_for(stream_protocol(client->stream)));
     }
     enum stream_status status = upstream_status(client->upstream);
     if (status != STREAM_FAILED)
@@ -80,19 +91,17 @@ static void check_server_name(struct route *route, const struct tls_hello *hello
     route_refuse(route, REFUSAL_AUTHORITY, why->text);
 }
 
-/* HTTP/1.1 if the client can speak it, else what it asks for. */
+/* HTTP if the client can speak it, else what it asks for. */
 static const char *choose_protocol(struct route *route, const struct tls_hello *hello)
 {
-    if (hello->protocols & TLS_ALPN_HTTP1)
-        return tls_hello_choose(hello, TLS_ALPN_HTTP1);
-    const char *other = tls_hello_choose(hello, TLS_ALPN_HTTP2);
-    if (!other && hello->other_protocol[0])
-        other = hello->other_protocol;
+    if (hello->protocols)
+        return tls_hello_choose(hello, TLS_ALPN_HTTP1 | TLS_ALPN_HTTP2);
+    const char *other = hello->other_protocol[0] ? hello->other_protocol : NULL;
     if (!other || !route_inspects(route))
         return other;
     if (strcmp(other, "http/1.0") != 0) {
         err_set(&route->proxy->err,
-                "the client speaks only '%s', and only HTTP/1.1 is inspected; "
+                "the client speaks only '%s', and only HTTP is inspected; "
                 "list this endpoint without protocol, access and rules",
                 other);
         route_refuse(route, REFUSAL_PROTOCOL, route->proxy->err.text);
@@ -116,7 +125,7 @@ static bool terminate_tls(struct client *client, const struct tls_hello *hello)
     stream_on_ready(client->stream, client_wake, client);
     route->secure = true;
     if (client->upstream && route->stage != ROUTE_REFUSED)
-        upstream_secure(client->upstream, str_from(protocol));
+        upstream_secure(client->upstream, offer_for(str_from(protocol)));
     return start_sniffing(client);
 }
 
@@ -141,7 +150,7 @@ static bool not_http(struct client *client)
     if (route->stage == ROUTE_REFUSED || !route_inspects(route))
         return client_enter(client, CLIENT_JOINING);
     route_refuse(route, REFUSAL_PROTOCOL,
-                 "the client does not speak HTTP/1.1, which this endpoint's rules need; "
+                 "the client does not speak HTTP, which this endpoint's rules need; "
                  "list it with 'protocol: tcp' or 'tls: skip' to carry anything else");
     return client_refuse(client, &route->refusal);
 }
@@ -174,11 +183,22 @@ static bool classify(struct client *client, struct str input, bool final)
                        "the client's TLS greeting is malformed or unfinished; "
                        "list the endpoint with 'tls: skip' if it does not speak TLS");
 
-    enum http1_status http = http1_recognize(input);
-    if (http == HTTP1_DONE || (http == HTTP1_PARTIAL && route_inspects(&client->route)))
-        return client_enter(client, CLIENT_REQUEST);
     /* On the web's ports, a pause in its first line does not get a request past the checks. */
-    bool web = client->route.port == 80 || client->route.port == 443;
+    bool web = client->route.port == 80 || client->route.port == 443 || agreed_on_http2(client);
+    bool inspects = route_inspects(&client->route);
+    if (str_starts(input, HTTP2_PREFACE))
+        return multiplex_begin(client);
+    if (str_starts(HTTP2_PREFACE, input) && !final)
+        return await_more(client, input, web || inspects ? PROXY_HANDSHAKE_MS : UNDECIDED_MS);
+    if (str_starts(HTTP2_PREFACE, input) && agreed_on_http2(client))
+        return client_abort(client);
+    /* It was offered a version that the client does not speak after all. */
+    if (agreed_on_http2(client))
+        client_drop_upstream(client, upstream_close);
+
+    enum http1_status http = http1_recognize(input);
+    if (http == HTTP1_DONE || (http == HTTP1_PARTIAL && inspects))
+        return client_enter(client, CLIENT_REQUEST);
     if (http == HTTP1_PARTIAL && !final)
         return await_more(client, input, web ? PROXY_HANDSHAKE_MS : UNDECIDED_MS);
     if (http == HTTP1_PARTIAL && web)
@@ -194,8 +214,9 @@ static bool server_has_spoken(struct client *client)
     enum outcome outcome = await_upstream(client);
     if (outcome == OUTCOME_REFUSED)
         client_limit(client, EXPLANATION_MS);
-    return outcome == OUTCOME_READY &&
-           stream_read(client->upstream->stream, &greeting) != STREAM_AGAIN;
+    return outcome == OUTCOME_READY && !agreed_on_http2(client) &&
+           stream_read(client->upstream->stream, &greeting) != STREAM_AGAIN &&
+           !http2_is_greeting(greeting);
 }
 
 static bool client_is_silent(struct client *client, bool has_ended)
@@ -212,7 +233,7 @@ static bool client_is_silent(struct client *client, bool has_ended)
 static bool agreed_on_other_protocol(const struct client *client)
 {
     struct str protocol = stream_protocol(client->stream);
-    return protocol.len > 0 && !str_starts(protocol, STR("http/1."));
+    return protocol.len > 0 && !str_starts(protocol, STR("http/1.")) && !agreed_on_http2(client);
 }
 
 bool tunnel_sniff(struct client *client)

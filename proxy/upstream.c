@@ -8,10 +8,11 @@ static void wake(struct upstream *upstream)
     upstream->waker.wake(upstream->waker.owner);
 }
 
-static void set_waker(struct upstream *upstream, struct waker waker)
+void upstream_set_waker(struct upstream *upstream, struct waker waker)
 {
     upstream->waker = waker;
-    stream_on_ready(upstream->stream, waker.wake, waker.owner);
+    if (upstream->stream)
+        stream_on_ready(upstream->stream, waker.wake, waker.owner);
 }
 
 static void handshake_timed_out(struct timer *timer)
@@ -28,7 +29,7 @@ static void start_tls(struct upstream *upstream)
     struct proxy *proxy = upstream->proxy;
     upstream->stream = tls_connect(proxy->tls_client, upstream->stream, host_str(&upstream->host),
                                    upstream->port, upstream->protocols);
-    set_waker(upstream, upstream->waker);
+    upstream_set_waker(upstream, upstream->waker);
     upstream->timer.fire = handshake_timed_out;
     timer_start(proxy->loop, &upstream->timer, PROXY_HANDSHAKE_MS);
 }
@@ -41,7 +42,7 @@ static void dialled(void *owner, struct stream *stream, const struct address *ad
     if (stream) {
         upstream->stream = stream;
         upstream->address = *address;
-        set_waker(upstream, upstream->waker);
+        upstream_set_waker(upstream, upstream->waker);
         if (upstream->secure)
             start_tls(upstream);
     } else {
@@ -94,14 +95,14 @@ void upstream_blame(const struct upstream *upstream, struct route *route)
     route_refuse(route, REFUSAL_UPSTREAM, why->text);
 }
 
-static bool has_destination(const struct upstream *upstream, const struct route *route)
+bool upstream_has_destination(const struct upstream *upstream, const struct route *route)
 {
     return upstream->port == route->port && host_equal(&upstream->host, &route->host);
 }
 
 bool upstream_serves(const struct upstream *upstream, const struct route *route)
 {
-    return has_destination(upstream, route) && upstream->secure == route->secure &&
+    return upstream_has_destination(upstream, route) && upstream->secure == route->secure &&
            (!upstream->stream || route_has_address(route, &upstream->address));
 }
 
@@ -111,18 +112,19 @@ bool upstream_is_quiet(struct upstream *upstream)
     return !upstream->used || stream_read(upstream->stream, &unexpected) == STREAM_AGAIN;
 }
 
-struct upstream *upstream_reuse(const struct route *route, uint64_t max_idle_ms)
+struct upstream *upstream_reuse(const struct route *route, uint64_t max_idle_ms, bool prefers_http2)
 {
     struct proxy *proxy = route->proxy;
     for (struct list_link *link = proxy->idle_upstreams.last; link; link = link->previous) {
         struct upstream *upstream = CONTAINER_OF(link, struct upstream, link);
         if (proxy->loop->now - upstream->pooled_at > max_idle_ms)
             break;
-        if (!upstream_serves(upstream, route))
+        bool declined_http2 = str_starts(str_from(upstream->protocols), STR("h2"));
+        if (!upstream_serves(upstream, route) || (prefers_http2 && !declined_http2))
             continue;
         list_remove(&proxy->idle_upstreams, link);
         timer_stop(proxy->loop, &upstream->timer);
-        set_waker(upstream, route->waker);
+        upstream_set_waker(upstream, route->waker);
         return upstream;
     }
     return NULL;
@@ -131,9 +133,9 @@ struct upstream *upstream_reuse(const struct route *route, uint64_t max_idle_ms)
 bool upstream_is_pooled(const struct route *route)
 {
     LIST_EACH(upstream, &route->proxy->idle_upstreams, struct upstream, link)
-        if (has_destination(upstream, route))
+        if (upstream_has_destination(upstream, route))
             return true;
-    return false;
+    return upstream_has_http2(route);
 }
 
 static void stirred_in_pool(void *owner)
@@ -149,7 +151,8 @@ static void idled_out(struct timer *timer)
 
 void upstream_release(struct upstream *upstream)
 {
-    if (!upstream->used || upstream->personal || !upstream_is_quiet(upstream)) {
+    if (!upstream->used || upstream->personal || upstream->is_stream ||
+        !upstream_is_quiet(upstream)) {
         upstream_close(upstream);
         return;
     }
@@ -157,7 +160,7 @@ void upstream_release(struct upstream *upstream)
     if (proxy->idle_upstreams.count == UPSTREAM_POOL_MAX)
         upstream_close(LIST_ITEM(proxy->idle_upstreams.first, struct upstream, link));
     list_append(&proxy->idle_upstreams, &upstream->link);
-    set_waker(upstream, (struct waker){stirred_in_pool, upstream});
+    upstream_set_waker(upstream, (struct waker){stirred_in_pool, upstream});
     upstream->pooled_at = proxy->loop->now;
     upstream->timer.fire = idled_out;
     timer_start(proxy->loop, &upstream->timer, UPSTREAM_IDLE_MS);
@@ -189,4 +192,5 @@ void upstream_empty_pool(struct proxy *proxy)
 {
     LIST_EACH(upstream, &proxy->idle_upstreams, struct upstream, link)
         upstream_abort(upstream);
+    upstream_close_http2(proxy);
 }

@@ -260,7 +260,7 @@ AMBIGUOUS_HEADS = {
     "two hosts": START + "Host: example.com\r\n\r\n",
     "no host": "POST / HTTP/1.1\r\n\r\n",
     "a head over the limit": START + f"X: {'a' * 70000}\r\n\r\n",
-    "HTTP/2 in the clear": "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+    "another version": "GET / HTTP/2.0\r\n\r\n",
 }
 
 

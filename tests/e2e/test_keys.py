@@ -266,6 +266,6 @@ def test_nothing_that_the_workload_can_read_has_the_key(ultari, origin):
     ultari.environment = ultari.environment | {"KEY": KEY}
     everything = ultari.python(GATHER, flags=ATTACHED, text=False).ok()
     assert origin.requests[0].headers["X-Key"] == KEY
-    assert b"X-Seen" in everything and b"KEY=openshell:resolve:env:" in everything
+    assert b"x-seen" in everything and b"KEY=openshell:resolve:env:" in everything
     for form in (KEY[8:], quote(KEY, safe=""), origin.requests[1].headers["Authorization"][14:]):
         assert everything.count(form.encode()) == 0

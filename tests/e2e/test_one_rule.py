@@ -50,9 +50,9 @@ def test_a_post_gets_a_json_403_and_never_leaves(ultari, origin):
     url = "https://api.github.com/user/repos"
     output = ultari.run("curl", "-si", "-d", "{}", url, policy=POLICY).ok()
     head, _, body = output.rpartition("\n\n")
-    assert "HTTP/1.1 403" in head
-    assert {"X-OpenShell-Policy: github_api", "Connection: close"} <= set(head.splitlines())
-    assert "Content-Type: application/json" in head
+    assert "HTTP/2 403" in head
+    assert "x-openshell-policy: github_api" in head.splitlines()
+    assert "content-type: application/json" in head
     request = {"layer": "l7", "method": "POST", "path": "/user/repos"}
     request |= {"host": "api.github.com", "port": 443, "binary": CURL}
     assert json.loads(body) == request | {

@@ -121,7 +121,7 @@ static struct stream *keep(struct stream *stream)
     return own.streams[i] = stream;
 }
 
-static struct stream *forget(struct stream *stream)
+struct stream *bench_forget(struct stream *stream)
 {
     for (size_t i = 0; i < ARRAY_LEN(own.streams); i++)
         if (own.streams[i] == stream)
@@ -158,7 +158,7 @@ struct stream *bench_accept(void)
 
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols)
 {
-    return keep(tls_connect(own.tls_client, forget(stream), str_from(name), 1, protocols));
+    return keep(tls_connect(own.tls_client, bench_forget(stream), str_from(name), 1, protocols));
 }
 
 struct stream *bench_tls_server(struct stream *stream, const char *name)
@@ -167,19 +167,19 @@ struct stream *bench_tls_server(struct stream *stream, const char *name)
     struct tls_hello hello;
     RUN_UNTIL(stream_read_more(stream, input.len, &input) == STREAM_OK &&
               tls_hello_read(input, &hello) == TLS_HELLO_OK);
-    return keep(tls_accept(own.tls_server, forget(stream), &hello,
+    return keep(tls_accept(own.tls_server, bench_forget(stream), &hello,
                            ca_identity(bench.ca, str_from(name), time(NULL), &own.err),
                            tls_hello_choose(&hello, TLS_ALPN_HTTP1 | TLS_ALPN_HTTP2)));
 }
 
 void bench_close(struct stream *stream)
 {
-    stream_close(forget(stream));
+    stream_close(bench_forget(stream));
 }
 
 void bench_abort(struct stream *stream)
 {
-    stream_abort(forget(stream));
+    stream_abort(bench_forget(stream));
 }
 
 const char *bench_text(const char *text)

@@ -40,6 +40,9 @@ struct stream *bench_try_accept(void);
 struct stream *bench_tls_client(struct stream *stream, const char *name, const char *protocols);
 struct stream *bench_tls_server(struct stream *stream, const char *name);
 
+/* The test takes one of those streams over, and the bench will not close it. */
+struct stream *bench_forget(struct stream *stream);
+
 /* Closes one of those streams early. */
 void bench_close(struct stream *stream);
 void bench_abort(struct stream *stream);

@@ -157,10 +157,10 @@ TEST(either_side_may_speak_first_on_a_plain_endpoint)
 TEST(another_application_protocol_passes_only_where_nothing_is_inspected)
 {
     bench_start("");
-    struct stream *client = bench_tls_client(bench_captured(), DOOR, "h2");
+    struct stream *client = bench_tls_client(bench_captured(), DOOR, "imap");
     struct stream *server = bench_tls_server(bench_accept(), DOOR);
-    bench_pass(client, server, "PRI * HTTP/2.0\r\n");
-    CHECK_STR(stream_protocol(server), "h2");
+    bench_pass(client, server, "a LOGOUT\r\n");
+    CHECK_STR(stream_protocol(client), "imap");
 
     bench_set_policy(INSPECTED);
     client = bench_captured();

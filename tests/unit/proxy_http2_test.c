@@ -1,0 +1,162 @@
+/* Streams that start, stall and die in any order, between HTTP/2 peers that the test plays. */
+#include "net/http2.h"
+#include "proxy/grpc.h"
+#include "tests/unit/check.h"
+#include "tests/unit/proxy_support.h"
+
+#define POST "POST /a HTTP/1.1\r\nHost: @\r\nTransfer-Encoding: chunked\r\n\r\n"
+#define OK "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+enum { SLOTS = 12 };
+
+struct peer {
+    struct http2_owner owner;
+    struct http2 *session;
+    struct stream *streams[SLOTS];
+    size_t accepted;
+};
+
+static struct peer client, server;
+
+static void take(struct http2_owner *owner UNUSED, struct stream *stream)
+{
+    struct stream **slot = &server.streams[server.accepted++ % SLOTS];
+    stream_abort(*slot);
+    *slot = stream;
+}
+
+static void ended(struct http2_owner *owner)
+{
+    CONTAINER_OF(owner, struct peer, owner)->session = NULL;
+}
+
+static void hang_up(struct peer *peer)
+{
+    if (peer->session)
+        http2_close(peer->session);
+    peer->session = NULL;
+    peer->owner = (struct http2_owner){take, ended};
+}
+
+static struct stream *call(void)
+{
+    if (!client.session || !http2_has_room(client.session)) {
+        hang_up(&client);
+        client.session = http2_connect(bench_forget(bench_captured()), false, &client.owner);
+    }
+    return http2_open(client.session);
+}
+
+static void turn(void)
+{
+    struct stream *connection = bench_try_accept();
+    if (connection) {
+        hang_up(&server);
+        server.session = http2_serve(bench_forget(connection), &server.owner);
+    }
+    loop_step(test_loop(), 0);
+}
+
+static void stop(void)
+{
+    for (size_t i = 0; i < SLOTS; i++) {
+        stream_abort(client.streams[i]);
+        stream_abort(server.streams[i]);
+    }
+    hang_up(&client);
+    hang_up(&server);
+    bench_stop();
+}
+
+static void check_exchange(void)
+{
+    size_t before = server.accepted;
+    struct stream *near = call();
+    bench_send(near, POST "2\r\nab\r\n0\r\nX-Sum: 1\r\n\r\n");
+    while (server.accepted == before)
+        turn();
+    struct stream *far = server.streams[before % SLOTS];
+    bench_expect(far, POST "2\r\nab\r\n0\r\nX-Sum: 1\r\n\r\n");
+    bench_pass(far, near, "HTTP/1.1 103 \r\nLink: </a>\r\n\r\n");
+    bench_pass(far, near, OK "1\r\nc\r\n0\r\nGrpc-Status: 0\r\n\r\n");
+    stream_close(near);
+}
+
+TEST(interim_heads_bodies_and_trailers_pass_unchanged)
+{
+    bench_start(INSPECTED);
+    check_exchange();
+    check_exchange();
+    CHECK_LOGGED("ALLOWED POST http://@/a");
+    stop();
+}
+
+static void act_on(struct stream **slot, const char *head)
+{
+    static char chunk[8 + 0x9000] = "9000\r\n";
+    memcpy(chunk + sizeof chunk - 2, "\r\n", 2);
+    struct str input;
+    size_t action = check_random_below(12);
+    if (action < 2) {
+        (action ? stream_close : stream_abort)(*slot);
+        *slot = NULL;
+    } else if (action < 4) {
+        bench_send(*slot, head);
+    } else if (action < 5) {
+        bench_send(*slot, "0\r\n\r\n");
+    } else if (action < 9) {
+        stream_write(*slot, (struct str){chunk, sizeof chunk});
+    } else if (stream_read(*slot, &input) == STREAM_OK) {
+        stream_consume(*slot, input.len);
+    }
+}
+
+static void upset(void)
+{
+    size_t event = check_random_below(300);
+    if (event < 2)
+        hang_up(event ? &client : &server);
+    else if (event < 3 && server.session)
+        http2_drain(server.session);
+    else if (event < 6)
+        bench_set_policy(event == 5 ? ", protocol: rest, access: read-only" : INSPECTED);
+    else if (event < 7)
+        test_expire_timers();
+}
+
+TEST(the_proxy_outlives_streams_that_end_in_any_order)
+{
+    bench_start(INSPECTED);
+    for (int round = 0; round < 6000; round++) {
+        struct stream **near = &client.streams[check_random_below(SLOTS)];
+        struct stream **far = &server.streams[check_random_below(SLOTS)];
+        if (*near)
+            act_on(near, "");
+        else
+            bench_send(*near = call(), round % 2 ? POST : "GET / HTTP/1.1\r\nHost: @\r\n\r\n");
+        if (*far)
+            act_on(far, OK);
+        upset();
+        if (check_random_below(2))
+            turn();
+    }
+    CHECK(server.accepted > 50);
+    stop();
+}
+
+TEST(grpc_messages_end_in_the_same_places_however_they_are_split)
+{
+    const struct str body = STR("\0\0\0\0\2ab\0\0\0\0\0\1\0\0\0\1c");
+    for (size_t size = 1; size <= body.len; size++) {
+        struct grpc_framing framing = {0};
+        AUTO_BUF struct buf ends = {0};
+        for (size_t at = 0; at < body.len;)
+            for (struct str piece = str_head(str_skip(body, at), size), part; piece.len > 0;) {
+                bool complete = grpc_next(&framing, &piece, &part);
+                at += part.len;
+                if (complete)
+                    buf_printf(&ends, "%zu ", at);
+            }
+        CHECK_STR(buf_str(&ends), "7 12 18 ");
+    }
+}
