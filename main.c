@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "drivers/engine/entry.h"
+#include "drivers/vm/vm.h"
 #include "plugins/script.h"
 #include "warden/transfer.h"
 #include "warden/warden.h"
@@ -29,5 +30,9 @@ int main(int argc, char **argv)
         return script_host_main();
     if (argc > 1 && strcmp(argv[1], "transfer") == 0)
         return transfer_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], VM_HOST_ROLE) == 0)
+        return vm_host_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], VM_GUEST_ROLE) == 0)
+        return vm_guest_main();
     return command_dispatch(&command_root, argc, argv);
 }

@@ -1,7 +1,7 @@
 /* Who opened a connection, as the kernel reports it inside the fence. */
 #pragma once
 
-#include "base/str.h"
+#include "base/digest.h"
 
 #include <sys/stat.h>
 
@@ -14,11 +14,22 @@ struct file_identity {
 };
 
 struct file_identity file_identity_of(const struct stat *file);
+/* Has the open file still this identity? Once its process has ended a file can be rewritten, and a
+ * digest would vouch for other bytes than those that ran. */
+bool file_has_identity(int fd, const struct file_identity *identity);
+
+static inline struct str file_identity_str(const struct file_identity *identity)
+{
+    return (struct str){(const char *)identity, sizeof *identity};
+}
 
 struct executable {
     struct str path; /* inside the fence; any bytes but NUL */
     struct file_identity identity;
     int fd; /* open for reading, or -1 */
+    /* Where descriptors cannot pass, the file is hashed inside the fence instead. */
+    bool hashed;
+    struct digest digest;
 };
 
 /* Whoever is handed one borrows it, descriptors included, for that call only. */

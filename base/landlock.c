@@ -18,9 +18,10 @@ enum {
     FS_READ_DIR = 1 << 3,
     FS_MAKE_CHAR = 1 << 6,
     FS_MAKE_BLOCK = 1 << 11,
+    FS_MAKE_SYM = 1 << 12,
+    FS_REFER = 1 << 13,
     FS_TRUNCATE = 1 << 14,
     FS_IOCTL_DEV = 1 << 15,
-    FS_OF_ABI_3 = FS_IOCTL_DEV - 1,
     FS_OF_FILES = FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV,
     SCOPE_SIGNAL = 1 << 1,
     ASK_VERSION = 1 << 0,
@@ -51,7 +52,8 @@ bool landlock_check(struct err *err)
         return true;
     if (abi > 0)
         return fail(err,
-                    "this kernel has Landlock ABI %d and Ultari needs %d; use Linux 6.2 or later",
+                    "this kernel has Landlock ABI %d and Ultari needs %d; use Linux 6.2 or later, "
+                    "or --driver vm",
                     abi, LANDLOCK_MIN_ABI);
     if (errno == EOPNOTSUPP)
         return fail(err, "Landlock is switched off in this kernel; add 'landlock' to the lsm= boot "
@@ -62,7 +64,12 @@ bool landlock_check(struct err *err)
 
 static uint64_t handled_rights(void)
 {
-    return FS_OF_ABI_3 | (landlock_abi() >= 5 ? FS_IOCTL_DEV : 0);
+    int abi = landlock_abi();
+    uint64_t newest = abi >= 5   ? FS_IOCTL_DEV
+                      : abi >= 3 ? FS_TRUNCATE
+                      : abi == 2 ? FS_REFER
+                                 : FS_MAKE_SYM;
+    return newest | (newest - 1);
 }
 
 static uint64_t granted_rights(enum landlock_grant grant)
@@ -82,7 +89,7 @@ static uint64_t granted_rights(enum landlock_grant grant)
 
 int landlock_create(struct err *err)
 {
-    if (!landlock_check(err))
+    if (!landlock_abi() && !landlock_check(err))
         return -1;
     struct ruleset_attr attr = {
         .files = handled_rights(),

@@ -21,7 +21,8 @@ int landlock_abi(void);
 /* Fails, with cause and remedy, below LANDLOCK_MIN_ABI. */
 MUST_USE bool landlock_check(struct err *err);
 
-/* A ruleset that grants nothing yet, as a close-on-exec descriptor; -1 on failure. */
+/* A ruleset that grants nothing yet, as a close-on-exec descriptor; -1 on failure. Any version of
+ * Landlock will do: a workload needs landlock_check() first. */
 MUST_USE int landlock_create(struct err *err);
 
 /* Grants access to what `fd` refers to; O_PATH will do. False with errno set. */

@@ -10,6 +10,9 @@ static void executable_layout(struct wire *w, struct executable *executable, boo
     wire_bytes(w, &executable->identity, sizeof executable->identity);
     if (executable->path.len >= PATH_MAX || str_has(executable->path, '\0'))
         w->failed = true;
+    wire_bool(w, &executable->hashed);
+    if (executable->hashed)
+        wire_bytes(w, &executable->digest, sizeof executable->digest);
     if (with_fd)
         wire_fd(w, &executable->fd);
     else if (!w->out)

@@ -42,6 +42,10 @@ const struct setting_kind setting_kinds[SETTING_COUNT] = {
                                         .type = SETTING_IS_TEXT,
                                         .fallback = "",
                                         .max = 4096},
+    [SETTING_VM_KERNEL] = {.key = "vm_kernel",
+                           .type = SETTING_IS_PATH,
+                           .fallback = "",
+                           .global_only = true},
 };
 
 bool setting_find(const char *key, enum setting *out, struct err *err)
@@ -85,6 +89,10 @@ bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
         *out = arena_cstr(arena, str_trim(str_from(typed)));
         return word.len <= kind->max ||
                fail(err, "%s takes at most %ju bytes; shorten it", kind->key, (uintmax_t)kind->max);
+    case SETTING_IS_PATH:
+        *out = arena_cstr(arena, str_trim(str_from(typed)));
+        return **out == '/' ||
+               fail(err, "%s cannot be '%.80s'; give an absolute path", kind->key, typed);
     case SETTING_IS_NUMBER:
         break;
     }

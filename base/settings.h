@@ -18,6 +18,7 @@ enum setting {
     SETTING_POLICY_LOAD_FAILURE_MODE,
     SETTING_PROPOSAL_APPROVAL_MODE,
     SETTING_TRUSTED_PRIVATE_RANGES,
+    SETTING_VM_KERNEL,
     SETTING_COUNT,
 };
 
@@ -25,7 +26,13 @@ enum setting {
 
 struct setting_kind {
     const char *key;
-    enum { SETTING_IS_SWITCH, SETTING_IS_CHOICE, SETTING_IS_NUMBER, SETTING_IS_TEXT } type;
+    enum {
+        SETTING_IS_SWITCH,
+        SETTING_IS_CHOICE,
+        SETTING_IS_NUMBER,
+        SETTING_IS_TEXT,
+        SETTING_IS_PATH
+    } type;
     const char *fallback; /* the default */
     const char *choices;  /* of a choice: "one|other" */
     uint64_t min, max;    /* of a number; of text, the most bytes */

@@ -145,6 +145,13 @@ static void on_terminal_wanted(struct terminal *terminal)
     resume(CONTAINER_OF(terminal, struct attachment, terminal));
 }
 
+static void on_resized(struct terminal *terminal, struct winsize size)
+{
+    channel_send(CONTAINER_OF(terminal, struct attachment, terminal)->supervisor,
+                 MSG_PROCESS_CONTROL, msg_control_layout,
+                 &(struct msg_control){.action = JOB_RESIZE, .size = size});
+}
+
 /* Stops as the command did, so that the user's shell takes over. False if we were not stopped:
  * the kernel declines when no shell could continue us. */
 static bool suspend(struct attachment *self, int signal)
@@ -295,10 +302,11 @@ int attach(int supervisor, const struct attach_request *request)
     static const struct channel_handler handler = {on_message, on_lost};
     /* Static, as a pump that is stuck outlives this call. */
     static struct attachment self;
-    self = (struct attachment){.terminal = {.loop = &self.loop, .wanted = on_terminal_wanted},
-                               .request = request,
-                               .deadline.fire = on_deadline,
-                               .signals.ready = on_signal};
+    self = (struct attachment){
+        .terminal = {.loop = &self.loop, .wanted = on_terminal_wanted, .resized = on_resized},
+        .request = request,
+        .deadline.fire = on_deadline,
+        .signals.ready = on_signal};
     AUTO_CLOSE int socket = supervisor;
     struct err err;
     if (!loop_init(&self.loop, &err) || !watch_signals(&self, &err) ||

@@ -179,11 +179,12 @@ static void release(struct terminal *terminal)
     terminal->claimed = false;
 }
 
-void terminal_resize(const struct terminal *terminal)
+void terminal_resize(struct terminal *terminal)
 {
     struct winsize size;
-    if (ioctl(terminal->tty, TIOCGWINSZ, &size) == 0)
-        ioctl(terminal->pty, TIOCSWINSZ, &size);
+    if (ioctl(terminal->tty, TIOCGWINSZ, &size) == 0 &&
+        ioctl(terminal->pty, TIOCSWINSZ, &size) < 0 && errno == ENOTTY)
+        terminal->resized(terminal, size);
 }
 
 bool terminal_resume(struct terminal *terminal, struct err *err)

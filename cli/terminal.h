@@ -13,6 +13,8 @@ struct terminal {
     struct loop *loop;
     /* A line has been typed for the command while it had no claim; call terminal_claim. */
     void (*wanted)(struct terminal *terminal);
+    /* Passes on a new size for a pty that is on another machine, with only a stand-in here. */
+    void (*resized)(struct terminal *terminal, struct winsize size);
 
     bool claimed;
     bool needed;      /* claim it whenever we are in the foreground */
@@ -26,7 +28,7 @@ struct terminal {
     struct buf typed;
 };
 
-/* Set the first two fields, then call this: it marks the streams that are on the terminal and
+/* Set the first three fields, then call this: it marks the streams that are on the terminal and
  * describes the pty to make. With no terminal, or if not `allowed`, the rest does nothing. */
 void terminal_open(struct terminal *terminal, bool allowed, struct msg_spawn *spawn);
 /* Takes the pty's master. Then call terminal_resume. */
@@ -40,7 +42,7 @@ bool terminal_in_foreground(const struct terminal *terminal);
 /* Starts or restarts the relay, and claims the terminal if it is needed and may be had. */
 MUST_USE bool terminal_resume(struct terminal *terminal, struct err *err);
 void terminal_claim(struct terminal *terminal);
-void terminal_resize(const struct terminal *terminal);
+void terminal_resize(struct terminal *terminal);
 /* Shows the output so far (see pump_finish), and restores the terminal's modes. */
 void terminal_pause(struct terminal *terminal, bool patient);
 /* Pauses for good and closes the pty, which the command sees as a hang-up. */

@@ -20,6 +20,9 @@ struct sandbox {
     void (*on_notice)(void *context, const char *text);
     void *context;
 
+    /* Set by `start`, or NULL: a line for whoever starts the sandbox. */
+    const char *remark;
+
     /* The driver's own. */
     void *prepared;
     pid_t process;
@@ -30,7 +33,8 @@ struct sandbox {
 
 struct driver {
     const char *name;
-    bool is_engine; /* it has images of its own */
+    bool is_engine;   /* it has images of its own */
+    uint64_t boot_ms; /* how much longer than usual its warden may take to answer */
     /* Has this host what the driver needs? If not, err says what to install or enable. */
     bool (*probe)(const struct settings *settings, struct err *err);
     /* With `fetch`, `name` is what the user typed, and a missing image is pulled, with progress on
@@ -60,7 +64,7 @@ struct driver {
 };
 
 extern const struct driver driver_bwrap;
-extern const struct driver driver_docker, driver_podman;
+extern const struct driver driver_docker, driver_podman, driver_vm;
 
 /* In the order of preference; ends with NULL. */
 extern const struct driver *const drivers[];

@@ -45,11 +45,6 @@ struct pins {
     char *block; /* the worker's */
 };
 
-static struct str identity_key(const struct file_identity *identity)
-{
-    return (struct str){(const char *)identity, sizeof *identity};
-}
-
 static void close_file(struct pin_file *file)
 {
     if (file->fd >= 0)
@@ -60,7 +55,7 @@ static void close_file(struct pin_file *file)
 /* The next caller with this identity starts afresh. */
 static void unlist_file(struct pin_file *file)
 {
-    struct str key = identity_key(&file->identity);
+    struct str key = file_identity_str(&file->identity);
     if (map_get(&file->pins->files, key) == file)
         map_remove(&file->pins->files, key);
 }
@@ -75,13 +70,17 @@ static void free_file(struct pin_file *file)
 
 static struct pin_file *hold_file(struct pins *pins, const struct executable *executable)
 {
-    struct pin_file *file = map_get(&pins->files, identity_key(&executable->identity));
+    struct pin_file *file = map_get(&pins->files, file_identity_str(&executable->identity));
     if (!file) {
         file = NEW(struct pin_file);
         file->pins = pins;
         file->identity = executable->identity;
         file->fd = -1;
-        map_put(&pins->files, identity_key(&file->identity), file);
+        map_put(&pins->files, file_identity_str(&file->identity), file);
+    }
+    if (file->state == FILE_UNHASHED && executable->hashed) {
+        memcpy(file->digest, executable->digest.bytes, sizeof file->digest);
+        file->state = FILE_HASHED;
     }
     if (file->state == FILE_UNHASHED && file->fd < 0 && executable->fd >= 0)
         file->fd = fcntl(executable->fd, F_DUPFD_CLOEXEC, 0);
@@ -104,17 +103,6 @@ static void release_file(struct pin_file *file)
         free_file(LIST_ITEM(unused->first, struct pin_file, unused_link));
 }
 
-/* Once its process has ended a file can be rewritten, and the digest would vouch for other bytes
- * than those that ran. */
-static bool is_unchanged(const struct pin_file *file)
-{
-    struct stat status;
-    if (fstat(file->fd, &status) < 0)
-        return false;
-    struct file_identity now = file_identity_of(&status);
-    return str_eq(identity_key(&now), identity_key(&file->identity));
-}
-
 static void hash_slice(struct work *work)
 {
     struct pin_file *file = CONTAINER_OF(work, struct pin_file, work);
@@ -129,7 +117,7 @@ static void hash_slice(struct work *work)
             file->finished = true;
             if (count < 0)
                 file->failure = "it cannot be read; make it readable";
-            else if (!is_unchanged(file))
+            else if (!file_has_identity(file->fd, &file->identity))
                 file->failure = "it changed while it was being read; try again";
         }
     }

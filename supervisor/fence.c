@@ -216,6 +216,8 @@ bool fence_open(struct supervisor *s, struct err *err)
 {
     for (size_t i = 0; i < s->spec.warning_count; i++)
         warn(s, s->spec.warnings[i].text, s->spec.warnings[i].missing);
+    if (s->box.remark)
+        supervisor_remark(s, s->box.remark);
     s->env = environment_for(&s->spec, s->config->env, &s->arena);
     s->trust.file = copy_or_null(&s->arena, s->trust.file);
     s->trust.directories = copy_or_null(&s->arena, s->trust.directories);

@@ -20,6 +20,8 @@ struct setup {
 
 static bool open_rules(struct setup *setup, const struct msg_setup *message, struct err *err)
 {
+    if (!landlock_check(err))
+        return false;
     for (size_t i = 0; i < message->rule_count; i++) {
         const struct setup_rule *rule = &message->rules[i];
         int fd = path_open_literal(AT_FDCWD, rule->path, O_PATH);

@@ -47,9 +47,9 @@ def require_namespaces():
         os.execvp("sudo", ["sudo", f"ULTARI={mounts.executable()}", *sys.orig_argv])
 
 
-def install(script):
+def install(*script):
     """Runs one of the scripts that fill the build cache, and returns the folder that it made."""
-    result = subprocess.run([script], cwd=mounts.CHECKOUT, stdout=subprocess.PIPE, text=True)
+    result = subprocess.run(script, cwd=mounts.CHECKOUT, stdout=subprocess.PIPE, text=True)
     if result.returncode != 0:
         sys.exit(1)
     return Path(result.stdout.strip())
@@ -57,6 +57,10 @@ def install(script):
 
 def engines_folder():
     return {layout.ENGINES: install("tests/e2e/engines/install")}
+
+
+def kernel_folder():
+    return {layout.KERNEL: install("./build.sh", "kernel").parents[1]}
 
 
 def start(user, command, cwd, environment=None, folders=None):
