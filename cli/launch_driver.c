@@ -86,7 +86,8 @@ static bool adopt_image_policy(struct launch *launch, struct err *err)
 static bool has_global_policy(struct api *api)
 {
     struct err none;
-    return api_call(api, "GET", "/v1/policy", API_NO_BODY, &none);
+    return api_call(api, "GET", "/v1/policy", API_NO_BODY, &none) &&
+           json_get_int(api->reply, "active_version") > 0;
 }
 
 bool launch_choose_driver(struct launch *launch, struct args *args, struct err *err)

@@ -188,6 +188,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
 {
     *out = (struct spec){
         .late_files = request->late_files,
+        .image_mount = -1,
         .image_root = request->image ? request->image->root : NULL,
         .image_env = request->image ? request->image->config.env : NULL,
         .limits = request->limits,

@@ -74,8 +74,9 @@ struct spec {
     struct spec_warning *warnings;
     size_t warning_count;
     const struct spec_late_file *late_files;
-    const char *image_root;       /* the host folder of the image's tree; NULL without an image */
-    const char *layer;            /* the host folder that keeps changes to it; NULL for memory */
+    const char *image_root; /* the host folder of the image's tree; NULL without an image */
+    int image_mount;   /* a driver may set this to a container's root, detached, in its place */
+    const char *layer; /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
     struct spec_limits limits;
     struct settings settings;

@@ -105,7 +105,9 @@ static bool borrow_all(struct tree *tree, struct identity *identity, struct extr
     for (size_t i = 0; i < ARRAY_LEN(devices); i++)
         if ((extras->devices[i] = borrow(devices[i], MOUNT_DEVICE, err)) < 0)
             return false;
-    return borrow_own(identity, tree->spec->image_root, MOUNT_READ_ONLY, &extras->image, err) &&
+    extras->image = tree->spec->image_mount;
+    return (extras->image >= 0 ||
+            borrow_own(identity, tree->spec->image_root, MOUNT_READ_ONLY, &extras->image, err)) &&
            borrow_own(identity, tree->spec->layer, MOUNT_WRITABLE, &extras->layer, err) &&
            borrow_warden(identity, extras, err);
 }
@@ -309,7 +311,9 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
 {
     if (!make_root(tree))
         return fail_errno(err, "cannot mount the sandbox's root at " TREE_STORE);
-    if (extras->image >= 0 && !overlay_mount(extras->image, extras->layer, err))
+    if (tree->spec->image_mount >= 0
+            ? !overlay_mount_parts(tree->spec, extras->layer, err)
+            : extras->image >= 0 && !overlay_mount(extras->image, extras->layer, err))
         return false;
     for (size_t i = 0; i < tree->spec->entry_count; i++) {
         const struct spec_entry *entry = &tree->spec->entries[i];

@@ -31,11 +31,14 @@ static enum http_read ask(struct engine *engine, const char *method, const char 
 {
     bool is_ping = strcmp(path, "/_ping") == 0;
     engine->reply.deadline = clock_monotonic_ms() + (is_ping ? PING_PATIENCE_MS : PATIENCE_MS);
-    AUTO_BUF struct buf request = {0};
+    AUTO_BUF struct buf request = {.secret = true};
     buf_printf(&request,
                "%s " API_VERSION "%s HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n"
-               "Content-Type: application/%s\r\nContent-Length: %zu\r\n\r\n",
+               "Content-Type: application/%s\r\nContent-Length: %zu\r\n",
                method, path, body.len && !body.ptr[0] ? "x-tar" : "json", body.len);
+    if (engine->login.len)
+        buf_printf(&request, "X-Registry-Auth: %.*s\r\n", STR_ARG(engine->login));
+    buf_add(&request, STR("\r\n"));
     buf_add(&request, body);
     if (send(engine->reply.fd, request.ptr, request.len, MSG_NOSIGNAL) != (ssize_t)request.len)
         return HTTP_READ_RESET;

@@ -17,6 +17,7 @@ struct engine_kind {
 struct engine {
     const struct engine_kind *kind;
     struct arena *arena; /* holds replies */
+    struct str login;    /* for a registry, as the API encodes it; or empty */
 
     /* Known after a call. */
     bool rootless;

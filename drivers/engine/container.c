@@ -35,6 +35,9 @@ static bool call(struct container *container, const char *method, const char *su
 /* A sweep may remove the file between its making and its locking. */
 static bool take_lease(struct container *container, struct err *err)
 {
+    container->folder = engine_folder(container->engine, err);
+    if (!container->folder)
+        return false;
     uint64_t tag;
     random_fill(&tag, sizeof tag);
     container->name = arena_printf(container->engine->arena, NAME_PREFIX "%016jx", (uintmax_t)tag);
@@ -60,17 +63,32 @@ static int listen_for_entry(const struct container *container, struct err *err)
     return -1;
 }
 
+static bool post(struct container *container, struct str body, struct err *err)
+{
+    struct engine *engine = container->engine;
+    const char *path = arena_printf(engine->arena, "/containers/create?name=%s", container->name);
+    return engine_call(engine, "POST", path, body, err);
+}
+
+bool container_create_idle(struct container *container, const char *image, struct err *err)
+{
+    AUTO_BUF struct buf body = {0};
+    if (!take_lease(container, err))
+        return false;
+    json_write(&body, container_describe_idle(container, image));
+    return post(container, buf_str(&body), err);
+}
+
 static bool create(struct container *container, const struct spec_request *request, struct err *err)
 {
     struct engine *engine = container->engine;
     AUTO_BUF struct buf body = {0};
-    const char *path = arena_printf(engine->arena, "/containers/create?name=%s", container->name);
     if (!container_describe(container, request, file_of(container, ".socket"), &body, err))
         return false;
-    if (engine_call(engine, "POST", path, buf_str(&body), err))
+    if (post(container, buf_str(&body), err))
         return true;
     return engine->status == 404 && !request->image && engine_make_empty_image(engine, err) &&
-           engine_call(engine, "POST", path, buf_str(&body), err);
+           post(container, buf_str(&body), err);
 }
 
 static bool is_running(struct container *container)
@@ -98,8 +116,7 @@ static int accept_entry(struct container *container, int listener, struct err *e
 int container_start(struct container *container, const struct spec_request *request,
                     struct err *err)
 {
-    container->folder = engine_folder(container->engine, err);
-    if (!container->folder || !take_lease(container, err))
+    if (!take_lease(container, err))
         return -1;
     AUTO_CLOSE int listener = listen_for_entry(container, err);
     if (listener < 0)

@@ -15,6 +15,9 @@ struct container {
  * Either way, remove it afterwards. */
 int container_start(struct container *container, const struct spec_request *request,
                     struct err *err);
+/* Makes one that never runs, to look at the image's files. */
+MUST_USE bool container_create_idle(struct container *container, const char *image,
+                                    struct err *err);
 /* If this fails, the lease stays for container_reconcile(). */
 MUST_USE bool container_remove(struct container *container, struct err *err);
 
@@ -25,7 +28,8 @@ void container_reconcile(struct engine *engine);
 
 /* The id that a fence started by root has on the host. */
 uint32_t container_stand_in(const struct spec_request *request);
-/* The body that creates it. `socket` is the host path of the entry's. */
+/* The bodies that create them. `socket` is the host path of the entry's. */
+struct json container_describe_idle(const struct container *container, const char *image);
 MUST_USE bool container_describe(const struct container *container,
                                  const struct spec_request *request, const char *socket,
                                  struct buf *out, struct err *err);

@@ -39,10 +39,19 @@ static bool probe(const struct engine_kind *kind, struct err *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_ENGINE struct engine engine = ENGINE(kind, &arena);
-    if (!engine_call(&engine, "GET", "/_ping", STR(""), err))
-        return false;
+    struct err why; /* the caller's stays empty after a step that another made good */
+    if (!engine_call(&engine, "GET", "/_ping", STR(""), &why))
+        return fail(err, "%s", why.text);
     container_reconcile(&engine);
     return landlock_check(err);
+}
+
+static bool find_image(const struct engine_kind *kind, struct arena *arena, const char *name,
+                       bool fetch, struct image *out, struct err *err)
+{
+    AUTO_ENGINE struct engine engine = ENGINE(kind, arena);
+    struct err why;
+    return engine_find_image(&engine, name, fetch, out, &why) || fail(err, "%s", why.text);
 }
 
 static bool prepare(const struct engine_kind *kind, struct spec_request *request,
@@ -97,6 +106,8 @@ static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
     struct spec contained = *spec;
     contained.limits = (struct spec_limits){0};
     contained.stand_in = prepared->stand_in;
+    if (spec->image_root)
+        contained.image_mount = prepared->fds[ATTENDANT_ROOT];
     bool started = bwrap_run(&contained, &program, box, err);
     if (started && spec->limits.memory_bytes)
         box->memory_events = open_memory_events(prepared->fds[ATTENDANT_CGROUPS]);
@@ -127,6 +138,18 @@ static bool probe_podman(const struct settings *settings, struct err *err)
     return probe(&podman, err);
 }
 
+static bool find_in_docker(struct arena *arena, const char *name, bool fetch, struct image *out,
+                           struct err *err)
+{
+    return find_image(&docker, arena, name, fetch, out, err);
+}
+
+static bool find_in_podman(struct arena *arena, const char *name, bool fetch, struct image *out,
+                           struct err *err)
+{
+    return find_image(&podman, arena, name, fetch, out, err);
+}
+
 static bool prepare_docker(struct spec_request *request, struct arena *arena, struct sandbox *box,
                            struct err *err)
 {
@@ -142,8 +165,9 @@ static bool prepare_podman(struct spec_request *request, struct arena *arena, st
 #define ENGINE_DRIVER(kind) \
     { \
         .name = #kind, .is_engine = true, .probe = probe_##kind, .prepare = prepare_##kind, \
-        .start = start, .collect = collect, .add_late_files = bwrap_add_late_files, \
-        .memory_kills = bwrap_memory_kills, .stop = bwrap_stop, \
+        .find_image = find_in_##kind, .start = start, .collect = collect, \
+        .add_late_files = bwrap_add_late_files, .memory_kills = bwrap_memory_kills, \
+        .stop = bwrap_stop, \
     }
 
 const struct driver driver_docker = ENGINE_DRIVER(docker);

@@ -110,6 +110,42 @@ static bool add_security(const struct container *container, struct json host, st
     return true;
 }
 
+/* The image's folders are not the keeper's to write, so the engine makes what the tree may have to
+ * mount on. Any file or folder will do to ask for that. */
+static bool add_mount_points(const struct container *container, const char *workdir,
+                             struct json mounts, struct err *err)
+{
+    struct arena *arena = container->engine->arena;
+    const char *file = arena_printf(arena, "%s/%s", container->folder, container->name);
+    const char *folder = arena_printf(arena, "%s/empty", container->folder);
+    for (const char *const *path = TEXTS("/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
+                                         "/etc/hosts", "/etc/resolv.conf");
+         *path; path++)
+        add_mount(mounts, file, *path);
+    add_mount(mounts, folder, "/home/sandbox");
+    add_mount(mounts, folder, "/var/log");
+    /* What lies directly in the root needs none, and a folder that cannot be shared is refused. */
+    AUTO_FREE char *real = workdir ? realpath(workdir, NULL) : NULL;
+    if (real && strchr(real + 1, '/') && str_choice("/home/sandbox|/var/log", str_from(real)) < 0)
+        add_mount(mounts, folder, real);
+    return dir_create(folder, 0755, err);
+}
+
+struct json container_describe_idle(const struct container *container, const char *image)
+{
+    struct json body = json_object(container->engine->arena);
+    json_add_text(body, "Image", image);
+    json_add_texts(body, "Entrypoint", TEXTS(ENTRY_PROGRAM));
+    json_add_texts(body, "Cmd", TEXTS(ENTRY_COMMAND));
+    json_add_text(body, "WorkingDir", SPEC_SANDBOX); /* so that the engine makes it */
+    json_add_bool(body, "NetworkDisabled", true);
+    json_add_texts(json_add_object(body, "Healthcheck"), "Test", TEXTS("NONE"));
+    struct json labels = json_add_object(body, "Labels");
+    json_add_text(labels, "ultari", "sandbox");
+    json_add_text(labels, "ultari.leases", container->folder);
+    return body;
+}
+
 bool container_describe(const struct container *container, const struct spec_request *request,
                         const char *socket, struct buf *out, struct err *err)
 {
@@ -119,18 +155,10 @@ bool container_describe(const struct container *container, const struct spec_req
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0 || uname(&machine) < 0)
         return fail_errno(err, "cannot find Ultari's own executable");
 
-    struct json body = json_object(engine->arena), host = json_add_object(body, "HostConfig");
-    json_add_text(body, "Image", request->image ? request->image->id : ENGINE_EMPTY_IMAGE);
-    json_add_texts(body, "Entrypoint", TEXTS(ENTRY_PROGRAM));
-    json_add_texts(body, "Cmd", TEXTS(ENTRY_COMMAND));
-    json_add_text(body, "WorkingDir", "/");
+    struct json body = container_describe_idle(container, request->image ? request->image->id
+                                                                         : ENGINE_EMPTY_IMAGE);
     json_add_text(body, "Hostname", machine.nodename);
-    json_add_bool(body, "NetworkDisabled", true);
-    json_add_texts(json_add_object(body, "Healthcheck"), "Test", TEXTS("NONE"));
-    struct json labels = json_add_object(body, "Labels");
-    json_add_text(labels, "ultari", "sandbox");
-    json_add_text(labels, "ultari.leases", container->folder);
-
+    struct json host = json_add_object(body, "HostConfig");
     json_add_bool(host, "AutoRemove", true);
     json_add_bool(host, "Init", false);
     json_add_text(json_add_object(host, "LogConfig"), "Type", "none");
@@ -139,7 +167,8 @@ bool container_describe(const struct container *container, const struct spec_req
     add_mount(mounts, socket, ENTRY_SOCKET);
     add_user(engine, request, body, host);
     add_limits(engine, &request->limits, host);
-    if (!add_security(container, host, err))
+    if (!add_security(container, host, err) ||
+        (request->image && !add_mount_points(container, request->workdir, mounts, err)))
         return false;
     json_write(out, body);
     return true;

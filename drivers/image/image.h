@@ -9,6 +9,7 @@
 struct image {
     const char *id;   /* "sha256:" and 64 digits; a sandbox stores this, never a name */
     const char *root; /* the host folder that holds its tree */
+    const struct engine_kind *engine; /* NULL, or the engine that holds it instead */
     struct image_config config;
     struct image_files files;
     int hold; /* while it is open, here or in a child, the image cannot be removed */

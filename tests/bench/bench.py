@@ -10,7 +10,7 @@ from pathlib import Path
 
 import processes
 import servers
-from rig import keys, layout, policies
+from rig import drivers, keys, layout, policies
 from rig.certificates import Authority
 from rig.product import Ultari
 from rig.resolver import Resolver
@@ -60,6 +60,19 @@ class Bench:
             samplers[name] = functools.partial(_sample, client, proxy, job, inspect, per)
         return samplers
 
+    def download_timer(self, driver):
+        """A sampler of the seconds that a GB takes over inspected TLS."""
+        job = self.origin.files["large"] | {"connections": 1, "requests": 5}
+        client = self._behind_ultari(True, driver)
+        _fetch(client, job | {"requests": 1}, True)
+
+        def sample():
+            start = time.perf_counter()
+            _fetch(client, job, True)
+            return (time.perf_counter() - start) / 0.5
+
+        return sample
+
     def idle_sandboxes(self, count):
         """Starts them, and returns the gateway's processes and theirs, less the workloads."""
         ultari, workload = self.ultari(), ["sleep", "9999"]
@@ -71,10 +84,12 @@ class Bench:
         time.sleep(1)  # lets the first log lines be written
         return gateway, processes.running() - before - gateway - processes.with_command(workload)
 
-    def _behind_ultari(self, inspect):
+    def _behind_ultari(self, inspect, driver="bwrap"):
         endpoint = policies.READ_ONLY if inspect else {"tls": "skip"}
         policy = policies.allow(servers.HOST, binary=policies.PYTHON, **endpoint)
-        return self.ultari().start(*CLIENT, policy=policy, **PIPES)
+        ultari = self.ultari()
+        drivers.use(ultari, driver)
+        return ultari.start(*CLIENT, policy=policy, **PIPES)
 
     def _with_provider(self, _inspect):
         ultari = self.ultari()

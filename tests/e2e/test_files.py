@@ -68,10 +68,8 @@ def test_generated_files(ultari, etc):
     assert ultari.run("cat", "/etc/resolv.conf").ok() == "nameserver 127.0.0.1\n"
     names = set(ultari.run("cat", "/etc/hosts").ok().split())
     assert names == {"127.0.0.1", "::1", "localhost", socket.gethostname()}
-    assert ultari.sh("id; getent passwd sandbox | cut -d: -f6").ok().split()[:2] == [
-        "uid=1000(sandbox)",
-        "gid=1000(sandbox)",
-    ]
+    own = (ultari.engine and os.geteuid()) or 1000
+    assert ultari.sh("id").ok().split()[:2] == [f"uid={own}(sandbox)", f"gid={own}(sandbox)"]
 
 
 def test_trust_is_readable_under_a_policy_without_etc(ultari):

@@ -258,6 +258,7 @@ def test_udp_reaches_neither_a_test_host_nor_the_hosts_loopback(client, ultari, 
     assert "UDP does not leave the fence" in ultari.logs(f"-> echo.test:{PORT}")[0]
 
 
+@pytest.mark.drivers
 def test_lookups_are_stable_local_and_quiet(inside, ultari, resolver):
     inside(
         """

@@ -1,4 +1,4 @@
-"""--from on the bwrap driver."""
+"""--from on the bwrap driver and, where a test is marked so, on the engines."""
 
 import json
 import os
@@ -6,18 +6,22 @@ import os
 import pytest
 
 from rig import drivers, engines, layout
-from rig.images import FOLDER, Image, link, listed, program, system, tar
+from rig.images import FOLDER, Image, link, listed, program, system, tar, with_folders
 from rig.policies import allow, files, rule
 
 PROPOSALS = ("--key", "agent_policy_proposals_enabled", "--value", "true")
 IMAGE_POLICY = "etc/openshell/policy.yaml"
+with_engines = pytest.mark.drivers("bwrap", *drivers.ENGINES)
 
 
 def source(ultari, files=None, tools=(), **settings):
-    image = Image(system(*tools), tar(files or {}), packing=None, **settings)
+    image = Image(system(*tools), tar(with_folders(files or {})), packing=None, **settings)
+    if ultari.engine:
+        return ("--from", ultari.engine.load(image))
     return ("--from", image.save(ultari.folder / f"{image.id[7:19]}.tar", "app:1"))
 
 
+@with_engines
 def test_the_system_is_the_images_and_the_work_directory_the_hosts(ultari):
     flags = source(ultari, {"etc/motd": "image\n", "opt/unlisted": ""})
     script = "cat /etc/motd; echo made > out; ls /usr/bin/python3 /opt; echo > /etc/motd"
@@ -25,7 +29,7 @@ def test_the_system_is_the_images_and_the_work_directory_the_hosts(ultari):
     assert result.stdout == "image\n"
     assert result.stderr.count("No such file") == 2 and "Read-only" in result.stderr
     assert (ultari.work / "out").stat().st_uid == os.geteuid()
-    assert listed(ultari)[0]["names"] == []
+    assert ultari.engine or listed(ultari)[0]["names"] == []
 
 
 def test_a_file_is_read_again_only_when_it_changes(ultari):
@@ -68,6 +72,7 @@ def test_a_user_is_never_looked_up_on_the_host(ultari):
     assert "USER names 'daemon'" in ultari.run("id", flags=flags).stderr
 
 
+@with_engines
 def test_env(ultari):
     env = ["PATH=/bin:/opt", "A=image", "B=image", "HTTPS_PROXY=x", "OPENSHELL_SANDBOX=0"]
     script = "echo $PATH $A $B $OPENSHELL_SANDBOX $HTTPS_PROXY"
@@ -116,6 +121,7 @@ def test_a_run_holds_its_image_only_while_it_lasts(ultari):
     ultari.call("image", "remove", "app:1").ok()
 
 
+@with_engines
 def test_read_only_inside_writable(ultari):
     flags = source(ultari, {"opt/a/fixed/file": "image"})
     (ultari.work / "kept").write_text("host")
@@ -140,6 +146,7 @@ def test_links_and_listed_paths_never_reach_the_host(ultari):
     assert os.listdir(outside) == ["file"] and (outside / "file").read_text() == "host"
 
 
+@with_engines
 def test_the_images_policy_reaches_public_addresses_only(ultari, origin, etc):
     etc("hosts", f"{layout.PUBLIC} public.test\n{layout.PRIVATE} private.test\n")
     policy = allow("public.test")
@@ -154,6 +161,7 @@ def test_the_images_policy_reaches_public_addresses_only(ultari, origin, etc):
     ultari.run("curl", "-fsS", "https://private.test/", flags=flags, policy=policy).ok()
 
 
+@with_engines
 def test_an_invalid_policy_means_no_start(ultari):
     flags = source(ultari, {IMAGE_POLICY: "version: 1\nnetwork_policy: {}\n"})
     result = ultari.sh("echo ran", flags=flags)
@@ -165,6 +173,7 @@ def test_an_invalid_policy_means_no_start(ultari):
     assert (result.returncode, result.stderr) == (3, "")
 
 
+@with_engines
 def test_the_guide_joins_an_images_etc(ultari):
     ultari.call("settings", "set", "--global", "--yes", *PROPOSALS).ok()
     flags = source(ultari, {"etc/motd": link("issue"), "etc/issue": "image\n"})
@@ -186,7 +195,7 @@ def test_what_real_engines_save(ultari, engine, form):
     if obstacle := engines.obstacle():
         drivers.cannot_run(obstacle)
     engine = drivers.ENGINES[engine]()
-    name = engine.make_image("a.test/saved:1", engines.busybox_files(), "USER 42", "ENV A=b")
+    name = engine.load(Image(system(), packing=None, User="42", Env=["A=b"]))
     engine.client("save", *([f"--format={form}"] if form else []), "-o", ultari.work / "out", name)
     ultari.call("image", "import", "out").ok()
     assert ultari.sh("echo $A $(id -u)", flags=("--from", name)).ok() == "b 42\n"

@@ -10,12 +10,11 @@ import pytest
 
 from rig import images, layout
 from rig.certificates import Authority
-from rig.image_registry import SERVICE, Registry, Server, token
+from rig.image_registry import PAIR, SERVICE, Registry, Server, basic_auth, token
 from rig.images import Image, contents, listed, pack, tar
 
 FILES = {"etc/motd": "hello"}
 IMAGE = Image(tar(FILES | {"gone": os.urandom(3 << 20)}), tar({".wh.gone": ""}))
-PAIR = "ann:open:sesame"
 ENCODED = base64.b64encode(PAIR.encode()).decode()
 
 
@@ -45,12 +44,6 @@ def refused(ultari, result, reason):
 def save_logins(ultari, **config):
     (ultari.home / ".docker").mkdir(exist_ok=True)
     (ultari.home / ".docker/config.json").write_text(json.dumps(config))
-
-
-def basic_auth(ultari):
-    path = ultari.folder / "htpasswd"
-    ultari.host("htpasswd", "-cbBC4", path, *PAIR.split(":", 1)).ok()
-    return {"htpasswd": {"realm": "test", "path": str(path)}}
 
 
 def test_by_tag_and_by_digest(ultari, registry):

@@ -1,4 +1,4 @@
-"""Keeps the control groups that engines make beneath the rig's own, where the host has version 1."""
+"""Keeps the control groups that engines make beneath one of the rig's, on a host of version 1."""
 
 import os
 from contextlib import suppress

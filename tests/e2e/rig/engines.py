@@ -1,20 +1,16 @@
 """Debian's dockerd and Podman on the rig. Each starts when it is first needed, and ends with it."""
 
 import functools
-import io
 import json
-import os
 import socket
 import subprocess
-import tarfile
 import threading
 from pathlib import Path
 
-from rig import layout, linux
+from rig import images, layout, linux
 from rig.product import wait_until
 
 BIN = layout.ENGINES / "usr/bin"
-BUSYBOX = layout.ENGINES / "bin/busybox"
 PATH = f"{BIN}:{layout.ENGINES}/usr/sbin:{layout.ENVIRONMENT['PATH']}"
 ROOTFUL = layout.PRIVATE_FILES / "docker"
 STARTER = layout.PRIVATE_FILES / "start-dockerd"
@@ -23,7 +19,10 @@ PODMAN_LINK = Path("/run/current-system/sw/bin/podman")
 
 
 def prepare_machine(group):
-    """For the rig's first process, which stays root. `group` may use the rootful dockerd."""
+    """For the rig's first process, which stays root; gives a thread to start after it has forked.
+
+    `group` may use the rootful dockerd.
+    """
     changes = layout.PRIVATE_FILES / "var-lib"
     for name in ("upper", "work"):
         (changes / name).mkdir(parents=True)
@@ -95,34 +94,11 @@ class Engine:
     def containers(self):
         return self.client("ps", "-a", "--filter=label=ultari", "--format={{.Names}}").split()
 
-    def make_image(self, name, files, *changes):
-        """changes are lines of a Dockerfile; for files, see tar()."""
-        options = [f"--change={change}" for change in changes]
-        self.client("import", *options, "-", name, input=tar(files))
+    def load(self, image):
+        """Takes an Image of rig/images.py, and returns its name."""
+        name = f"localhost/app:{image.id[7:19]}"
+        self.client("load", input=images.tar(image.saved(name)))
         return name
-
-
-def tar(files):
-    """files maps a path to bytes, to a link's target as a str, or to (bytes or None, mode, uid)."""
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as writer:
-        for path, value in files.items():
-            entry = tarfile.TarInfo(path)
-            content, entry.mode, entry.uid = value if type(value) is tuple else (value, 0o755, 0)
-            entry.gid = entry.uid
-            if isinstance(content, str):
-                entry.type, entry.linkname = tarfile.SYMTYPE, content
-            elif content is None:
-                entry.type = tarfile.DIRTYPE
-            else:
-                entry.size = len(content)
-            writer.addfile(entry, io.BytesIO(content) if entry.size else None)
-    return archive.getvalue()
-
-
-def busybox_files():
-    links = {f"bin/{name}": "busybox" for name in "sh cat id ls true sleep env wget".split()}
-    return {"bin": None, "etc": None, "bin/busybox": BUSYBOX.read_bytes()} | links
 
 
 @functools.cache
@@ -166,6 +142,12 @@ def accept_unsigned_images(home):
     trust = home / ".config/containers/policy.json"
     trust.parent.mkdir(parents=True, exist_ok=True)
     trust.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+
+
+def allow_plain_http(home, registry):
+    """For Podman; Docker allows it on loopback."""
+    text = f'[[registry]]\nlocation="{registry}"\ninsecure=true\n'
+    (home / ".config/containers/registries.conf").write_text(text)
 
 
 def obstacle():

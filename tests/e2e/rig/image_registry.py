@@ -17,6 +17,7 @@ from rig import images
 from rig.product import wait_until
 
 SERVICE = "test registry"
+PAIR = "ann:open:sesame"
 
 
 class Registry:
@@ -106,6 +107,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def basic_auth(ultari):
+    """The `auth` of a registry that admits PAIR."""
+    path = ultari.folder / "htpasswd"
+    ultari.host("htpasswd", "-cbBC4", path, *PAIR.split(":", 1)).ok()
+    return {"htpasswd": {"realm": "test", "path": str(path)}}
 
 
 def token(authority, scope):

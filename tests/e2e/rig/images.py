@@ -31,6 +31,7 @@ class Entry:
     mode: int = 0o644
     data: bytes = b""
     target: str = ""
+    owner: int = 0
 
 
 FOLDER = Entry(tarfile.DIRTYPE, 0o755)
@@ -58,8 +59,15 @@ def tar(entries, format=tarfile.PAX_FORMAT):
             info = tarfile.TarInfo(str(name))
             info.type, info.mode, info.linkname = entry.type, entry.mode, entry.target
             info.size, info.mtime = len(entry.data), 1_000_000_000
+            info.uid = info.gid = entry.owner
             archive.addfile(info, io.BytesIO(entry.data))
     return out.getvalue()
+
+
+def with_folders(entries):
+    """Adds those that the names imply, which rootless Docker would make unsearchable."""
+    implied = {str(folder) for name in entries for folder in Path(name).parents[:-1]}
+    return {name: FOLDER for name in sorted(implied)} | entries
 
 
 def pack(data, how):
@@ -74,10 +82,11 @@ def system(*more):
     entries = {name: link(f"usr/{name}") for name in ("bin", "lib", "lib64")}
     tools = ["sh", "cat", "id", "ln", "ls", "mkdir", "mv", "rm", "sleep", *more]
     paths = [shutil.which(tool) for tool in tools]
-    entries |= {f"bin/{tool}": program(path) for tool, path in zip(tools, paths)}
+    entries |= {f"usr/bin/{tool}": program(path) for tool, path in zip(tools, paths)}
     linked = subprocess.run(["ldd", *paths], capture_output=True, text=True, check=True).stdout
-    entries |= {path: program(path) for path in re.findall(r"(/\S+) \(0x", linked)}
-    return tar(entries | {"etc": FOLDER})
+    libraries = re.findall(r"(/\S+) \(0x", linked)
+    entries |= {"usr" + path.removeprefix("/usr"): program(path) for path in libraries}
+    return tar(with_folders(entries | {"etc": FOLDER}))
 
 
 def digest(data):

@@ -96,9 +96,9 @@ def start(user, command, cwd, environment=None, folders=None):
         far = network.build()
         factory = network.open_socket_factory()
         child = _fork(execute)
-        network.serve_sockets(factory, far)
         if starter:
             starter.start()
+        network.serve_sockets(factory, far)
         return _wait_for(child, reap=-1)
 
     def enter_namespaces():
