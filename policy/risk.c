@@ -221,8 +221,8 @@ struct risk risk_check(struct arena *arena, const struct risk_question *question
     prepare(&r);
     compare_open(c, arena, question->after, question->before,
                  &(struct prove_limits){.steps = PROVE_STEPS_QUICK});
-    destinations_search(&(struct destination_search){&c->model.solver, c->policies, question->rule,
-                                                     r.marks, r.mark_count, visit, &r});
+    destinations_search(&(struct destination_search){
+        &c->model.solver, c->policies, .focus = question->rule, r.marks, r.mark_count, visit, &r});
     struct risk risk = {.validation_result = "validation unavailable", .reason = obstacle(&r)};
     if (!risk.reason)
         risk = (struct risk){

@@ -111,7 +111,8 @@ static bool replay(struct comparison *c, struct witness *w)
                  REPLAY_STEPS + REPLAY_STEPS_PER_BYTE * (w->path.len + w->query.len));
     for (size_t side = 0; side < SIDES; side++)
         if (!c->gates[side])
-            c->gates[side] = gates_compile(c->policies[side], NULL, 0);
+            c->gates[side] =
+                gates_compile_under(c->policies[side], &(struct gates_conditions){.now = c->now});
     return witness_passes(w, c->gates[CANDIDATE], &w->protocol) &&
            !witness_passes(w, c->gates[BOUNDARY], NULL);
 }

@@ -9,6 +9,7 @@ struct comparison {
     struct model model;
     struct arena *arena; /* receives the witnesses */
     const struct policy *policies[SIDES];
+    uint64_t now;               /* as in struct destination_search */
     struct gates *gates[SIDES]; /* compiled for the first witness */
     bool spoiled;               /* a witness failed its replay, so finding none proves nothing */
 };

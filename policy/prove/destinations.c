@@ -53,6 +53,8 @@ static struct pattern *pattern_of(struct tour *t, const struct policy_pattern *h
 static void add_policy(struct tour *t, size_t side)
 {
     FOR_EACH(rule, t->search->policies[side]->rules) {
+        if (policy_rule_has_expired(rule, t->search->now))
+            continue;
         FOR_EACH(endpoint, rule->endpoints) {
             struct pattern *pattern = pattern_of(t, &endpoint->host);
             if (pattern)
@@ -209,7 +211,7 @@ static bool visit_all(struct tour *t)
     }
     memset(t->wanted_ports, 0xff, sizeof t->wanted_ports);
     FOR_EACH(rule, t->search->policies[CANDIDATE]->rules)
-        if (visit_rule(t, rule))
+        if (!policy_rule_has_expired(rule, t->search->now) && visit_rule(t, rule))
             return true;
     return false;
 }

@@ -16,6 +16,7 @@ struct destination {
 struct destination_search {
     struct solver *solver;
     const struct policy *const *policies; /* by side */
+    uint64_t now;                         /* rules that have expired by then are left out */
     const struct policy_rule *focus;      /* if set, only this rule's hosts and ports matter */
     const struct glob *marks;             /* hosts that match these differently are told apart */
     size_t mark_count;

@@ -1,4 +1,5 @@
 /* A proof in words and as JSON. */
+#include "base/times.h"
 #include "policy/prove/prove.h"
 
 const char *proof_result_name(enum proof_result result)
@@ -18,6 +19,8 @@ void proof_json(const struct proof *proof, struct json out)
     json_add_text(out, "domain", domains[proof->domain]);
     if (proof->domain == DOMAIN_NETWORK) {
         witness_json(&proof->witness, out);
+        if (proof->since)
+            json_add_text(out, "since", timestamp_of(proof->since).text);
     } else if (proof->domain == DOMAIN_FILESYSTEM) {
         json_add_text(out, "access", proof->path.writable ? "write" : "read");
         json_add_str(out, "path", proof->path.path);

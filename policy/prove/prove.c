@@ -127,7 +127,9 @@ static bool visit(void *context, const struct destination *destination)
     model_enter(&q->comparison.model, destination);
     struct witness witness;
     if (compare_all(&q->comparison, &witness))
-        return exceed(q, (struct proof){.domain = DOMAIN_NETWORK, .witness = witness});
+        return exceed(q, (struct proof){.domain = DOMAIN_NETWORK,
+                                        .witness = witness,
+                                        .since = q->comparison.now});
     const struct policy_endpoint *e = q->proof.reason ? NULL : compare_options(&q->comparison);
     if (e)
         doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
@@ -138,12 +140,16 @@ static bool visit(void *context, const struct destination *destination)
     return false;
 }
 
-static bool check_network(struct inquiry *q, const struct prove_limits *limits)
+static bool check_network_at(struct inquiry *q, uint64_t now, const struct prove_limits *limits)
 {
     struct comparison *c = &q->comparison;
     compare_open(c, q->arena, q->candidate, q->boundary, limits);
-    bool exceeds = destinations_search(&(struct destination_search){
-        .solver = &c->model.solver, .policies = c->policies, .visit = visit, .context = q});
+    c->now = now;
+    bool exceeds = destinations_search(&(struct destination_search){.solver = &c->model.solver,
+                                                                    .policies = c->policies,
+                                                                    .now = now,
+                                                                    .visit = visit,
+                                                                    .context = q});
     const struct budget *budget = &c->model.logic->budget;
     if (budget->stopped)
         doubt(q, PROOF_INCONCLUSIVE, "solver_timeout",
@@ -157,6 +163,25 @@ static bool check_network(struct inquiry *q, const struct prove_limits *limits)
               "to send; remove such rules");
     compare_close(c);
     return exceeds;
+}
+
+static uint64_t next_expiry(const struct policy *policy, uint64_t now)
+{
+    uint64_t next = UINT64_MAX;
+    FOR_EACH(rule, policy->rules)
+        if (rule->expires_at.seconds > now)
+            next = size_min(next, rule->expires_at.seconds);
+    return next;
+}
+
+/* Once more after each expiry: the boundary may lose a grant, or the candidate a limit. */
+static bool check_network(struct inquiry *q, const struct prove_limits *limits)
+{
+    for (uint64_t now = 0; now != UINT64_MAX && q->proof.result != PROOF_INCONCLUSIVE;
+         now = size_min(next_expiry(q->candidate, now), next_expiry(q->boundary, now)))
+        if (check_network_at(q, now, limits))
+            return true;
+    return false;
 }
 
 struct proof prove_within(struct arena *arena, const struct policy *candidate,

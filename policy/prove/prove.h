@@ -20,6 +20,7 @@ struct proof {
     struct policy_path path;                  /* of the filesystem */
     const char *field, *boundary, *candidate; /* of the process; the last two of Landlock, too */
     struct witness witness;                   /* of the network */
+    uint64_t since; /* if not 0, the witness holds once the rules that expire then are gone */
 };
 
 /* The result lives in the arena and borrows nothing. */

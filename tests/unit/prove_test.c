@@ -69,6 +69,20 @@ TEST(an_exact_name_reaches_private_addresses_and_a_wildcard_does_not)
     CHECK_WITHIN(WITH_ENDPOINTS("{host: a.h.test, port: 1, public_only: true}"), wildcard);
 }
 
+#define UNTIL(year, endpoint) \
+    "t: {expires_at: '" year "-01-01T00:00:00Z', binaries: [{path: /c}], endpoints: [" endpoint \
+    "]},"
+
+TEST(a_rule_that_expires_covers_nothing_afterwards)
+{
+    const char *since = "since=2040-01-01T00:00:00Z";
+    CHECK_NARROWER(NETWORK(UNTIL("2040", AT(""))), NETWORK(RULE("r", "/c", AT(""))), since);
+    CHECK_NARROWER(NETWORK(UNTIL("2040", AT(""))), NETWORK(UNTIL("2041", AT(""))), since);
+    CHECK_CONTAINS(proved(NETWORK(RULE("r", "/c", AT("")) UNTIL("2040", AT(", access: read-only"))),
+                          NETWORK(RULE("r", "/c", AT(", access: read-only")))),
+                   since);
+}
+
 TEST(each_step_of_inspection_narrows)
 {
     CHECK_NARROWER(WITH_ENDPOINTS(AT("")), ON_HOST("tls: skip"), "traffic=raw");
