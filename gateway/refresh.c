@@ -10,6 +10,7 @@ enum {
     RETRY_MS = 60 * 1000,
     FIRST_RETRY_MS =
         5000, /* with no value left: after a suspend, the network may be a moment late */
+    SAVE_AGAIN_MS = 1000,
     FIX_CONFIGURATION_MS = 3600 * 1000,
 };
 
@@ -28,6 +29,8 @@ struct mint {
     struct http_client_call *call;
     struct profile_run *run;
     struct list waiters;
+    struct minted unsaved; /* if it has material, the store has yet to take it */
+    struct timer save_again;
 };
 
 struct waiter {
@@ -125,10 +128,11 @@ static bool lacks_value(const struct mint *mint)
 /* A function mints from the provider's config and other values. */
 static bool is_outdated(struct mint *mint)
 {
+    AUTO_ARENA struct arena arena = {0};
     struct provider now;
     struct err ignored;
     return mint->refresh && mint->refresh->strategy == STRATEGY_SCRIPT &&
-           provider_find(mint->gateway->db, &mint->arena, mint->name, &now, &ignored) &&
+           provider_find(mint->gateway->db, &arena, mint->name, &now, &ignored) &&
            now.resource_version != mint->provider.resource_version;
 }
 
@@ -160,11 +164,11 @@ static bool record(struct mint *mint, const struct minted *result, struct err *e
     struct gateway *gateway = mint->gateway;
     bool done = result->recovery == MINT_DONE;
     struct str sealed = mint->sealed;
+    AUTO_SECRET_ARENA struct arena arena = {0};
     DB_TRANSACTION(change, gateway->db, DB_DURABLE);
     if (result->material &&
-        !seal_material(gateway, &mint->arena, mint->name, mint->key,
-                       json_merge_texts(&mint->arena, mint->material, result->material), &sealed,
-                       err))
+        !seal_material(gateway, &arena, mint->name, mint->key,
+                       json_merge_texts(&arena, mint->material, result->material), &sealed, err))
         return false;
     return (!done || provider_store_value(gateway, &mint->provider, mint->key, result->value,
                                           mint->started_ms +
@@ -187,11 +191,8 @@ static void forget_waiter(void *owner)
 }
 
 /* `failure` is NULL if there is a new value. */
-static void end(struct mint *mint, const char *failure)
+static void announce(struct mint *mint, const char *failure)
 {
-    list_remove(&mints, &mint->link);
-    http_client_cancel(mint->call);
-    profile_call_cancel(mint->run);
     attachments_announce(mint->gateway, mint->name,
                          failure ? "gateway could not refresh a key" : "gateway refreshed a key",
                          failure);
@@ -202,6 +203,15 @@ static void end(struct mint *mint, const char *failure)
                                                  mint->key, mint->name, failure)
                                         : refresh_describe(request, mint->name, mint->key));
     }
+}
+
+static void end(struct mint *mint, const char *failure)
+{
+    list_remove(&mints, &mint->link);
+    http_client_cancel(mint->call);
+    profile_call_cancel(mint->run);
+    timer_stop(&mint->gateway->loop, &mint->save_again);
+    announce(mint, failure);
     arena_wipe(&mint->arena);
     free(mint);
 }
@@ -214,12 +224,41 @@ static void set_alarm(uint64_t wall_ms)
         timerfd_settime(alarm_clock.fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
+static void conclude(struct mint *mint, struct minted result);
+
+static void on_save_again(struct timer *timer)
+{
+    struct mint *mint = CONTAINER_OF(timer, struct mint, save_again);
+    conclude(mint, mint->unsaved);
+}
+
+/* The old material may be spent, so the new is kept until it is saved or the gateway stops. */
+static void keep_unsaved(struct mint *mint, struct minted result, const char *failure)
+{
+    if (!mint->unsaved.material || mint->waiters.count)
+        announce(mint, failure);
+    if (!mint->unsaved.material) {
+        /* A function's answer lasts only for its callback. */
+        struct json copy = json_object(&mint->arena);
+        json_add_copy(copy, "material", result.material);
+        result.material = yyjson_obj_get(json_freeze(copy), "material");
+        result.value = arena_str(&mint->arena, result.value);
+        mint->unsaved = result;
+    }
+    mint->save_again.fire = on_save_again;
+    timer_start(&mint->gateway->loop, &mint->save_again, SAVE_AGAIN_MS);
+}
+
 static void conclude(struct mint *mint, struct minted result)
 {
     struct err err;
     bool recorded = record(mint, &result, &err);
-    if (!recorded)
+    if (!recorded && !mint->unsaved.material)
         report("cannot refresh %s of '%s': %s", mint->key, mint->name, err.text);
+    if (!recorded && result.material && alarm_clock.active) {
+        keep_unsaved(mint, result, err.text);
+        return;
+    }
     end(mint, recorded ? result.error : err.text);
     /* What could not be recorded is still due. */
     set_alarm(clock_wall_ms() + (recorded ? 0 : RETRY_MS));

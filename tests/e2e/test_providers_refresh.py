@@ -1,6 +1,7 @@
 """Credentials that the gateway mints, against a mock of a token endpoint."""
 
 import json
+import resource
 import threading
 from datetime import datetime
 from urllib.parse import parse_qsl
@@ -98,6 +99,20 @@ def test_a_rotated_refresh_token_survives_the_gateway(ultari, origin, issuer):
     Gateway(ultari).kill()
     refresh(ultari, "rotate").ok()
     assert sent_key(ultari, origin) == "access-2"
+
+
+def test_a_rotated_refresh_token_outlasts_a_full_disk(ultari, origin, issuer):
+    create(ultari, minted()).ok()
+    configure(ultari).ok()
+    settled(ultari)
+    pid = Gateway(ultari).pid()
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    assert "cannot refresh" in refresh(ultari, "rotate").stderr
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    refresh(ultari, "rotate").ok()
+    refresh(ultari, "rotate").ok()
+    assert sent_key(ultari, origin) == f"access-{issuer.issued}" != "access-2"
 
 
 def test_stopping_the_gateway_waits_for_a_token_on_its_way(ultari, origin, issuer):
