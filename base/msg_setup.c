@@ -24,6 +24,7 @@ void msg_resolve_layout(struct wire *w, void *message)
 {
     struct msg_resolve *m = message;
     wire_cstr_list(w, &m->paths);
+    wire_u64(w, &m->ticket);
 }
 
 static void resolved_path_layout(struct wire *w, void *item)
@@ -38,6 +39,7 @@ void msg_resolved_layout(struct wire *w, void *message)
 {
     struct msg_resolved *m = message;
     m->paths = wire_array(w, m->paths, &m->count, sizeof *m->paths, resolved_path_layout);
+    wire_u64(w, &m->ticket);
 }
 
 static void file_layout(struct wire *w, void *item)

@@ -34,6 +34,7 @@ struct msg_setup_failed {
 
 struct msg_resolve {
     const char *const *paths; /* ends with NULL */
+    uint64_t ticket;          /* comes back in the answer */
 };
 
 /* What a path leads to. A field that does not apply is "". */
@@ -46,6 +47,7 @@ struct resolved_path {
 struct msg_resolved {
     struct resolved_path *paths;
     size_t count;
+    uint64_t ticket;
 };
 
 struct setup_file {

@@ -5,6 +5,7 @@
 
 #include "base/event.h"
 #include "base/map.h"
+#include "base/msg_setup.h"
 #include "policy/gates.h"
 #include "proxy/advisor.h"
 #include "supervisor/link.h"
@@ -25,7 +26,8 @@ struct denials {
 };
 
 struct advisor {
-    struct proxy_advisor hooks; /* for the proxy; the rest is private */
+    struct proxy_advisor hooks; /* for the proxy */
+    struct channel *warden;     /* set it before the proxy starts; the rest is private */
     struct loop *loop;
     struct event_sink *events;
     struct gateway_link *link;
@@ -54,6 +56,8 @@ void advisor_init(struct advisor *self, struct loop *loop, struct event_sink *ev
 void advisor_pushed(struct advisor *self, const struct msg_configure *pushed);
 void advisor_enforcing(struct advisor *self, struct gates *gates, const char *failure);
 void advisor_configured(struct advisor *self, const struct msg_configured *answer);
+/* Takes the warden's answer about a proposal's binaries. False if it is malformed. */
+MUST_USE bool advisor_resolved(struct advisor *self, const struct msg_resolved *answer);
 /* Call it with each event of the sandbox. */
 void advisor_observe(struct advisor *self, const struct event *event);
 /* Sends what is due, and says whether the gateway has yet to confirm any denial. */

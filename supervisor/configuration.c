@@ -155,7 +155,7 @@ static void ask_warden(struct work *work)
         return;
     }
     load->configuration->asked = true;
-    binaries_ask(load->configuration->wiring.warden, load->policy);
+    binaries_ask(load->configuration->wiring.warden, load->policy, 0);
 }
 
 static void compile(struct work *work)
@@ -271,10 +271,10 @@ void configuration_block(struct configuration *self, const char *reason)
     start_next(self);
 }
 
-bool configuration_resolved(struct configuration *self, struct wire *w)
+bool configuration_resolved(struct configuration *self, const struct msg_resolved *answer)
 {
     struct load *load = self->running;
-    if (!self->asked || !binaries_answer(load->policy, w, &load->arena, &load->binaries))
+    if (!self->asked || !binaries_answer(load->policy, answer, &load->arena, &load->binaries))
         return false;
     self->asked = false;
     perform(load, compile, put_in_force);

@@ -4,6 +4,7 @@
 
 #include "base/event.h"
 #include "base/msg_link.h"
+#include "base/msg_setup.h"
 #include "policy/gates.h"
 
 struct configuration;
@@ -34,4 +35,5 @@ void configuration_push(struct configuration *configuration, const struct msg_co
 /* Fails closed, as for a push that cannot be loaded. */
 void configuration_block(struct configuration *configuration, const char *reason);
 /* Takes the warden's MSG_SETUP_RESOLVED. False if it is malformed, or answers no question. */
-MUST_USE bool configuration_resolved(struct configuration *configuration, struct wire *w);
+MUST_USE bool configuration_resolved(struct configuration *configuration,
+                                     const struct msg_resolved *answer);

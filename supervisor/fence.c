@@ -78,6 +78,7 @@ static void enforce(void *owner, struct gates *gates, const char *failure)
 
 static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)
 {
+    struct msg_resolved resolved = {0};
     struct msg_setup_failed failed = {0};
     switch (type) {
     case MSG_SETUP_READY:
@@ -92,7 +93,9 @@ static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w
         supervisor_abandon(s, failed.reason);
         return true;
     case MSG_SETUP_RESOLVED:
-        return configuration_resolved(s->configuration, w);
+        return wire_decode(w, msg_resolved_layout, &resolved) &&
+               (resolved.ticket ? advisor_resolved(&s->advisor, &resolved)
+                                : configuration_resolved(s->configuration, &resolved));
     default:
         return false;
     }
@@ -190,6 +193,7 @@ static bool greet_warden(struct supervisor *s, struct err *err)
     if (!warden)
         return false;
     s->network = (struct network){.loop = &s->loop, .warden = warden, .events = &s->events};
+    s->advisor.warden = warden;
     channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
     s->configuration = configuration_new(&(struct configuration_wiring){
         .loop = &s->loop,

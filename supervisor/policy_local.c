@@ -4,7 +4,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "policy/draft.h"
 #include "policy/print.h"
+#include "supervisor/binaries.h"
 
 enum {
     ERRANDS_MAX = 128,
@@ -27,6 +29,7 @@ struct errand {
     struct str id; /* in the call's path */
     struct timer deadline;
     struct task wake;
+    struct policy proposed; /* its rules, in the arena, until the warden has seen their binaries */
 
     /* The latest word on the chunk; `status` is CHUNK_NONE before the first. */
     struct arena arena;
@@ -214,9 +217,48 @@ static void propose(struct advisor *self, struct local_call *call)
         return;
     }
     struct errand *errand = start_errand(self, call, ERRAND_PROPOSE, ADVISOR_ANSWER_MS);
-    if (errand)
-        channel_send(self->link->channel, MSG_QUEUE_PROPOSE, msg_propose_layout,
-                     &(struct msg_propose){errand->ticket, buf_str(&call->body)});
+    struct draft_proposal proposal;
+    struct err err;
+    if (!errand)
+        return;
+    if (!draft_read_proposal(&errand->arena, buf_str(&call->body), &proposal, &err)) {
+        refuse(call, 400, "invalid_proposal", err.text);
+        return;
+    }
+    errand->proposed.rules.items = proposal.rules;
+    errand->proposed.rules.count = proposal.rule_count;
+    binaries_ask(self->warden, &errand->proposed, errand->ticket);
+}
+
+/* Only the fence knows its files, so the gateway would queue such a rule, and it would not work. */
+static void pass_on(struct errand *errand, const struct binaries *binaries)
+{
+    FOR_EACH(rule, errand->proposed.rules) {
+        const char *why = binaries_none_can_call(binaries, rule);
+        if (why) {
+            refuse(errand->call, 400, "invalid_proposal",
+                   arena_printf(&errand->arena, "rule '%s' would match no program: %s",
+                                rule->name.ptr, why));
+            return;
+        }
+    }
+    errand->proposed.rules.count = 0;
+    channel_send(errand->advisor->link->channel, MSG_QUEUE_PROPOSE, msg_propose_layout,
+                 &(struct msg_propose){errand->ticket, buf_str(&errand->call->body)});
+}
+
+bool advisor_resolved(struct advisor *self, const struct msg_resolved *answer)
+{
+    LIST_EACH(errand, &self->errands, struct errand, link) {
+        struct binaries binaries;
+        if (errand->ticket != answer->ticket)
+            continue;
+        if (!errand->proposed.rules.count ||
+            !binaries_answer(&errand->proposed, answer, &errand->arena, &binaries))
+            return false;
+        pass_on(errand, &binaries);
+    }
+    return true;
 }
 
 static void look_up(struct advisor *self, struct local_call *call, struct str id, bool wait)

@@ -151,7 +151,7 @@ bool setup_resolve(struct channel *channel, struct wire *w)
     if (!wire_decode(w, msg_resolve_layout, &question))
         return false;
     AUTO_ARENA struct arena arena = {0};
-    struct msg_resolved answer = {0};
+    struct msg_resolved answer = {.ticket = question.ticket};
     for (const char *const *path = question.paths; *path; path++)
         *ARENA_PUSH(&arena, answer.paths, answer.count) = setup_resolve_path(&arena, *path);
     channel_send(channel, MSG_SETUP_RESOLVED, msg_resolved_layout, &answer);

@@ -216,3 +216,16 @@ def test_a_blocked_sandbox_says_so_and_makes_no_drafts(ultari, agent):
     assert "the policy failed to load" in body["reason"] and body["next_steps"] == []
     assert "the policy failed to load" in agent.box.logs("DENIED")[0]
     assert Reviewer(ultari).chunks() == []
+
+
+def test_a_rule_that_no_program_could_use_is_refused_with_the_reason(ultari, agent):
+    ultari.exec_sh(f"echo '#!{PYTHON}' > /tmp/script; ln -s {PYTHON} /tmp/link").ok()
+    causes = {"script": "counts as its interpreter", "none": "does not exist", "link": "real path"}
+    for name, cause in causes.items():
+        reply = agent.post(proposal("b.example.com", binary=f"/tmp/{name}"))
+        assert (reply.status, reply.json["error"]) == (400, "invalid_proposal")
+        assert cause in reply.json["detail"]
+    assert not Reviewer(ultari).chunks()
+    mixed = proposal("b.example.com", binary="/tmp/none")
+    mixed["operations"][0]["addRule"]["rule"]["binaries"].append({"path": PYTHON})
+    assert agent.post(mixed).json["accepted_chunks"] == 1
