@@ -20,13 +20,56 @@ static void add_member(struct buf *out, const char *title, yyjson_val *object, c
     add_field(out, title, json_str(yyjson_obj_get(object, key)));
 }
 
+static bool is_one_word(struct str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] <= ' ' || text.ptr[i] > '~' || str_has(STR(",[]\""), text.ptr[i]))
+            return false;
+    return text.len > 0;
+}
+
+/* Quoted if it could pass for more than one word of the line that it is in. */
+static void add_value(struct buf *out, yyjson_val *value)
+{
+    struct str text = json_str(value);
+    if (is_one_word(text)) {
+        buf_add(out, text);
+        return;
+    }
+    AUTO_FREE char *json = yyjson_val_write(value, YYJSON_WRITE_ESCAPE_UNICODE, NULL);
+    buf_add(out, str_from(json));
+}
+
+/* So that no option goes unseen, whatever the schema gains. */
+static void add_other_members(struct buf *out, const char *before, yyjson_val *object,
+                              const char *shown)
+{
+    yyjson_obj_iter keys = yyjson_obj_iter_with(object);
+    for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));) {
+        if (str_choice(shown, json_str(key)) >= 0)
+            continue;
+        buf_printf(out, "%s%s=", before, json_str(key).ptr);
+        add_value(out, yyjson_obj_iter_get_val(key));
+    }
+}
+
+static void add_word(struct buf *out, yyjson_val *object, const char *key)
+{
+    if (!*json_get_text(object, key))
+        return;
+    buf_add_char(out, ' ');
+    add_value(out, yyjson_obj_get(object, key));
+}
+
 static void add_matchers(struct buf *out, const char *verb, yyjson_val *list)
 {
     yyjson_arr_iter items = yyjson_arr_iter_with(list);
     for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));) {
         yyjson_val *allow = yyjson_obj_get(item, "allow"), *matcher = allow ? allow : item;
-        buf_printf(out, ", %s %s %s", verb, json_get_text(matcher, "method"),
-                   json_get_text(matcher, "path"));
+        buf_printf(out, ", %s", verb);
+        add_word(out, matcher, "method");
+        add_word(out, matcher, "path");
+        add_other_members(out, " ", matcher, "method|path");
     }
 }
 
@@ -40,11 +83,12 @@ static void add_endpoint(struct buf *out, yyjson_val *endpoint)
     yyjson_arr_iter ports = yyjson_arr_iter_with(yyjson_obj_get(endpoint, "ports"));
     for (yyjson_val *port; (port = yyjson_arr_iter_next(&ports));)
         buf_printf(out, "%c%d", ports.idx > 1 ? ',' : ':', yyjson_get_int(port));
-    if (!*protocol || strcmp(protocol, "tcp") == 0) {
-        buf_add(out, STR(" [L4]"));
-        return;
-    }
-    buf_printf(out, " [L7 %s%s%s", protocol, *access ? ", " : "", access);
+    if (!*protocol || strcmp(protocol, "tcp") == 0)
+        buf_add(out, STR(" [L4"));
+    else
+        buf_printf(out, " [L7 %s%s%s", protocol, *access ? ", " : "", access);
+    add_other_members(out, ", ", endpoint,
+                      "host|port|ports|protocol|access|enforcement|rules|deny_rules");
     if (strcmp(json_get_text(endpoint, "enforcement"), "audit") == 0)
         buf_add(out, STR(", NOT ENFORCED"));
     add_matchers(out, "allow", yyjson_obj_get(endpoint, "rules"));
