@@ -7,6 +7,10 @@
 #include "cli/rule_show.h"
 #include "policy/print.h"
 
+#include <poll.h>
+
+enum { RECONNECT_MS = 200 };
+
 #define SANDBOX_OPERAND .operands = "[NAME]", .max_operands = 1
 #define CHUNK_FLAG \
     { \
@@ -93,22 +97,40 @@ static void print_event(struct args *args, yyjson_val *line)
     }
 }
 
+/* A gateway that was stopped on purpose is not started again. */
+static bool resume_watch(struct api *api, const char *path, struct err *err)
+{
+    report("lost the gateway; waiting for it to return");
+    api->never_start = true;
+    while (!api_call(api, "GET", path, API_NO_BODY, err)) {
+        if (api->status)
+            return false;
+        poll(NULL, 0, RECONNECT_MS);
+    }
+    return true;
+}
+
 static int watch(struct args *args, struct err *err)
 {
     AUTO_VISIT struct visit visit = {0};
     if (!visit_begin(&visit, args, err))
         return EXIT_FAILURE;
     visit.api.timeout_ms = API_FOREVER;
-    if (!call(&visit, "GET", "?watch=true", err))
+    const char *path = path_to(&visit, "?watch=true");
+    if (!api_call(&visit.api, "GET", path, API_NO_BODY, err))
         return EXIT_FAILURE;
-    while (api_next(&visit.api, err)) {
+    for (;;) {
+        if (!api_next(&visit.api, err)) {
+            if (visit.api.reply || !resume_watch(&visit.api, path, err))
+                return EXIT_FAILURE;
+            continue;
+        }
         if (!visit.api.reply)
             return EXIT_SUCCESS;
         print_event(args, visit.api.reply);
         if (fflush(stdout) != 0)
             return EXIT_SUCCESS;
     }
-    return EXIT_FAILURE;
 }
 
 static bool decide(struct visit *visit, const char *verb, struct err *err)
