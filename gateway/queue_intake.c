@@ -5,10 +5,15 @@
 #include "gateway/sandboxes.h"
 #include "gateway/sandboxes_link.h"
 
+#include <time.h>
+
 /* Of pending chunks. None is ever pushed out, and a flood fills only its own share: that of one
  * binary on one domain, then of that binary. Proposals have a share apart. */
 enum { SITE_MAX = 32, BINARY_MAX = 128, DRAFTS_MAX = 512, PROPOSALS_MAX = 64 };
 enum { OVERFLOW_LOG_MS = 60000 };
+/* A rule can be written to be slow to check. After a burst, a sandbox's proposals get one part in
+ * PACE_SHARE of the gateway's time. */
+enum { PACE_BURST_MS = 500, PACE_SHARE = 10 };
 
 static const char *key_of(struct arena *arena, struct str identity)
 {
@@ -263,7 +268,23 @@ static bool take_proposed_rule(struct footing *footing, const struct policy_rule
     return supersede(footing, out, *first_row, err);
 }
 
-static void take_proposal(struct footing *footing, const struct msg_propose *message)
+static bool check_pace(uint64_t paced_until, struct err *err)
+{
+    return paced_until <= clock_monotonic_ms() + (uint64_t)PACE_BURST_MS * PACE_SHARE ||
+           fail(err, "proposals come too fast to be checked; send it again in a few seconds");
+}
+
+/* Charges the processor time used since *mark, which it moves on. */
+static void charge(uint64_t *paced_until, clock_t *mark)
+{
+    clock_t now = clock();
+    *paced_until = size_max(*paced_until, clock_monotonic_ms()) +
+                   (uint64_t)(now - *mark) * PACE_SHARE / (CLOCKS_PER_SEC / 1000);
+    *mark = now;
+}
+
+static void take_proposal(struct footing *footing, const struct msg_propose *message,
+                          uint64_t *paced_until)
 {
     const char *ids[DRAFT_OPERATIONS_MAX + 1] = {0}, *refusals[DRAFT_OPERATIONS_MAX + 1] = {0};
     struct msg_proposed answer = {.ticket = message->ticket, .ids = ids, .refusals = refusals};
@@ -275,20 +296,23 @@ static void take_proposal(struct footing *footing, const struct msg_propose *mes
         !draft_read_proposal(&footing->arena, message->body, &proposal, &invalid))
         answer.invalid = invalid.text;
     int64_t first_row = INT64_MAX;
+    clock_t mark = clock();
     for (size_t i = 0; !answer.invalid && i < proposal.rule_count; i++) {
         const struct policy_rule *rule = &proposal.rules[i];
         struct chunk chunk;
-        if (take_proposed_rule(footing, rule, proposal.intent, &first_row, &chunk, &err))
+        if (check_pace(*paced_until, &err) &&
+            take_proposed_rule(footing, rule, proposal.intent, &first_row, &chunk, &err))
             ids[cstr_list_count(ids)] = chunk.id;
         else
             refusals[cstr_list_count(refusals)] =
                 arena_printf(&footing->arena, "%s: %s", rule->name.ptr, err.text);
+        charge(paced_until, &mark);
     }
     link_send(footing->sandbox_id, MSG_QUEUE_PROPOSED, msg_proposed_layout, &answer);
 }
 
 bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t type,
-                      struct wire *w)
+                      struct wire *w, uint64_t *paced_until)
 {
     AUTO_FOOTING struct footing footing = {.gateway = gateway, .sandbox_id = sandbox_id};
     struct msg_denial denial = {0};
@@ -298,7 +322,7 @@ bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t 
     struct err err = {""};
     bool found;
     if (type == MSG_QUEUE_PROPOSE && wire_decode(w, msg_propose_layout, &proposal)) {
-        take_proposal(&footing, &proposal);
+        take_proposal(&footing, &proposal, paced_until);
         return true;
     }
     if (type == MSG_QUEUE_DENIAL && wire_decode(w, msg_denial_layout, &denial))

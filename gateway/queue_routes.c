@@ -186,6 +186,8 @@ static bool approve_one(struct gateway *gateway, struct chunk chunk, bool includ
 {
     AUTO_FOOTING struct footing footing = {.gateway = gateway, .sandbox_id = chunk.sandbox_id};
     struct review review;
+    if (chunk.deciding)
+        return fail(why, "the hooks have yet to see it, and may reject it; try again in a moment");
     if (!queue_recheck(&footing, &chunk, &review, why) ||
         !check_unflagged(&chunk, include_flagged, why))
         return false;

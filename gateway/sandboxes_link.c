@@ -46,6 +46,7 @@ struct link {
     bool foreign;              /* it has another LINK_VERSION */
     bool behind;               /* something changed before its hello */
     uint64_t serial, answered; /* of the last push, and of the last answer */
+    uint64_t paced_until;      /* for queue_on_message */
     struct err refusal;        /* in that answer */
     bool unstarted;            /* its main command waits for the first push */
     struct timer stop_limit;
@@ -366,7 +367,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     if (type == MSG_LINK_HELLO)
         return on_hello(link, w);
     if (link->pid && !link->foreign && (type & MSG_FAMILY_MASK) == MSG_FAMILY_QUEUE)
-        return queue_on_message(link->gateway, link->id, type, w);
+        return queue_on_message(link->gateway, link->id, type, w, &link->paced_until);
     if (link->pid && type == MSG_LINK_STATE && wire_decode(w, msg_state_layout, &state)) {
         take_state(link, &state);
         return true;

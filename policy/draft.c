@@ -88,10 +88,21 @@ static bool check_host(struct str text, struct err *err)
                                             host.name, address_class_name(class));
 }
 
+/* Where a hand-written rule has opened a door, such a wildcard would add to its requests. */
+static bool check_spares_doors(const struct policy_pattern *host, struct err *err)
+{
+    for (struct str doors = STR(HOST_DOORS), door; host->glob && str_next(&doors, '|', &door);)
+        if (glob_match(host->glob, door))
+            return fail(
+                err, "%s covers %.*s, the host's loopback, which no approval opens; name each host",
+                host->text.ptr, STR_ARG(door));
+    return true;
+}
+
 bool draft_check_floor(const struct policy_rule *rule, struct err *err)
 {
     FOR_EACH(e, rule->endpoints) {
-        if (!check_host(e->host.text, err))
+        if (!check_host(e->host.text, err) || !check_spares_doors(&e->host, err))
             return false;
         FOR_EACH(entry, e->allowed_ips)
             if (!entry->usable || address_classify(&entry->range.first) > ADDRESS_PRIVATE)

@@ -13,6 +13,7 @@ from rig.policies import CURL, PYTHON, READ_ONLY, allow, policy, rule
 from rig.product import wait_until
 
 A, B = "a.example.com", "b.example.com"
+GET_ROOT = {"method": "GET", "path": "/"}
 
 
 class Desk(Reviewer):
@@ -235,7 +236,8 @@ def test_a_proposal_supersedes_only_the_agents_own(ultari, desk):
     narrow = agent.propose(A, **READ_ONLY)
     assert [chunk["id"] for chunk in desk.chunks()] == [draft["id"], narrow]
     assert desk.chunks("rejected")[0]["rejection_reason"] == f"superseded by chunk {narrow}"
-    assert "loopback" in agent.post(proposal("localhost")).json["rejection_reasons"][0]
+    for host in ("localhost", "*.openshell.internal"):
+        assert "loopback" in agent.post(proposal(host)).json["rejection_reasons"][0]
 
 
 def test_watch_streams_events_and_the_queue_outlasts_the_gateway(ultari, desk):
@@ -247,6 +249,8 @@ def test_watch_streams_events_and_the_queue_outlasts_the_gateway(ultari, desk):
     assert json.loads(lines.readline()) == {"event": "synced"}
     desk.reject(desk.draft(B)["id"], "no")
     assert [json.loads(lines.readline())["event"] for _ in range(2)] == ["created", "rejected"]
+    Gateway(ultari).kill()
+    assert [json.loads(lines.readline())["event"] for _ in range(2)] == ["pending", "synced"]
 
 
 def test_notify_command_gets_plain_text_in_its_environment(ultari, origin):
@@ -308,3 +312,40 @@ def test_auto_mode_never_trusts_a_changed_executable(ultari, origin):
     ultari.exec("./tool", "-f", f"https://{A}/").ok()
     assert ultari.exec_sh(replace).returncode
     assert reviewer.await_chunk()["sha256"] != chunk["sha256"]
+
+
+def test_the_line_of_endpoints_can_neither_be_forged_nor_hide_an_option(ultari, desk):
+    configure(ultari, **{ADVISOR: True})
+    desk = desk()
+    paths = ["/**", "/x, deny POST /**"]
+    rules = [{"allow": {"method": "*", "path": path}} for path in paths]
+    Agent(desk.box).propose(A, protocol="rest", rules=rules, allow_encoded_slash=True)
+    line = 'L7 rest, allow_encoded_slash=true, allow * /**, allow * "/x, deny POST /**"'
+    assert f"Endpoints: {A}:443 [{line}]" in desk.rule("get").ok()
+
+
+def test_costly_proposals_cannot_keep_the_gateway_busy(ultari, desk):
+    configure(ultari, **{ADVISOR: True})
+    desk = desk(allow(A, binary=PYTHON, protocol="rest", rules=[{"allow": GET_ROOT}]))
+    agent = Agent(desk.box)
+
+    def refusals(batch):
+        operations = []
+        for number in range(16):
+            path = f"/{batch}/{number}/*a{'[a-z]' * 24}"
+            rules = [{"allow": {"method": "GET", "path": path}}]
+            operations += proposal(A, protocol="rest", rules=rules)["operations"]
+        return "".join(agent.post({"operations": operations}).json["rejection_reasons"])
+
+    assert any("too fast" in refusals(batch) for batch in range(20))
+
+
+def test_approve_all_does_not_outrun_a_hook(ultari, desk):
+    hook = ultari.folder / "slow.lua"
+    hook.write_text("return { on_proposal = function() while true do end end }")
+    ultari.call("hook", "add", hook).ok()
+    configure(ultari, proposal_approval_mode="hook", **{ADVISOR: True})
+    desk = desk()
+    operations = [proposal(f"h{number}.example.com")["operations"][0] for number in range(32)]
+    Agent(desk.box).post({"operations": operations})
+    assert "hooks have yet to see it" in desk.rule("approve-all").stderr
