@@ -4,6 +4,7 @@
 #include "base/times.h"
 #include "policy/load.h"
 #include "policy/merge.h"
+#include "policy/routes.h"
 
 enum { SUMMARY_PART_MAX = 120 };
 
@@ -139,8 +140,14 @@ bool draft_check_reach(const struct policy_rule *rule, struct str trusted_ranges
         return false;
     FOR_EACH(e, rule->endpoints) {
         struct address literal;
+        FOR_EACH(port, e->ports)
+            if (is_control_port((uint16_t)*port) && !endpoint_openings(rule, e).control_ports)
+                return fail(err,
+                            "port %u is a control-plane port, which is blocked for a rule that "
+                            "names addresses",
+                            *port);
         if (!rule->public_only)
-            break;
+            continue;
         if (address_parse(e->host.text, &literal) && !is_open(&literal, &trusted))
             return draft_fail_private(err, e->host.text.ptr, e->host.text.ptr);
         if (!has_open_range(e, &trusted))

@@ -55,7 +55,8 @@ struct draft_terms {
 
 MUST_USE bool draft_impose(struct arena *arena, struct policy_rule *rule,
                            const struct draft_terms *terms, struct err *err);
-/* Fails if an endpoint has only private addresses, and nothing lets it reach them. */
+/* Fails if an endpoint has a control-plane port or only private addresses, and may not reach them.
+ */
 MUST_USE bool draft_check_reach(const struct policy_rule *rule, struct str trusted_ranges,
                                 struct err *err);
 /* Says so of a host, with the range that would cure it. */

@@ -349,3 +349,11 @@ def test_approve_all_does_not_outrun_a_hook(ultari, desk):
     operations = [proposal(f"h{number}.example.com")["operations"][0] for number in range(32)]
     Agent(desk.box).post({"operations": operations})
     assert "hooks have yet to see it" in desk.rule("approve-all").stderr
+
+
+def test_a_control_plane_port_is_approved_only_where_it_would_open(ultari, desk):
+    configure(ultari, **{ADVISOR: True})
+    desk = desk()
+    chunk = {"id": Agent(desk.box).propose(A, port=6443)}
+    assert "control-plane" in desk.try_approve(chunk, "--allowed-ip", "10.77.0.0/24").stderr
+    desk.try_approve(chunk).ok()
