@@ -75,7 +75,7 @@ struct msg_configure {
     const struct approved_pin *pins;
     size_t pin_count;
     struct str keyring; /* from keyring_encode, or empty */
-    int script_host;    /* if a provider has a `sign` function, else -1 */
+    int script_host;    /* for `sign` functions and Lua middleware; -1 if there are none */
 };
 
 void msg_configure_layout(struct wire *w, void *message);

@@ -239,10 +239,10 @@ bool attachments_configure(struct gateway *gateway, struct arena *arena, const c
     AUTO_POLICY const struct policy *policy = NULL;
     AUTO_BUF struct buf keyring = {.secret = true};
     struct attached all;
-    bool signs = false;
+    bool runs_lua = false;
     if (!load_attached(gateway, arena, sandbox_id, &all, err))
         return false;
-    if (!all.count)
+    if (!all.count && !str_contains(message->policy, STR(MIDDLEWARE_LUA_NAME)))
         return true;
     for (size_t i = 0; i < all.count; i++) {
         struct err why;
@@ -251,13 +251,15 @@ bool attachments_configure(struct gateway *gateway, struct arena *arena, const c
         if (!open_values(gateway, arena, &all.providers[i], &all.sources[i], &why))
             log_provider(gateway, sandbox_id, all.providers[i].name, "gateway withheld a key",
                          why.text);
-        signs = signs || profile_has(all.sources[i].profile, PROFILE_SIGN);
+        runs_lua = runs_lua || profile_has(all.sources[i].profile, PROFILE_SIGN);
     }
     if (!policy_parse_effective("the effective policy", message->policy, &policy, err))
         return false;
     keyring_encode(&keyring, all.sources, all.count, policy);
     message->keyring = arena_str(arena, buf_str(&keyring));
-    return !signs || script_host_start(&message->script_host, err);
+    FOR_EACH(m, policy->middlewares)
+        runs_lua = runs_lua || m->kind == MIDDLEWARE_LUA;
+    return !runs_lua || script_host_start(&message->script_host, err);
 }
 
 void attachments_announce(struct gateway *gateway, const char *provider, const char *what,

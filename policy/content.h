@@ -37,4 +37,7 @@ struct request_content {
     struct str rpc_method;
     struct str tool; /* params.name of a tools/call */
     enum mcp_revision revision;
+    /* One update of a git push, which is CONTENT_OTHER. git probes a server with an empty push. */
+    struct str ref;
+    bool deletes_ref, updates_nothing;
 };

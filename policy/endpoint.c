@@ -158,6 +158,7 @@ static const struct schema_field endpoint_fields[] = {
     FIELD(policy_endpoint, graphql_max_body_bytes, body_limit_type, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, json_rpc, json_rpc_type, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, mcp, mcp_type, FIELD_FOR_REQUESTS),
+    FIELD(policy_endpoint, git, git_type, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, credential_binding, binding_type, 0),
     FIELD(policy_endpoint, request_body_credential_rewrite, schema_flag, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, websocket_credential_rewrite, schema_flag, FIELD_FOR_REQUESTS),
@@ -210,7 +211,7 @@ static bool check_tcp(struct schema_reader *reader, const struct doc_node *node,
 /* An empty list of rules is a limit too: it allows nothing. */
 static bool limits_requests(const struct doc_node *node, const struct policy_endpoint *e)
 {
-    if (e->deny_rules.count || e->rules.count)
+    if (e->deny_rules.count || e->rules.count || e->git.at.line)
         return true;
     return e->access ? e->access != ACCESS_FULL : doc_get(node, "rules") != NULL;
 }
@@ -232,6 +233,9 @@ static bool check_allows(struct schema_reader *reader, const struct doc_node *no
         schema_warn(reader, schema_where(node, "rules"), "'rules' is empty, so it allows nothing");
         return true;
     }
+    if (e->git.at.line)
+        return refuse_key("git", "'git' only limits the pushes that are allowed; add 'access: "
+                                 "read-write' or 'rules'");
     if (e->deny_rules.count)
         return refuse_key("deny_rules", "nothing is allowed for 'deny_rules' to take from; add "
                                         "'access' or 'rules'");
@@ -252,6 +256,8 @@ static bool check_options(struct schema_reader *reader, const struct doc_node *n
                                  "it, or the limits");
     if (e->mcp.at.line && e->protocol != PROTOCOL_MCP)
         return refuse_key("mcp", "'mcp' has no effect here; add 'protocol: mcp' or remove it");
+    if (e->git.at.line && e->protocol != PROTOCOL_REST)
+        return refuse_key("git", "'git' has no effect here; write 'protocol: rest' or remove it");
     if (e->protocol == PROTOCOL_SQL && doc_get(node, "enforcement") && !e->enforcement)
         return refuse_key("enforcement", "protocol sql cannot be enforced; write 'audit'");
     if (e->credential_signing && !e->signing_service.len)

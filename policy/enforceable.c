@@ -4,7 +4,7 @@
 
 static bool check_endpoint(const char *file, const struct policy_endpoint *e, struct err *err)
 {
-    if (e->protocol > PROTOCOL_REST)
+    if (e->protocol == PROTOCOL_WEBSOCKET || e->protocol == PROTOCOL_SQL)
         return doc_fail(err, file, e->at,
                         "this version cannot enforce 'protocol: %s'; remove the "
                         "endpoint, or use rest or tcp",
@@ -20,7 +20,11 @@ bool policy_check_enforceable(const struct policy *policy, struct err *err)
         FOR_EACH(endpoint, rule->endpoints)
             if (!check_endpoint(policy->file, endpoint, err))
                 return false;
-    return !policy->middlewares.count ||
-           doc_fail(err, policy->file, policy->middlewares.items->at,
-                    "this version cannot enforce 'network_middlewares'; remove the section");
+    FOR_EACH(m, policy->middlewares)
+        if (m->kind == MIDDLEWARE_EXTERNAL)
+            return doc_fail(err, policy->file, m->at,
+                            "this version cannot enforce the external middleware '%.80s'; remove "
+                            "it, or use openshell/regex or ultari/lua",
+                            m->middleware.ptr);
+    return true;
 }

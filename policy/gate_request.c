@@ -11,6 +11,8 @@ struct request_search {
     bool inspects, revision_listed;
     bool vetoed; /* a GraphQL endpoint does not allow it */
     struct clause connection, selected, allow, deny;
+    struct clause ref_limit; /* an endpoint whose `git` bears on it */
+    bool ref_allowed;
 };
 
 static bool clause_matches(const struct request_search *search, const struct clause *clause,
@@ -75,6 +77,30 @@ static void take_others(struct route_search *routes, const struct route *route)
                     CONTAINER_OF(routes, struct request_search, routes));
 }
 
+static void try_push(const void *item, void *context)
+{
+    struct request_search *search = context;
+    const struct clause *clause = item;
+    const struct policy_endpoint *e = clause->endpoint;
+    const struct request_content *update = search->asked.content;
+    if (!match_glob(e->scope, search->asked.path, true))
+        return;
+    clause_keep_first(&search->ref_limit, clause);
+    if (!update || update->updates_nothing) {
+        search->ref_allowed = true;
+        return;
+    }
+    search->ref_allowed |= e->scope && match_push(&e->git.push, update, false);
+    if (match_push(&e->git.push, update, true))
+        clause_keep_first(&search->deny, clause);
+}
+
+static void take_pushes(struct route_search *routes, const struct route *route)
+{
+    struct request_search *search = CONTAINER_OF(routes, struct request_search, routes);
+    glob_index_find(&routes->gates->store, &route->pushes, search->asked.path, try_push, search);
+}
+
 static void take_route(struct route_search *routes, const struct route *route)
 {
     struct request_search *search = CONTAINER_OF(routes, struct request_search, routes);
@@ -103,6 +129,20 @@ static struct request_verdict verdict_of(enum request_reason reason, const struc
     };
 }
 
+static struct request_verdict weigh(const struct request_search *search)
+{
+    const struct policy_endpoint *selected = search->selected.endpoint;
+    if (selected->protocol == PROTOCOL_MCP && !search->revision_listed)
+        return verdict_of(REQUEST_BAD_REVISION, &search->selected, selected);
+    if (search->deny.rule)
+        return verdict_of(REQUEST_DENY_RULE, &search->deny, selected);
+    if (!search->allow.rule || search->vetoed)
+        return verdict_of(REQUEST_NOT_ALLOWED, &search->selected, selected);
+    if (search->ref_limit.rule && !search->ref_allowed)
+        return verdict_of(REQUEST_NOT_ALLOWED, &search->ref_limit, selected);
+    return verdict_of(REQUEST_ALLOWED, &search->allow, selected);
+}
+
 /* Takes a search that has not run yet. */
 static struct request_verdict judge_reading(struct request_search search, struct str path)
 {
@@ -121,17 +161,17 @@ static struct request_verdict judge_reading(struct request_search search, struct
         search.allow = (struct clause){0};
         search.routes.visit = take_others;
         routes_find(&search.routes);
+    } else if (match_is_push(search.asked.method, path)) {
+        search.routes.visit = take_pushes;
+        routes_find(&search.routes);
     }
-    if (selected->protocol == PROTOCOL_MCP && !search.revision_listed)
-        return verdict_of(REQUEST_BAD_REVISION, &search.selected, selected);
-    if (search.deny.rule)
-        return verdict_of(REQUEST_DENY_RULE, &search.deny, selected);
-    if (search.allow.rule && !search.vetoed)
-        return verdict_of(REQUEST_ALLOWED, &search.allow, selected);
-    return verdict_of(REQUEST_NOT_ALLOWED, &search.selected, selected);
+    struct request_verdict verdict = weigh(&search);
+    verdict.limits_refs = search.ref_limit.rule != NULL;
+    return verdict;
 }
 
-static bool is_worse(const struct request_verdict *verdict, const struct request_verdict *than)
+bool request_verdict_is_worse(const struct request_verdict *verdict,
+                              const struct request_verdict *than)
 {
     return !verdict->pass ||
            (than->reason == REQUEST_ALLOWED && verdict->reason != REQUEST_ALLOWED);
@@ -148,7 +188,8 @@ static struct request_verdict judge(const struct gates *gates, const struct gate
         return kept;
     struct request_verdict decoded = judge_reading(search, target->decoded);
     decoded.by_decoded_path = true;
-    return is_worse(&decoded, &kept) ? decoded : kept;
+    kept.limits_refs = decoded.limits_refs = kept.limits_refs || decoded.limits_refs;
+    return request_verdict_is_worse(&decoded, &kept) ? decoded : kept;
 }
 
 struct request_verdict gate_request(const struct gates *gates, const struct gate_call *call,
@@ -167,7 +208,7 @@ struct request_verdict gate_content(const struct gates *gates, const struct gate
         return verdict;
     asked.content = &(const struct request_content){.carrier = CARRIER_UPGRADE};
     struct request_verdict upgrade = judge(gates, call, asked);
-    return is_worse(&upgrade, &verdict) ? upgrade : verdict;
+    return request_verdict_is_worse(&upgrade, &verdict) ? upgrade : verdict;
 }
 
 void gate_request_why(struct str method, const struct target *target,

@@ -199,6 +199,11 @@ static void add_requests(struct compiler *c, struct route *route, struct clause 
         return;
     }
     const struct glob *scope = e->scope ? e->scope : &glob_anything;
+    if (e->git.at.line) {
+        struct clause *copy = ARENA_NEW(&c->store->arena, struct clause);
+        *copy = clause;
+        glob_index_add(c->store, &route->pushes, scope, copy);
+    }
     if (e->access)
         add_clause(c, &route->allows, scope, clause);
     FOR_EACH(rule, e->rules) {

@@ -141,6 +141,9 @@ struct request_verdict {
     /* Forward it. With a reason other than REQUEST_ALLOWED, the endpoint says
      * `enforcement: audit`: log it as AUDIT. */
     bool pass;
+    /* It is a git push whose refs are limited: `pass` counts only once gate_content has passed each
+     * of its updates. */
+    bool limits_refs;
     bool by_decoded_path; /* target.path would do, but target.decoded does not */
     /* The rule that allowed or forbade it, else the selected endpoint's, else gate
      * one's. NULL only for REQUEST_NO_CONNECTION. */
@@ -159,6 +162,10 @@ struct request_verdict gate_request(const struct gates *gates, const struct gate
 struct request_verdict gate_content(const struct gates *gates, const struct gate_call *call,
                                     struct str method, const struct target *target,
                                     const struct request_content *content);
+
+/* Of two verdicts on one request, of which `than` passes: is the first the one that counts? */
+bool request_verdict_is_worse(const struct request_verdict *verdict,
+                              const struct request_verdict *than);
 
 /* ---- Denials in words ----
  * Each fills `why` with the cause and, where there is one, the remedy. They quote

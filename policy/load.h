@@ -17,8 +17,10 @@ static inline const struct glob *pattern_or_all(const struct policy_pattern *pat
     return pattern->text.len ? pattern->glob : &glob_anything;
 }
 
+#define GLOB_REF GLOB_BINARY /* a git ref is matched like a file's path */
+
 extern const struct schema_type allow_list_type, matcher_list_type, operation_type;
-extern const struct schema_type policy_type, filesystem_type, middleware_map_type;
+extern const struct schema_type policy_type, filesystem_type, middleware_map_type, git_type;
 
 /* Checks an endpoint's allow and deny rules against its protocol. */
 MUST_USE bool check_matchers(struct schema_reader *reader, const struct policy_endpoint *endpoint);

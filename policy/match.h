@@ -10,6 +10,7 @@
 #define WEBSOCKET_TEXT "WEBSOCKET_TEXT"
 #define MCP_TOOLS_CALL "tools/call"
 #define MCP_INITIALIZE "initialize"
+#define GIT_PUSH_SERVICE "git-receive-pack"
 enum { MCP_TOOL_NAME_MAX = 128 };
 
 struct gate_question {
@@ -24,6 +25,10 @@ bool match_choice(const struct policy_choice *choice, struct str value, bool den
 bool match_method(struct str wanted, struct str method);
 bool match_access(enum policy_access access, struct str method);
 bool match_http(const struct policy_matcher *m, const struct gate_question *asked, bool deny);
+
+/* Could a server take it for a git push? Some ignore case, or what follows the service's name. */
+bool match_is_push(struct str method, struct str path);
+bool match_push(const struct policy_push *push, const struct request_content *update, bool deny);
 
 /* Is it a request of the selected endpoint's protocol, and within its limits? */
 bool match_shape(const struct policy_endpoint *selected, const struct gate_question *asked);

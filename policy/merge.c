@@ -156,7 +156,9 @@ static size_t find_twin(const struct policy_rule *rule, const struct policy_endp
 {
     FOR_EACH(each, rule->endpoints)
         if (endpoints_coincide(each, e) && str_eq(each->path.text, e->path.text) &&
-            each->public_only == e->public_only)
+            each->public_only == e->public_only &&
+            (!e->git.at.line ||
+             (each->git.at.line && policy_parts_equal(&git_type, &each->git, &e->git))))
             return (size_t)(each - rule->endpoints.items);
     return rule->endpoints.count;
 }

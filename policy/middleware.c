@@ -35,7 +35,12 @@ static bool finish_middleware(struct schema_reader *reader, const struct doc_nod
     if (!m->middleware.len)
         return schema_fail(reader, schema_where(node, "middleware"),
                            "'middleware' is empty; name one");
-    if (str_eq(m->middleware, STR("openshell/regex")))
+    m->kind = (unsigned)(1 + str_choice("openshell/regex|" MIDDLEWARE_LUA_NAME, m->middleware));
+    const struct doc_node *script = doc_get(&m->config, "script");
+    if (m->kind == MIDDLEWARE_LUA && !(script && script->text.len))
+        return schema_fail(reader, schema_where(node, "config"),
+                           "ultari/lua has no script; put its text in 'config.script'");
+    if (m->kind == MIDDLEWARE_REGEX)
         FOR_EACH(setting, m->config)
             if (!str_eq(setting->key, STR("mode")) || !str_eq(setting->text, STR("redact")))
                 return schema_fail(reader, setting->key_at,

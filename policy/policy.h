@@ -10,6 +10,8 @@
 /* Starts the keys of the rules that providers add. */
 #define PROVIDER_PREFIX "_provider_"
 
+#define MIDDLEWARE_LUA_NAME "ultari/lua"
+
 enum policy_protocol {
     PROTOCOL_NONE,
     PROTOCOL_TCP,
@@ -93,6 +95,18 @@ struct policy_mcp {
     bool strict_tool_names, allow_all_known_mcp_methods;
 };
 
+/* Which refs a git push may update. */
+struct policy_push {
+    struct position at;
+    ARRAY_OF(struct policy_pattern) allow, deny;
+    bool may_delete;
+};
+
+struct policy_git {
+    struct position at;
+    struct policy_push push;
+};
+
 struct policy_binding {
     struct position at;
     struct str provider;
@@ -120,6 +134,7 @@ struct policy_endpoint {
     uint32_t graphql_max_body_bytes;
     struct policy_json_rpc json_rpc;
     struct policy_mcp mcp;
+    struct policy_git git;
 
     struct policy_binding credential_binding;
     bool request_body_credential_rewrite, websocket_credential_rewrite;
@@ -163,6 +178,7 @@ struct policy_middleware_hosts {
 struct policy_middleware {
     struct position at;
     struct str key, name, middleware;
+    enum { MIDDLEWARE_EXTERNAL, MIDDLEWARE_REGEX, MIDDLEWARE_LUA } kind;
     uint32_t order;
     struct doc_node config;
     enum policy_on_error on_error;

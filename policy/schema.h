@@ -111,6 +111,9 @@ MUST_USE bool schema_read(struct schema_reader *reader, const struct schema_type
  * their default are left out, and so is a nested object whose `at.line` is 0. */
 void schema_write(const struct schema_type *type, const void *object, struct json out);
 
+/* Adds a SCHEMA_TREE, or part of one. Every scalar becomes a string. */
+void schema_write_tree(const struct doc_node *node, struct json parent, const char *key);
+
 /* The bytes that one value takes in a list. */
 size_t schema_size(const struct schema_type *type);
 

@@ -46,7 +46,7 @@ static bool is_default(const struct schema_type *type, const void *value, const 
     return !array_at(value).count;
 }
 
-static void write_tree(const struct doc_node *node, struct json parent, const char *key)
+void schema_write_tree(const struct doc_node *node, struct json parent, const char *key)
 {
     if (node->kind == DOC_NULL) {
         json_add_text(parent, key, NULL);
@@ -56,7 +56,7 @@ static void write_tree(const struct doc_node *node, struct json parent, const ch
         bool map = node->kind == DOC_MAP;
         struct json out = map ? json_add_object(parent, key) : json_add_array(parent, key);
         FOR_EACH(item, *node)
-            write_tree(item, out, map ? item->key.ptr : NULL);
+            schema_write_tree(item, out, map ? item->key.ptr : NULL);
     }
 }
 
@@ -129,7 +129,7 @@ static void write_value(const struct schema_type *type, const void *value, const
         write_entries(type, array_at(value), json_add_object(parent, key));
         break;
     case SCHEMA_TREE:
-        write_tree(value, parent, key);
+        schema_write_tree(value, parent, key);
         break;
     }
 }

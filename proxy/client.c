@@ -75,6 +75,10 @@ static bool step(struct client *client)
     case CLIENT_REQUEST:
         return client->is_lane && client->served ? lane_park(client)
                                                  : exchange_read_request(client);
+    case CLIENT_INSPECTING:
+        return exchange_inspect(client);
+    case CLIENT_DRAINING:
+        return exchange_drain(client);
     case CLIENT_HOLDING:
         return exchange_hold(client);
     case CLIENT_CONNECTING:

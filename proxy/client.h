@@ -9,6 +9,7 @@
  *                |  v                    v     v
  *               FORWARDING -----101----> JOINING -> RELAYING
  *
+ * A request whose body is judged, or goes to middleware, passes through INSPECTING first.
  * A request that is to be rewritten or signed passes through HOLDING before CONNECTING. One
  * for policy.local goes to LOCAL. A denied call waits for its verdict in ADMITTING or REQUEST.
  *
@@ -28,6 +29,8 @@ enum client_state {
     CLIENT_JOINING,      /* waiting for the upstream to relay to */
     CLIENT_RELAYING,     /* bytes pass unread */
     CLIENT_REQUEST,      /* waiting for a request, or for its route */
+    CLIENT_INSPECTING,   /* its head is held, and waits for its body, middleware or a verdict */
+    CLIENT_DRAINING,     /* it is refused, and is answered once all of its body has come */
     CLIENT_HOLDING,      /* the request is allowed, and waits for its body or a script */
     CLIENT_CONNECTING,   /* the request is allowed, and needs an upstream */
     CLIENT_FORWARDING,   /* request and response are under way */
@@ -148,10 +151,22 @@ bool exchange_refuse(struct client *client, const struct refusal *refusal);
 
 /* The same, for the reason that the swap has given. */
 bool exchange_refuse_keys(struct client *client);
+/* request_admit, for this client. Once that is OUTCOME_READY, proceed. */
+MUST_USE enum outcome exchange_admit(struct client *client, struct http_head *head);
+bool exchange_proceed(struct client *client, struct http_head *head);
 /* The head is final: has it sent upstream. */
 bool exchange_send(struct client *client, const struct http_head *head);
 
+/* inspect.c */
+bool exchange_begin_inspection(struct client *client);
+bool exchange_inspect(struct client *client);
+bool exchange_drain(struct client *client);
+
 /* hold.c */
+/* The proxy is about to read the body itself, so it answers `Expect`. */
+void exchange_invite_body(struct client *client, struct http_head *head);
+/* Ends a request whose body broke off or is malformed. */
+bool exchange_lose_body(struct client *client, enum flow_status status);
 bool exchange_begin_hold(struct client *client, struct http_head *head);
 bool exchange_hold(struct client *client);
 

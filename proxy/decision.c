@@ -7,6 +7,8 @@
 #include <yyjson.h>
 
 #define BINDING STR_INIT("credential-binding")
+#define MCP STR_INIT("l7-mcp")
+#define MIDDLEWARE STR_INIT("middleware")
 
 static const struct {
     unsigned status;
@@ -35,6 +37,17 @@ static const struct {
     [REFUSAL_KEY_UNSIGNABLE] = {500, "credential_injection_failed", .engine = BINDING},
     [REFUSAL_KEY_UNINSPECTED] = {403, "uninspected_credentials", BINDING,
                                  "openshell.credentials.traffic_uninspectable"},
+    [REFUSAL_GRAPHQL] = {400, "invalid_graphql_request", .engine = STR_INIT("l7-graphql")},
+    [REFUSAL_JSON_RPC] = {400, "invalid_jsonrpc_request", .engine = STR_INIT("l7-jsonrpc")},
+    [REFUSAL_MCP] = {400, "invalid_mcp_request", .engine = MCP},
+    [REFUSAL_MCP_METHOD] = {405, "invalid_mcp_request", .engine = MCP},
+    [REFUSAL_MCP_UNKNOWN_REVISION] = {400, "unsupported_mcp_protocol_version", .engine = MCP},
+    [REFUSAL_MCP_REVISION] = {403, "mcp_protocol_version_not_allowed", .engine = MCP},
+    [REFUSAL_GIT] = {400, "invalid_git_request", .engine = STR_INIT("l7")},
+    [REFUSAL_MIDDLEWARE_DENIED] = {403, "middleware_denied", .engine = MIDDLEWARE},
+    [REFUSAL_MIDDLEWARE_FAILED] = {403, "middleware_failed", .engine = MIDDLEWARE},
+    [REFUSAL_MIDDLEWARE_REQUIRED] = {403, "middleware_required", MIDDLEWARE,
+                                     "openshell.middleware.traffic_uninspectable"},
     [REFUSAL_UPSTREAM] = {502, "upstream_unreachable", .engine = STR_INIT("")},
 };
 
@@ -60,13 +73,26 @@ static void log_finding(const struct route *route, const struct decision *decisi
 {
     AUTO_BUF struct buf authority = {0};
     route_authority(route, &authority);
-    event_emit(route->proxy->events,
-               &(struct event){.class = EVENT_FINDING,
-                               .activity = STR("CREATE"),
-                               .severity = SEVERITY_HIGH,
-                               .type = str_from(kinds[decision->refusal].finding),
-                               .message = STR("A credential was withheld"),
-                               .fields = {{"endpoint", buf_str(&authority)}}});
+    event_emit(
+        route->proxy->events,
+        &(struct event){.class = EVENT_FINDING,
+                        .activity = STR("CREATE"),
+                        .severity = SEVERITY_HIGH,
+                        .type = str_from(kinds[decision->refusal].finding),
+                        .message = decision->refusal == REFUSAL_MIDDLEWARE_REQUIRED
+                                       ? STR("Supervisor middleware cannot inspect this traffic")
+                                       : STR("A credential was withheld"),
+                        .fields = {{"endpoint", buf_str(&authority)}}});
+}
+
+static struct str engine_of(const struct decision *decision)
+{
+    static const char *const engines[] = {"l7", "l7-websocket", "l7-graphql", "l7-mcp",
+                                          "l7-jsonrpc"};
+    if (!decision->protocol)
+        return kinds[decision->refusal].engine;
+    return str_from(
+        engines[1 + str_choice("websocket|graphql|mcp|json-rpc", str_from(decision->protocol))]);
 }
 
 void decision_log(const struct route *route, const struct decision *decision)
@@ -79,7 +105,8 @@ void decision_log(const struct route *route, const struct decision *decision)
         .host = host_str(&route->host),
         .port = route->port,
         .policy = decision->rule,
-        .engine = decision->protocol ? STR("l7") : kinds[decision->refusal].engine,
+        .engine = engine_of(decision),
+        .message = decision->reason ? STR("") : decision->content,
         .reason = str_from(decision->reason),
     };
     if (decision->method.len > 0 && route->port != 0) {
@@ -165,6 +192,12 @@ static void explain_request(yyjson_mut_doc *doc, yyjson_mut_val *root, const str
     add_text(doc, root, "protocol", str_from(decision->protocol));
     add_request(doc, root, route, decision);
 
+    /* No proposal can name an operation, a method or a ref. */
+    if (decision->content.len) {
+        add_text(doc, root, "content", decision->content);
+        yyjson_mut_obj_add_arr(doc, root, "next_steps");
+        return;
+    }
     yyjson_mut_val *missing = yyjson_mut_obj_add_obj(doc, root, "rule_missing");
     add_text(doc, missing, "type", STR("rest_allow"));
     add_request(doc, missing, route, decision);
@@ -177,6 +210,13 @@ static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct rout
     struct str reason = str_from(decision->reason);
     if (decision->protocol) {
         explain_request(doc, root, route, decision);
+    } else if (decision->middleware.len) {
+        add_text(doc, root, "detail", reason);
+        add_text(doc, root, "policy", decision->rule);
+        add_text(doc, root, "middleware", decision->middleware);
+        if (decision->reason_code.len)
+            add_text(doc, root, "reason_code", decision->reason_code);
+        add_request(doc, root, route, decision);
     } else if (decision->refusal == REFUSAL_POLICY) {
         AUTO_BUF struct buf detail = {0};
         buf_add(&detail, STR("CONNECT "));
@@ -225,8 +265,9 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
     head->has_length = true;
     head->length = refusal->body.len;
     head->close = true;
-    head->fields.items[head->fields.count++] =
-        (struct http_field){STR("Content-Type"), STR("application/json")};
+    head->fields.items[head->fields.count++] = (struct http_field){
+        STR("Content-Type"), refusal->is_git_report ? STR("application/x-git-receive-pack-result")
+                                                    : STR("application/json")};
     struct str rule = buf_str(&refusal->rule);
     if (rule.len > 0 && http_is_text(rule))
         head->fields.items[head->fields.count++] =
@@ -236,6 +277,7 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
 void refusal_free(struct refusal *refusal)
 {
     refusal->status = 0;
+    refusal->is_git_report = false;
     buf_free(&refusal->rule);
     buf_free(&refusal->body);
 }

@@ -27,6 +27,16 @@ enum refusal_kind {
     REFUSAL_KEY_IN_BODY,
     REFUSAL_KEY_UNSIGNABLE,
     REFUSAL_KEY_UNINSPECTED,
+    REFUSAL_GRAPHQL,
+    REFUSAL_JSON_RPC,
+    REFUSAL_MCP,
+    REFUSAL_MCP_METHOD,
+    REFUSAL_MCP_UNKNOWN_REVISION,
+    REFUSAL_MCP_REVISION,
+    REFUSAL_GIT,
+    REFUSAL_MIDDLEWARE_DENIED,
+    REFUSAL_MIDDLEWARE_FAILED,
+    REFUSAL_MIDDLEWARE_REQUIRED,
     REFUSAL_UPSTREAM, /* a failure rather than a denial */
 };
 
@@ -37,13 +47,16 @@ struct decision {
     struct str rule;         /* the one that decided, if any */
     struct str method, path; /* if it is about a request */
     const char *protocol;    /* if gate two decided: the endpoint's */
+    struct str content;      /* if that was by what it carries: that, in words */
+    struct str middleware, reason_code;
 };
 
 /* The answer that a refused client gets. Zeroed means that there is none. */
 struct refusal {
     unsigned status;
     struct buf rule;
-    struct buf body; /* JSON */
+    struct buf body; /* JSON, or else what git-receive-pack would say */
+    bool is_git_report;
 };
 
 void decision_log(const struct route *route, const struct decision *decision);

@@ -53,7 +53,7 @@ static bool authenticates_connection(const struct http_head *head)
     return str_eq_nocase(scheme, STR("NTLM")) || str_eq_nocase(scheme, STR("Negotiate"));
 }
 
-static enum outcome admit(struct client *client, struct http_head *head)
+enum outcome exchange_admit(struct client *client, struct http_head *head)
 {
     struct exchange *exchange = &client->exchange;
     exchange->to_head = str_eq(head->method, STR("HEAD"));
@@ -66,8 +66,10 @@ static enum outcome admit(struct client *client, struct http_head *head)
     if (outcome != OUTCOME_READY)
         return outcome;
 
-    exchange->upload = flow_of(head, head->framing == HTTP_BODY_STREAMED);
-    exchange->replayable = exchange->upload.done && http_is_idempotent(head->method);
+    if (client->state != CLIENT_INSPECTING)
+        exchange->upload = flow_of(head, false);
+    exchange->upload.chunked = head->framing == HTTP_BODY_STREAMED;
+    exchange->replayable = head->framing == HTTP_BODY_NONE && http_is_idempotent(head->method);
     exchange->upgrading = head->upgrade.len > 0;
     exchange->personal = authenticates_connection(head);
     exchange->last_for_upstream = head->close;
@@ -81,6 +83,12 @@ bool exchange_send(struct client *client, const struct http_head *head)
     return client_enter(client, CLIENT_CONNECTING);
 }
 
+bool exchange_proceed(struct client *client, struct http_head *head)
+{
+    return swap_is_pending(&client->request.swap) ? exchange_begin_hold(client, head)
+                                                  : exchange_send(client, head);
+}
+
 static bool take_request(struct client *client, size_t length)
 {
     struct http_head *head = &client->proxy->head;
@@ -88,19 +96,18 @@ static bool take_request(struct client *client, size_t length)
         stream_consume(client->stream, length);
         return open_tunnel(client, head);
     }
-    enum outcome outcome = admit(client, head);
+    enum outcome outcome = exchange_admit(client, head);
     if (outcome == OUTCOME_REFUSED)
         return client_refuse(client, client->request.refusal);
-    if (outcome == OUTCOME_WAIT) {
+    if (outcome == OUTCOME_WAIT && !client->request.inspection.head) {
         /* The head stays in the stream, to be read again. */
         client_enter(client, CLIENT_REQUEST);
         return false;
     }
     stream_consume(client->stream, length);
-    if (client->route.local)
-        return local_begin(client, head);
-    return swap_is_pending(&client->request.swap) ? exchange_begin_hold(client, head)
-                                                  : exchange_send(client, head);
+    if (outcome == OUTCOME_WAIT)
+        return exchange_begin_inspection(client);
+    return client->route.local ? local_begin(client, head) : exchange_proceed(client, head);
 }
 
 static void drop_spent_upstream(struct client *client)
@@ -230,6 +237,8 @@ static void write_request(struct client *client)
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         (swap_has_keys(swap) ? stream_write_secret : stream_write)(server, parts[i]);
     buf_free(&swap->body);
+    flow_write(&client->exchange.upload, server, buf_str(&client->request.inspection.raw));
+    inspection_drop_body(&client->request.inspection);
 }
 
 bool exchange_connect(struct client *client)

@@ -20,15 +20,22 @@ struct pump {
     size_t copy_max;
 };
 
+void flow_write(const struct flow *flow, struct stream *to, struct str payload)
+{
+    char space[HTTP1_CHUNK_PREFIX_SIZE];
+    if (!payload.len)
+        return;
+    if (flow->chunked)
+        stream_write(to, http1_chunk_prefix(payload.len, space));
+    stream_write(to, payload);
+    if (flow->chunked)
+        stream_write(to, HTTP1_CHUNK_SUFFIX);
+}
+
 static void write_payload(struct scrub_sink *sink, struct str payload)
 {
     const struct pump *pump = CONTAINER_OF(sink, struct pump, sink);
-    char space[HTTP1_CHUNK_PREFIX_SIZE];
-    if (pump->flow->chunked)
-        stream_write(pump->to, http1_chunk_prefix(payload.len, space));
-    stream_write(pump->to, payload);
-    if (pump->flow->chunked)
-        stream_write(pump->to, HTTP1_CHUNK_SUFFIX);
+    flow_write(pump->flow, pump->to, payload);
 }
 
 /* Every byte of every body, in either direction, passes here. */

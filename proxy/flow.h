@@ -24,6 +24,9 @@ enum flow_status {
 /* For the body that follows `head`, as it was received. */
 struct flow flow_of(const struct http_head *head, bool chunked);
 
+/* Passes on a piece that was taken from the flow earlier. */
+void flow_write(const struct flow *flow, struct stream *to, struct str payload);
+
 /* Uses proxy->head and proxy->text. */
 MUST_USE enum flow_status flow_pump(struct flow *flow, struct proxy *proxy, struct stream *from,
                                     struct stream *to);

@@ -236,6 +236,7 @@ static bool finish(struct client *client)
         client_drop_upstream(client, upstream_close);
     *exchange = (struct exchange){0};
     swap_end(&client->request.swap);
+    inspection_end(&client->request.inspection);
     client->served = true;
     client_enter(client, CLIENT_REQUEST);
     return !last || client_close(client);

@@ -21,7 +21,7 @@ struct middleware_run {
     struct decision decision;
 
     /* Private. */
-    struct arena arena;
+    struct arena arena, argument;
     struct gates *gates;
     const struct policy_middleware *current;
     struct proxy_script script;

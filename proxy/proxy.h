@@ -64,5 +64,5 @@ void proxy_set_policy(struct proxy *proxy, struct gates *gates);
 
 /* Likewise for the keys, of which there are none at first. A request under way is aborted if it
  * carries one that is no longer attached or bound. Both are borrowed until the next call.
- * `script_host` runs `sign` functions (plugins/script.h), and is -1 if there are none. */
+ * `script_host` runs `sign` functions and middleware (plugins/script.h); -1 if there are none. */
 void proxy_set_keys(struct proxy *proxy, const struct keyring *keyring, int script_host);

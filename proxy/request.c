@@ -7,6 +7,8 @@ struct inquiry {
     struct target target;
     bool redacted; /* the target had placeholders, and is read with a word in their place */
     bool aimed;    /* the route is this request's, and not the one before's */
+    bool waits;    /* for its body, or for middleware */
+    const struct request_content *content; /* the part of its body that is being judged */
 };
 
 /* The target with the word for a placeholder as it is written, not as rules match it. */
@@ -116,24 +118,35 @@ static bool check_authorities(struct inquiry *inquiry, const struct http_head *h
 static struct request_verdict ask_gate(const struct inquiry *inquiry)
 {
     struct gate_call call = route_call(inquiry->route);
-    return gate_request(inquiry->route->proxy->gates, &call, inquiry->method, &inquiry->target);
+    const struct gates *gates = inquiry->route->proxy->gates;
+    if (inquiry->content)
+        return gate_content(gates, &call, inquiry->method, &inquiry->target, inquiry->content);
+    return gate_request(gates, &call, inquiry->method, &inquiry->target);
 }
 
 /* Logs what gate two said. False if that is a refusal, or the route now waits on an appeal. */
 static bool pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
 {
     struct route *route = inquiry->route;
-    AUTO_BUF struct buf space = {0};
+    AUTO_BUF struct buf space = {0}, content = {0};
+    if (inquiry->content)
+        content_describe(inquiry->content, &content);
     struct target shown = shown_target(inquiry, &space);
     struct decision decision = {
         .rule = verdict->rule ? verdict->rule->key : STR(""),
         .method = inquiry->method,
         .path = shown.path,
+        .content = buf_str(&content),
         .protocol =
             policy_protocol_name(verdict->selected ? verdict->selected->protocol : PROTOCOL_REST),
     };
     if (verdict->reason != REQUEST_ALLOWED) {
         gate_request_why(inquiry->method, &shown, verdict, &route->proxy->err);
+        if (content.len) {
+            struct err cause = route->proxy->err;
+            err_set(&route->proxy->err, "%s: %s", cause.text, buf_cstr(&content));
+            decision.content = buf_str(&content);
+        }
         decision.reason = route->proxy->err.text;
     }
     if (verdict->pass) {
@@ -143,7 +156,7 @@ static bool pronounce(struct inquiry *inquiry, const struct request_verdict *ver
     struct msg_denial denial = {
         .kind = DENIAL_REQUEST, .method = inquiry->method, .path = inquiry->target.path};
     bool curable = verdict->reason == REQUEST_NOT_ALLOWED || verdict->reason == REQUEST_NO_SELECTOR;
-    if (curable && route_appeal(route, denial))
+    if (curable && !inquiry->content && route_appeal(route, denial))
         return false;
     decision.refusal = REFUSAL_POLICY;
     decision_refuse(route, &decision, &inquiry->request->own_refusal);
@@ -174,7 +187,8 @@ static void try_methods(struct inquiry *inquiry, struct str methods,
         if (other.method.len == 0)
             continue;
         struct request_verdict its = ask_gate(&other);
-        if (!its.pass || (its.reason != REQUEST_ALLOWED && verdict->reason == REQUEST_ALLOWED)) {
+        its.limits_refs = verdict->limits_refs = its.limits_refs || verdict->limits_refs;
+        if (request_verdict_is_worse(&its, verdict)) {
             *inquiry = other;
             *verdict = its;
         }
@@ -195,12 +209,111 @@ static struct request_verdict judge_methods(struct inquiry *inquiry, const struc
     return verdict;
 }
 
+/* ---- Bodies ---- */
+
+static bool needs_contents(const struct request_verdict *verdict)
+{
+    if (verdict->reason != REQUEST_UNSUPPORTED)
+        return verdict->pass && verdict->limits_refs;
+    return verdict->selected->protocol >= PROTOCOL_GRAPHQL &&
+           verdict->selected->protocol <= PROTOCOL_JSON_RPC;
+}
+
+/* Makes the inquiry about the content that fares worst. `head` is NULL if it has gone. */
+static struct request_verdict judge_contents(struct inquiry *inquiry, const struct http_head *head)
+{
+    const struct inquiry whole = *inquiry;
+    struct request_verdict worst = {0};
+    FOR_EACH(content, inquiry->request->inspection.contents) {
+        struct inquiry part = whole;
+        part.content = content;
+        struct request_verdict its = head ? judge_methods(&part, head) : ask_gate(&part);
+        if (!worst.pass || request_verdict_is_worse(&its, &worst)) {
+            *inquiry = part;
+            worst = its;
+        }
+        if (!worst.pass)
+            break;
+    }
+    return worst;
+}
+
+/* Rewords a refusal as git-receive-pack's own, which git shows ref by ref. */
+static void report_to_git(const struct inquiry *inquiry)
+{
+    struct request *request = inquiry->request;
+    AUTO_BUF struct buf lines = {0};
+    FOR_EACH(update, request->inspection.contents) {
+        struct inquiry part = *inquiry;
+        part.content = update;
+        const char *reason = update->deletes_ref
+                                 ? "the sandbox's policy does not allow deleting it"
+                                 : "the sandbox's policy does not allow pushing to it";
+        git_reject_ref(&lines, update->ref,
+                       ask_gate(&part).pass ? "not sent, as another ref was refused" : reason);
+    }
+    struct refusal *refusal = &request->own_refusal;
+    refusal->status = 200;
+    refusal->is_git_report = true;
+    refusal->body.len = 0;
+    git_finish_report(&request->inspection.git_reply, buf_str(&lines), &refusal->body);
+}
+
+static bool refuse_content(struct inquiry *inquiry, const struct request_verdict *verdict)
+{
+    struct err *why = &inquiry->route->proxy->err;
+    const struct request_content *content = inquiry->content;
+    if (verdict->reason == REQUEST_BAD_REVISION) {
+        err_set(why, "the request is of MCP revision %s; add that to the endpoint's 'mcp.versions'",
+                mcp_revisions[content->revision]);
+        return refuse(inquiry, REFUSAL_MCP_REVISION, why->text);
+    }
+    if (verdict->reason == REQUEST_UNSUPPORTED && verdict->selected->protocol == PROTOCOL_MCP)
+        return refuse(inquiry, REFUSAL_MCP,
+                      content->tool.len
+                          ? "a tool's name must be 1 to 128 of A-Z a-z 0-9 _ . -; "
+                            "rename it, or set 'mcp.strict_tool_names: false'"
+                          : "its MCP revision has no such request; update the client");
+    pronounce(inquiry, verdict);
+    if (content->ref.len && inquiry->request->inspection.git_reply.has_report)
+        report_to_git(inquiry);
+    return false;
+}
+
+/* Takes the outcome of a step of the inspection. True if it is over. */
+static bool follow(struct inquiry *inquiry, enum outcome outcome)
+{
+    struct request *request = inquiry->request;
+    inquiry->waits = outcome == OUTCOME_WAIT;
+    if (outcome != OUTCOME_REFUSED)
+        return outcome == OUTCOME_READY;
+    if (request->inspection.refusal)
+        return refuse(inquiry, request->inspection.refusal, inquiry->route->proxy->err.text);
+    decision_refuse(inquiry->route, &request->inspection.middleware.decision,
+                    &request->own_refusal);
+    request->refusal = &request->own_refusal;
+    return false;
+}
+
+static bool pass_contents(struct inquiry *inquiry, const struct http_head *head,
+                          struct request_verdict *verdict)
+{
+    struct inspection *inspection = &inquiry->request->inspection;
+    inspection_hold(inspection, inquiry->route->proxy, head);
+    if (!follow(inquiry, inspection_read(inspection, verdict->selected, &inquiry->target)))
+        return false;
+    *verdict = judge_contents(inquiry, head);
+    return verdict->pass || refuse_content(inquiry, verdict);
+}
+
+/* ---- Admission ---- */
+
 /* Logs only a refusal, as the request may yet be refused its keys. */
 static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                           struct request_verdict *verdict)
 {
     *verdict = judge_methods(inquiry, head);
-    if (verdict->pass && head->upgrade.len > 0) {
+    if ((verdict->pass || needs_contents(verdict)) && head->upgrade.len > 0) {
         struct err *why = &inquiry->route->proxy->err;
         err_set(why,
                 "an upgrade to '%.*s' cannot be inspected; "
@@ -208,7 +321,28 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                 STR_ARG(str_head(head->upgrade, 64)));
         return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
     }
+    if (needs_contents(verdict))
+        return pass_contents(inquiry, head, verdict);
     return verdict->pass || pronounce(inquiry, verdict);
+}
+
+/* The rules judge a request before middleware sees it, and again as middleware leaves it. */
+static bool pass_middleware(struct inquiry *inquiry, struct http_head *head,
+                            struct request_verdict *verdict)
+{
+    struct route *route = inquiry->route;
+    struct inspection *inspection = &inquiry->request->inspection;
+    if (inspection->filtered || !(inspection->middleware.route || middleware_covers(route)))
+        return true;
+    AUTO_BUF struct buf space = {0};
+    struct target shown = shown_target(inquiry, &space);
+    inspection_hold(inspection, route->proxy, head);
+    if (!follow(inquiry, inspection_filter(inspection, route, &shown)))
+        return false;
+    *head = *inspection->head;
+    inquiry->method = head->method;
+    inquiry->content = NULL;
+    return !route_inspects(route) || pass_gate_two(inquiry, head, verdict);
 }
 
 /* An upgrade is only an offer. Java and curl make one to h2c on every plain request. */
@@ -272,13 +406,13 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
     struct request_verdict verdict = {0};
     bool admitted = check_authorities(&inquiry, head) &&
                     (!route_inspects(route) || pass_gate_two(&inquiry, head, &verdict)) &&
-                    edit_head(&inquiry, head) &&
+                    pass_middleware(&inquiry, head, &verdict) && edit_head(&inquiry, head) &&
                     (swap_head(&request->swap, route, &inquiry.target, verdict.selected, head) ||
                      refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
                     (!route_inspects(route) || pronounce(&inquiry, &verdict));
     if (admitted)
         return OUTCOME_READY;
-    return route->waiting ? OUTCOME_WAIT : OUTCOME_REFUSED;
+    return route->waiting || inquiry.waits ? OUTCOME_WAIT : OUTCOME_REFUSED;
 }
 
 static bool recall(struct request *request, struct route *route, struct inquiry *inquiry)
@@ -314,7 +448,11 @@ bool request_still_passes(struct request *request, struct route *route)
     struct inquiry inquiry;
     if (!recall(request, route, &inquiry))
         return false;
-    struct request_verdict verdict = ask_gate(&inquiry);
+    struct request_verdict verdict =
+        request->inspection.read_as ? judge_contents(&inquiry, NULL) : ask_gate(&inquiry);
+    if (verdict.pass && verdict.limits_refs && request->inspection.read_as != PROTOCOL_REST)
+        return refuse(&inquiry, REFUSAL_PROTOCOL,
+                      "the endpoint now limits refs, which this push is past; push again");
     return verdict.pass || pronounce(&inquiry, &verdict);
 }
 
@@ -322,5 +460,6 @@ void request_free(struct request *request)
 {
     buf_free(&request->text);
     swap_free(&request->swap);
+    inspection_end(&request->inspection);
     refusal_free(&request->own_refusal);
 }

@@ -1,13 +1,15 @@
 /* Judges one HTTP request, of any version: where it goes, whether it names the host that it goes
- * to, and gate two. Then its keys go in. */
+ * to, gate two and middleware. Then its keys go in. */
 #pragma once
 
+#include "proxy/inspection.h"
 #include "proxy/swap.h"
 
 /* Zeroed means ready. One struct can serve request after request, and then allocates nothing. */
 struct request {
     struct buf text; /* the method, the target with its placeholders, then any made-up Host */
     size_t method_length, target_length;
+    struct inspection inspection;
     struct swap swap;
     struct refusal own_refusal;
     const struct refusal *refusal; /* after a refusal: this request's own, or its route's */
@@ -16,7 +18,8 @@ struct request {
 /* Opens the route, first aiming it at the request's URL unless it is a tunnel, then decides and
  * logs. With OUTCOME_READY, `head` has been made into what upstream is to get, and borrows from
  * `request`; but see swap_is_pending. With OUTCOME_WAIT nothing was decided: call again with the
- * same head when woken. */
+ * same head when woken; or if inspection.head is set, with a copy of that, once inspection.wanted
+ * is met. What is in inspection.raw is then to be sent before the rest of the body. */
 MUST_USE enum outcome request_admit(struct request *request, struct route *route,
                                     struct http_head *head);
 

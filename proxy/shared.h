@@ -23,7 +23,7 @@ struct proxy {
 
     const struct keyring *keyring;
     int script_host;
-    size_t held_bytes, scripts_running; /* see proxy/swap.h */
+    size_t held_bytes, scripts_running; /* see proxy/swap.h and proxy/scripts.h */
     struct list scripts_queued;
 
     /* Room to work in, so that a request allocates nothing. Not kept across a wait. */

@@ -12,8 +12,7 @@
 
 enum {
     SWAP_BODY_MAX = 10 << 20,   /* of a body that is held, to be rewritten or signed */
-    SWAP_BODIES_MAX = 64 << 20, /* of all of them together */
-    SWAP_SCRIPTS_MAX = 16,      /* `sign` calls at once; others wait their turn */
+    SWAP_BODIES_MAX = 64 << 20, /* of all of them together, and those that are inspected */
 };
 
 /* Zeroed means ready. One serves request after request. */

@@ -1,14 +1,12 @@
 /* Has a profile's `sign` function, which runs in another process, complete a request's head. */
 #include "proxy/swap_parts.h"
 
-#include "plugins/script.h"
+#include "proxy/scripts.h"
 
 struct script_signer {
     struct swap *swap;
-    struct script_call call;
-    enum { SIGNER_NEW, SIGNER_QUEUED, SIGNER_RUNNING, SIGNER_DONE } state;
-    struct list_link link;
-    struct script_run *run;
+    struct proxy_script script;
+    enum { SIGNER_NEW, SIGNER_STARTED, SIGNER_DONE } state;
     bool wants_body;
     const char *error;
 };
@@ -45,13 +43,13 @@ bool swap_script_begin(struct swap *swap)
     swap->script = ARENA_NEW(arena, struct script_signer);
     swap->script->swap = swap;
     swap->script->wants_body = swap->wants_body = provider->sign_body;
-    swap->script->call = (struct script_call){
+    swap->script->script.call = (struct script_call){
         .file = arena_cstr(arena, provider->script_file),
         .source = arena_str(arena, provider->script),
         .function = "sign",
         .argument = start_context(arena, provider->context),
     };
-    struct json credentials = json_add_object(swap->script->call.argument, "credentials");
+    struct json credentials = json_add_object(swap->script->script.call.argument, "credentials");
     FOR_EACH(key, keyring->keys) {
         if (key->provider != first->provider || !key->value.len || !swap_is_bound(swap, key))
             continue;
@@ -60,25 +58,6 @@ bool swap_script_begin(struct swap *swap)
         script_add_bytes(credentials, key->name.ptr, key->value);
     }
     return true;
-}
-
-/* Fields of one name are joined with commas. */
-static void describe_fields(struct swap *swap, struct json headers)
-{
-    const struct http_fields *fields = &swap->head->fields;
-    script_add_bytes(headers, "host", swap->head->authority);
-    for (size_t i = 0; i < fields->count; i++) {
-        const struct http_field *field = &fields->items[i];
-        if (http_find(fields, field->name) != field)
-            continue;
-        for (size_t k = i; k < fields->count; k++)
-            if (str_eq_nocase(fields->items[k].name, field->name)) {
-                buf_add(&swap->text, k > i ? STR(", ") : STR(""));
-                buf_add(&swap->text, fields->items[k].value);
-            }
-        script_add_bytes(headers, arena_lower(&swap->arena, field->name), buf_str(&swap->text));
-        buf_clear(&swap->text);
-    }
 }
 
 static void describe_request(struct swap *swap, struct json request)
@@ -90,36 +69,11 @@ static void describe_request(struct swap *swap, struct json request)
     json_add_int(request, "port", swap->route->port);
     json_add_str(request, "path", path);
     json_add_str(request, "query", query);
-    describe_fields(swap, json_add_object(request, "headers"));
+    struct json headers = json_add_object(request, "headers");
+    script_add_bytes(headers, "host", swap->head->authority);
+    proxy_script_add_fields(&swap->arena, &swap->head->fields, headers);
     if (swap->script->wants_body)
         script_add_bytes(request, "body", buf_str(&swap->body));
-}
-
-/* These frame the message, or let the response be searched for keys. */
-static bool is_reserved(struct str name)
-{
-    return http_list_has(STR("host,content-length,transfer-encoding,connection,keep-alive,te,"
-                             "trailer,upgrade,expect,accept-encoding,range"),
-                         name);
-}
-
-static const char *apply_headers(struct swap *swap, yyjson_val *headers)
-{
-    if (headers && !yyjson_is_obj(headers) &&
-        !(yyjson_is_arr(headers) && !yyjson_arr_size(headers)))
-        return "'headers' is not a table of names and values";
-    yyjson_val *key, *value;
-    size_t index, count;
-    yyjson_obj_foreach(headers, index, count, key, value) {
-        struct str name = arena_str(&swap->arena, json_str(key));
-        if (is_reserved(name))
-            return "it sets a header that is the proxy's to set";
-        http_remove(&swap->head->fields, name);
-        if (!yyjson_is_str(value) ||
-            !http_add(&swap->head->fields, name, arena_str(&swap->arena, json_str(value))))
-            return "a header is not a name with one line of text";
-    }
-    return NULL;
 }
 
 static const char *apply_query(struct swap *swap, yyjson_val *value)
@@ -142,48 +96,20 @@ static const char *apply_query(struct swap *swap, yyjson_val *value)
 
 static const char *apply(struct swap *swap, yyjson_val *result)
 {
-    if (!yyjson_is_obj(result) && !(yyjson_is_arr(result) && !yyjson_arr_size(result)))
+    if (!proxy_script_is_table(result))
         return "it did not return a table with 'headers' or 'query'";
-    const char *error = apply_headers(swap, yyjson_obj_get(result, "headers"));
+    const char *error = proxy_script_set_fields(&swap->arena, yyjson_obj_get(result, "headers"),
+                                                &swap->head->fields);
     return error ? error : apply_query(swap, yyjson_obj_get(result, "query"));
 }
 
-/* The workload reads the reason, and a script's own words may be made from a key. */
-static const char *place_of(struct script_signer *signer, const char *error)
+static void script_ended(struct proxy_script *script, yyjson_val *result, const char *error)
 {
-    struct str rest = str_skip(str_from(error), strlen(signer->call.file) + 1);
-    uint64_t line;
-    if (str_to_u64(str_head(rest, str_find(rest, ':')), SCRIPT_SOURCE_MAX, &line))
-        return arena_printf(&signer->swap->arena, "an error at line %ju", (uintmax_t)line);
-    return "it raised an error, or ran out of time or memory";
-}
-
-static void start_queued(struct proxy *proxy);
-
-static void script_ended(void *owner, const struct script_result *result, const char *error)
-{
-    struct script_signer *signer = owner;
+    struct script_signer *signer = CONTAINER_OF(script, struct script_signer, script);
     struct swap *swap = signer->swap;
-    struct route *route = swap->route;
     signer->state = SIGNER_DONE;
-    signer->error =
-        result ? apply(swap, yyjson_arr_get_first(result->values)) : place_of(signer, error);
-    route->proxy->scripts_running--;
-    start_queued(route->proxy);
-    route->waker.wake(route->waker.owner);
-}
-
-static void start_queued(struct proxy *proxy)
-{
-    while (proxy->scripts_queued.count && proxy->scripts_running < SWAP_SCRIPTS_MAX) {
-        struct script_signer *signer =
-            LIST_ITEM(proxy->scripts_queued.first, struct script_signer, link);
-        list_remove(&proxy->scripts_queued, &signer->link);
-        proxy->scripts_running++;
-        signer->state = SIGNER_RUNNING;
-        signer->run =
-            script_start(proxy->loop, proxy->script_host, &signer->call, script_ended, signer);
-    }
+    signer->error = error ? arena_cstr(&swap->arena, str_from(error)) : apply(swap, result);
+    swap->route->waker.wake(swap->route->waker.owner);
 }
 
 enum outcome swap_script_advance(struct swap *swap)
@@ -191,10 +117,10 @@ enum outcome swap_script_advance(struct swap *swap)
     struct script_signer *signer = swap->script;
     struct proxy *proxy = swap->route->proxy;
     if (signer->state == SIGNER_NEW) {
-        describe_request(swap, json_add_object(signer->call.argument, "request"));
-        signer->state = SIGNER_QUEUED;
-        list_append(&proxy->scripts_queued, &signer->link);
-        start_queued(proxy);
+        describe_request(swap, json_add_object(signer->script.call.argument, "request"));
+        signer->state = SIGNER_STARTED;
+        signer->script.ended = script_ended;
+        proxy_script_start(proxy, &signer->script);
     }
     if (signer->state != SIGNER_DONE)
         return OUTCOME_WAIT;
@@ -209,13 +135,6 @@ enum outcome swap_script_advance(struct swap *swap)
 
 void swap_script_end(struct swap *swap)
 {
-    struct script_signer *signer = swap->script;
-    struct proxy *proxy = swap->route->proxy;
-    if (signer && signer->state == SIGNER_QUEUED)
-        list_remove(&proxy->scripts_queued, &signer->link);
-    if (signer && signer->state == SIGNER_RUNNING) {
-        script_cancel(signer->run);
-        proxy->scripts_running--;
-        start_queued(proxy);
-    }
+    if (swap->script)
+        proxy_script_cancel(&swap->script->script);
 }

@@ -284,6 +284,12 @@ static enum outcome may_relay(struct route *route)
     enum outcome outcome = route_advance(route);
     if (outcome == OUTCOME_REFUSED)
         return outcome;
+    if (middleware_is_required(route)) {
+        route_refuse(route, REFUSAL_MIDDLEWARE_REQUIRED,
+                     "middleware that fails closed covers this host, so only HTTP that can be read "
+                     "may pass; exclude the host from it");
+        return OUTCOME_REFUSED;
+    }
     if (!route_inspects(route))
         return check_keys(route) == OUTCOME_READY ? outcome : OUTCOME_REFUSED;
     route_refuse(route, REFUSAL_POLICY,

@@ -85,6 +85,9 @@ static void read_request(const struct comparison *c, struct shape shape, struct 
         .persisted_id = text_or(c, VAR_PERSISTED_ID, STR("other")),
         .rpc_method = text_or(c, VAR_RPC_METHOD, STR("other")),
         .tool = text_or(c, VAR_TOOL, STR("other")),
+        .ref = text_or(c, VAR_REF,
+                       value(c, VAR_DELETES_REF)->number ? STR("refs/heads/main") : STR("")),
+        .deletes_ref = value(c, VAR_DELETES_REF)->number != 0,
         .revision = (enum mcp_revision)size_min(value(c, VAR_REVISION)->number, MCP_REVISIONS - 1),
     };
 }

@@ -10,17 +10,23 @@ static const struct variable fixed_variables[FIXED_VARIABLES] = {
     [VAR_PERSISTED_ID] = {LANGUAGE_TEXT, "other"},
     [VAR_TOOL] = {LANGUAGE_TEXT, "other"},
     [VAR_OPERATION_NAME] = {LANGUAGE_NAME_OR_NONE},
+    [VAR_REF] = {LANGUAGE_TEXT, "refs/heads/main|refs/heads/other|refs/tags/other"},
     [VAR_CHAIN] = {LANGUAGE_FILE, .early = true},
     [VAR_FIELDS] = {LANGUAGE_NAME},
 };
 
-static formula path_has(struct logic *l, struct str pattern)
+static const struct glob *selector(struct logic *l, struct str pattern)
 {
     struct glob *glob = ARENA_NEW(&l->arena, struct glob);
     struct err err;
     if (!glob_compile(&l->arena, pattern, GLOB_SELECTOR, glob, &err))
         abort();
-    return logic_glob(l, VAR_PATH, false, GLOB_SELECTOR, pattern, glob);
+    return glob;
+}
+
+static formula path_has(struct logic *l, struct str pattern)
+{
+    return logic_glob(l, VAR_PATH, false, GLOB_SELECTOR, pattern, selector(l, pattern));
 }
 
 /* One byte of the set, then up to the limit either the end or another. */
@@ -45,6 +51,7 @@ void model_open(struct model *m, const struct prove_limits *limits)
     m->escaped_separator = path_has(m->logic, STR("*{%2F,%5C,%3B}*"));
     m->escaped_other_than_slash = path_has(m->logic, STR("*{%5C,%3B}*"));
     m->strict_tool_name = strict_tool_name(m->logic);
+    m->push_path = selector(m->logic, STR(PUSH_PATHS));
 }
 
 void model_close(struct model *m)

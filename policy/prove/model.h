@@ -4,6 +4,7 @@
 
 #include "policy/prove/addresses.h"
 
+#define PUSH_PATHS "*[gG][iI][tT]-[rR][eE][cC][eE][iI][vV][eE]-[pP][aA][cC][kK]*"
 #define COMMON_METHODS "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS"
 
 /* In the order that the solver takes them. A set of values for each query key follows. */
@@ -17,6 +18,8 @@ enum {
     VAR_PERSISTED_ID,
     VAR_TOOL,
     VAR_OPERATION_NAME,
+    VAR_REF,
+    VAR_DELETES_REF,
     VAR_SIZE,
     VAR_UNREADABLE_QUERY,
     VAR_CHAIN,  /* the set of the caller's and its ancestors' executables */
@@ -39,6 +42,7 @@ struct model {
     struct str *query_keys; /* of the variables from FIXED_VARIABLES on */
     size_t query_key_count;
     formula escaped_separator, escaped_other_than_slash, strict_tool_name;
+    const struct glob *push_path; /* the paths of match_is_push */
     struct address_kinds plain_addresses;
 
     const struct destination *destination;
@@ -88,6 +92,8 @@ formula model_path(const struct reading *r, enum glob_dialect dialect, struct st
 formula model_method(struct logic *l, struct str wanted);
 formula model_access(struct logic *l, enum policy_access access);
 formula model_http(const struct reading *r, const struct policy_matcher *m, bool deny);
+formula model_is_push(const struct reading *r);
+formula model_push(struct logic *l, const struct policy_push *push, bool deny);
 formula model_shape(const struct reading *r, const struct policy_endpoint *selected);
 formula model_revision(const struct reading *r, const struct policy_endpoint *e);
 formula model_allows(const struct reading *r, const struct policy_endpoint *e);

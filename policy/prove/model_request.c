@@ -74,6 +74,35 @@ static formula some_endpoint(const struct reading *r, const struct model_side *s
     return logic_any(r->logic, from);
 }
 
+static formula limits_refs(const struct reading *r, const struct clause *clause)
+{
+    return clause->endpoint->git.at.line ? in_scope(r, clause, true) : NEVER;
+}
+
+static formula allows_ref(const struct reading *r, const struct clause *clause)
+{
+    formula listed = model_push(r->logic, &clause->endpoint->git.push, false);
+    return listed == NEVER ? NEVER : ALL(r->logic, in_scope(r, clause, false), listed);
+}
+
+static formula denies_ref(const struct reading *r, const struct clause *clause)
+{
+    formula listed = model_push(r->logic, &clause->endpoint->git.push, true);
+    return ALL(r->logic, limits_refs(r, clause), listed);
+}
+
+/* A push passes if each of its updates does, so one update stands for any push. */
+static formula ref_passes(const struct reading *r, const struct model_side *side)
+{
+    struct logic *l = r->logic;
+    formula limited = some_endpoint(r, side, PROTOCOL_REST, limits_refs);
+    if (limited == NEVER)
+        return ALWAYS;
+    formula allowed = some_endpoint(r, side, PROTOCOL_REST, allows_ref);
+    formula denied = some_endpoint(r, side, PROTOCOL_REST, denies_ref);
+    return ANY(l, negate(limited), negate(model_is_push(r)), ALL(l, allowed, negate(denied)));
+}
+
 /* What a side's rules say, for one protocol. */
 struct ruling {
     bool known;
@@ -85,7 +114,8 @@ static struct ruling ruling_of(const struct reading *r, const struct model_side 
 {
     struct ruling ruling = {true, ALWAYS, negate(rest_rules(r, side, true))};
     if (protocol == PROTOCOL_REST)
-        ruling.allowed = ALL(r->logic, ruling.allowed, rest_rules(r, side, false));
+        ruling.allowed =
+            ALL(r->logic, ruling.allowed, rest_rules(r, side, false), ref_passes(r, side));
     else
         ruling.allowed = ALL(r->logic, ruling.allowed, some_endpoint(r, side, protocol, allows),
                              negate(some_endpoint(r, side, protocol, denies)));

@@ -111,6 +111,25 @@ formula model_http(const struct reading *r, const struct policy_matcher *m, bool
     return http_matches(r, m, deny, method_matches);
 }
 
+/* ---- Git ---- */
+
+formula model_is_push(const struct reading *r)
+{
+    formula path = model_path(r, GLOB_SELECTOR, STR(PUSH_PATHS), r->model->push_path, false);
+    return ALL(r->logic, path, negate(model_method(r->logic, STR("GET"))));
+}
+
+formula model_push(struct logic *l, const struct policy_push *push, bool deny)
+{
+    size_t from = l->height;
+    const struct policy_pattern *refs = deny ? push->deny.items : push->allow.items;
+    for (size_t i = 0; i < (deny ? push->deny.count : push->allow.count); i++)
+        logic_push(l, logic_glob(l, VAR_REF, false, GLOB_REF, refs[i].text, refs[i].glob));
+    formula listed = logic_any(l, from);
+    return deny || push->may_delete ? listed
+                                    : ALL(l, listed, logic_range(l, VAR_DELETES_REF, 0, 0));
+}
+
 /* ---- GraphQL ---- */
 
 static bool is_graphql(const struct reading *r)

@@ -97,7 +97,7 @@ static const struct policy_middleware *
 missing_middleware(const struct policy *from, const struct policy *in, bool built_in_counts)
 {
     FOR_EACH(m, from->middlewares) {
-        bool found = !built_in_counts && str_eq(m->middleware, STR("openshell/regex"));
+        bool found = !built_in_counts && m->kind == MIDDLEWARE_REGEX;
         FOR_EACH(other, in->middlewares)
             found |= policy_parts_equal(middleware_map_type.item, m, other);
         if (!found)

@@ -72,6 +72,8 @@ static void add_content(const struct witness *w, struct json out)
         json_add_str(out, "tool", content->tool);
     if (w->protocol == PROTOCOL_MCP || content->revision)
         json_add_text(out, "mcp_version", mcp_revisions[content->revision]);
+    if (content->ref.len && match_is_push(w->method, w->path))
+        json_add_str(out, content->deletes_ref ? "deleted_ref" : "ref", content->ref);
     if (content->size)
         json_add_int(out, "body_bytes", (int64_t)content->size);
 }

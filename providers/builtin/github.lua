@@ -1,4 +1,4 @@
--- A push, a change through the REST API and all of GraphQL need other methods than these. They are
+-- A push, and a change through the REST API, need other methods than these. They are
 -- left out rather than denied, so that a sandbox's own rule can allow one repository.
 local git_rules = {
   { allow = { method = "GET", path = "/**" } },
@@ -35,6 +35,7 @@ return {
       -- This makes a new token.
       deny_rules = { { method = "*", path = "/copilot_internal/**/token{,/}" } },
     },
+    { host = "api.github.com", port = 443, path = "/graphql", protocol = "graphql", access = "read-only" },
     downloads("codeload.github.com"),
     downloads("raw.githubusercontent.com"),
     downloads("objects.githubusercontent.com"),

@@ -51,7 +51,6 @@ ROUTES = {
     "github": (
         ["GET api.github.com/repos/a/b/issues", "POST github.com/a/b.git/git-upload-pack"],
         [
-            "POST api.github.com/graphql",
             "PUT api.github.com/repos/a/b/contents/c",
             "PATCH api.github.com/repos/a/b/git/refs/heads/main",
             "GET api.github.com/copilot_internal/v2/token",

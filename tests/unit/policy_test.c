@@ -236,13 +236,10 @@ TEST(names_what_a_sandbox_cannot_enforce)
 {
     static const char *const cases[][2] = {
         {AT_H("protocol: websocket, access: full"), "'protocol: websocket'"},
-        {AT_H("protocol: graphql, access: full"), "'protocol: graphql'"},
-        {AT_H("protocol: mcp, mcp: {allow_all_known_mcp_methods: true}"), "'protocol: mcp'"},
-        {AT_H("protocol: json-rpc, rules: [allow: {method: '*'}]"), "'protocol: json-rpc'"},
         {AT_H("protocol: sql"), "'protocol: sql'"},
         {AT_H("websocket_credential_rewrite: true"), "'websocket_credential_rewrite'"},
         {MIDDLEWARE("endpoints: {include: ['**'], exclude: [h.test]}") AT_H("tls: skip"),
-         "'network_middlewares'"},
+         "middleware 'x'"},
     };
     struct err err;
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
