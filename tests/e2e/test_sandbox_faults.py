@@ -259,7 +259,7 @@ def test_removing_the_state_folder_leaves_no_sandbox_running(ultari):
     ultari.create().ok()
     supervisor = ultari.sandbox()["pid"]
     ultari.call("gateway", "stop").ok()
-    shutil.rmtree(ultari.state)
+    shutil.rmtree(ultari.state, ignore_errors=True)  # its last log line may land meanwhile
     wait_until(lambda: not is_alive(supervisor), "the sandbox to stop")
 
 
