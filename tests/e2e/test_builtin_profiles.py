@@ -104,3 +104,12 @@ def test_github_clones_and_pushes_only_with_a_rule_for_the_repository(ultari, or
     }
     ultari.run(*push, policy=policy).ok()
     assert ultari.host("git", "branch", "--list", "new", cwd=served).ok()
+
+
+def test_github_makes_graphql_queries_and_no_mutations(ultari, origin):
+    script = """for type in query mutation; do
+        curl -so /dev/null -w "%{http_code} " --json '{"query": "'$type' {a}"}' "$1"
+    done"""
+    url = "https://api.github.com/graphql"
+    assert ultari.sh(script, url, policy=policy_of(ultari, "github")).ok() == "200 403 "
+    assert origin.seen == ["POST api.github.com/graphql"]
