@@ -23,7 +23,8 @@ struct http2 {
     struct stream *transport;
     struct http2_owner *owner;
     bool serves, secure;
-    bool secret; /* it has carried a key, so its buffers are wiped */
+    bool secret;   /* it has carried a key, so its buffers are wiped */
+    bool in_doubt; /* a request was given up unanswered, and nothing has been heard since */
     struct http2_block block;
     struct list streams;
     struct list arrived; /* for `accept` */

@@ -202,6 +202,7 @@ static int receive(struct http2 *session, struct str input)
 {
     nghttp2_ssize taken =
         nghttp2_session_mem_recv2(session->library, (const uint8_t *)input.ptr, input.len);
+    session->in_doubt = false;
     if (session->secret)
         stream_wipe_input(session->transport);
     stream_consume(session->transport, input.len);
@@ -336,7 +337,7 @@ struct http2 *http2_connect(struct stream *transport, bool secure, struct http2_
 
 bool http2_has_room(const struct http2 *session)
 {
-    return nghttp2_session_check_request_allowed(session->library) &&
+    return !session->in_doubt && nghttp2_session_check_request_allowed(session->library) &&
            session->streams.count < nghttp2_session_get_remote_settings(
                                         session->library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }

@@ -68,6 +68,14 @@ void http2_stream_doom(struct http2_stream *stream)
     http2_stir(session);
 }
 
+/* Were the connection dead, as after a suspend, the client's retries would all go the same way. */
+static void doubt(struct http2 *session)
+{
+    if (!session->in_doubt)
+        (void)nghttp2_submit_ping(session->library, 0, NULL);
+    session->in_doubt = true;
+}
+
 static void lingered(struct timer *timer)
 {
     http2_stream_doom(CONTAINER_OF(timer, struct http2_stream, linger));
@@ -77,6 +85,8 @@ static void lingered(struct timer *timer)
 void http2_stream_dismiss(struct http2_stream *stream)
 {
     if (!stream->serves) {
+        if (!stream->in.has_head)
+            doubt(stream->session);
         http2_stream_doom(stream);
         return;
     }

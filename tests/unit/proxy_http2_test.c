@@ -5,6 +5,7 @@
 #include "tests/unit/proxy_support.h"
 
 #define POST "POST /a HTTP/1.1\r\nHost: @\r\nTransfer-Encoding: chunked\r\n\r\n"
+#define GET "GET / HTTP/1.1\r\nHost: @\r\n\r\n"
 #define OK "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 enum { SLOTS = 12 };
@@ -91,6 +92,20 @@ TEST(interim_heads_bodies_and_trailers_pass_unchanged)
     stop();
 }
 
+TEST(a_retry_avoids_a_connection_that_has_gone_silent)
+{
+    bench_start(INSPECTED);
+    struct stream *first = call();
+    bench_send(first, GET);
+    struct stream *silent = bench_accept();
+    bench_expect(silent, "PRI * HTTP/2.0\r\n");
+    stream_abort(first);
+    for (int i = 0; i < 10; i++)
+        loop_step(test_loop(), 1);
+    check_exchange();
+    stop();
+}
+
 static void act_on(struct stream **slot, const char *head)
 {
     static char chunk[8 + 0x9000] = "9000\r\n";
@@ -133,7 +148,7 @@ TEST(the_proxy_outlives_streams_that_end_in_any_order)
         if (*near)
             act_on(near, "");
         else
-            bench_send(*near = call(), round % 2 ? POST : "GET / HTTP/1.1\r\nHost: @\r\n\r\n");
+            bench_send(*near = call(), round % 2 ? POST : GET);
         if (*far)
             act_on(far, OK);
         upset();
