@@ -16,6 +16,8 @@ from rig.product import Ultari
 from rig.resolver import Resolver
 
 CLIENT = ["/usr/bin/python3", "-c", (Path(__file__).parent / "client.py").read_text()]
+# Runs h2load with each line of its input as arguments, and gives each report as one line.
+H2LOAD = ["/bin/sh", "-c", "while read -r job; do h2load $job | tr '\\n' ' '; echo; done"]
 PIPES = {"stdin": subprocess.PIPE, "stderr": None}
 
 
@@ -57,7 +59,7 @@ class Bench:
             client = start(inspect)
             _fetch(client, job | {"connections": 1, "requests": 1}, inspect)
             proxy = processes.running() - before - processes.with_command(CLIENT)
-            samplers[name] = functools.partial(_sample, client, proxy, job, inspect, per)
+            samplers[name] = functools.partial(_cpu, proxy, per, _fetch, client, job, inspect)
         return samplers
 
     def download_timer(self, driver):
@@ -72,6 +74,26 @@ class Bench:
             return (time.perf_counter() - start) / 0.5
 
         return sample
+
+    def http2_samplers(self, file, *, requests, streams, per):
+        """The same over HTTP/2, with this many streams at once on one connection."""
+        samplers = {}
+        for name, start in {"ultari": self._h2_ultari, "haproxy": self._h2_haproxy}.items():
+            served, before = self.origin.files[file], processes.running()
+            load = functools.partial(_load, *start(), served, streams)
+            load(streams)
+            proxy = processes.running() - before - processes.with_command(H2LOAD)
+            samplers[name] = functools.partial(_cpu, proxy, per, load, requests)
+        return samplers
+
+    def _h2_ultari(self):
+        policy = policies.allow(servers.HOST, binary="/usr/bin/h2load", **policies.READ_ONLY)
+        return self.ultari().start(*H2LOAD, policy=policy, **PIPES), ""
+
+    def _h2_haproxy(self):
+        machine = self.ultari()
+        options = servers.start_haproxy(machine)
+        return machine.spawn(*H2LOAD, **PIPES), options
 
     def idle_sandboxes(self, count):
         """Starts them, and returns the gateway's processes and theirs, less the workloads."""
@@ -115,7 +137,16 @@ def _fetch(client, job, inspect):
         raise RuntimeError(f"asked for inspect={inspect}, but the certificate is from {issuer}")
 
 
-def _sample(client, proxy, job, inspect, per):
+def _load(client, options, file, streams, requests):
+    job = f"{options} -n {requests} -m {streams} https://{file['host']}{file['path']}"
+    print(job, file=client.stdin, flush=True)
+    report = client.stdout.readline()
+    expected = ("protocol: h2", f" {requests} 2xx", f"({requests * file['size']}) data")
+    if not all(part in report for part in expected):
+        raise RuntimeError(f"h2load did not get what it asked for: {report}")
+
+
+def _cpu(proxy, per, work, *arguments):
     before = processes.cpu_seconds(proxy)
-    _fetch(client, job, inspect)
+    work(*arguments)
     return (processes.cpu_seconds(proxy) - before) / per

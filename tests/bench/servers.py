@@ -1,4 +1,4 @@
-"""Starts nginx as the origin and squid as a peer. Both end with the rig."""
+"""Starts nginx as the origin, and squid and haproxy as peers. All end with the rig."""
 
 import os
 import socket
@@ -13,6 +13,7 @@ from rig.product import wait_until
 HOST = "api.example.com"
 FILE_SIZES = {"small": 1000, "large": 100_000_000}
 SQUID_ADDRESS = ("127.0.0.1", 3128)
+HAPROXY_ADDRESS = ("127.0.0.1", 8443)
 
 _NGINX = """
 daemon off;
@@ -26,7 +27,7 @@ http {{
     scgi_temp_path .; uwsgi_temp_path .;
     keepalive_requests 1000000;
     server {{
-        listen {address}:443 ssl;
+        listen {address}:443 ssl http2;
         ssl_protocols TLSv1.2 TLSv1.3;
         ssl_certificate {certificate};
         ssl_certificate_key {certificate};
@@ -56,6 +57,25 @@ sslcrtd_program /usr/lib/squid/security_file_certgen
 sslcrtd_children 1 startup=1
 tls_outgoing_options cafile={bundle}
 ssl_bump bump all
+"""
+
+# The same job again, with HTTP/2 on both sides.
+_HAPROXY = """
+global
+    nbthread 1
+    maxconn 1000
+    log stdout format raw local0
+listen peer
+    mode http
+    timeout connect 60s
+    timeout client 60s
+    timeout server 60s
+    log global
+    option httplog
+    bind {address} ssl crt {certificate} alpn h2
+    http-request deny unless {{ hdr(host) -i {host} }} {{ method GET HEAD OPTIONS }}
+    http-reuse always
+    server origin {origin}:443 ssl alpn h2 sni str({host}) verify required ca-file {bundle}
 """
 
 
@@ -90,13 +110,25 @@ def start_squid(machine, inspect):
         environment["SSL_CERT_FILE"] = str(machine.folder / "root.pem")
     (machine.folder / "squid.conf").write_text(settings + "\n")
     machine.spawn("squid", "-N", "-f", machine.folder / "squid.conf", stderr=None)
-    wait_until(_squid_listens, "squid")
+    wait_until(lambda: _listens(SQUID_ADDRESS), "squid")
     return environment
 
 
-def _squid_listens():
+def start_haproxy(machine):
+    """Starts haproxy through machine.spawn and returns the options that h2load needs."""
+    address = "{}:{}".format(*HAPROXY_ADDRESS)
+    files = {"certificate": Authority("haproxy").issue(HOST), "bundle": layout.CA_BUNDLE}
+    settings = _HAPROXY.format(host=HOST, address=address, origin=layout.PUBLIC, **files)
+    (machine.folder / "haproxy.cfg").write_text(settings)
+    with (machine.folder / "access.log").open("w") as log:
+        machine.spawn("haproxy", "-f", machine.folder / "haproxy.cfg", stdout=log, stderr=None)
+    wait_until(lambda: _listens(HAPROXY_ADDRESS), "haproxy")
+    return f"--connect-to={address}"
+
+
+def _listens(address):
     with socket.socket() as probe:
-        return probe.connect_ex(SQUID_ADDRESS) == 0
+        return probe.connect_ex(address) == 0
 
 
 def _make_file(path, size):

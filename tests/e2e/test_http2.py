@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from rig import http2
+from rig import http2, layout, network
 from rig.advisor import Reviewer, configure
 from rig.http2 import Client, NodeOrigin, frame
 from rig.keys import ATTACHED, HOST, KEY, provide
@@ -296,3 +296,39 @@ def test_h2load(ultari, request, server):
     assert "400 succeeded" in report and "400 2xx" in report and "protocol: h2" in report
     if server == "node":
         assert len({request["peer"] for request in origin.requests}) == 1
+
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    scgi_temp_path .; uwsgi_temp_path .;
+    log_format brief '$connection $server_protocol';
+    access_log access.log brief;
+    keepalive_requests 50;
+    http2_max_concurrent_streams 8;
+    server {{
+        listen {address}:443 ssl http2;
+        ssl_certificate {pem};
+        ssl_certificate_key {pem};
+        return 200 ok;
+    }}
+}}
+"""
+
+
+@pytest.mark.only_as("user")
+def test_nginx_may_refuse_streams_and_retire_connections(ultari, authority, resolver):
+    settings = NGINX.format(address=layout.PUBLIC, pem=authority.issue(HOST))
+    (ultari.folder / "nginx.conf").write_text(settings)
+    with network.bind(layout.PUBLIC, 443) as listener:
+        listener.setblocking(False)
+        command = [program("nginx"), "-e", "error.log", "-p", ultari.folder, "-c", "nginx.conf"]
+        environment = ultari.environment | {"NGINX": f"{listener.fileno()};"}
+        ultari.spawn(*command, env=environment, pass_fds=[listener.fileno()])
+    policy = allow(HOST, binary=program("h2load"), **READ_ONLY)
+    report = ultari.run("h2load", "-n", 400, "-m", 16, URL, policy=policy).ok()
+    assert not ultari.logs("FAIL") and " 400 2xx" in report, report
+    served = (ultari.folder / "access.log").read_text().splitlines()
+    assert {line.split()[1] for line in served} == {"HTTP/2.0"} and len(set(served)) >= 8
