@@ -5,4 +5,4 @@ UNIT = "CPU s per 1,000"
 
 
 def contenders(bench):
-    return bench.http2_samplers("small", requests=4000, streams=1, per=4)
+    return bench.http2_samplers("small", requests=1000, streams=1, per=1)
