@@ -24,6 +24,7 @@ struct http2 {
     struct http2_owner *owner;
     bool serves, secure;
     bool secret;   /* it has carried a key, so its buffers are wiped */
+    bool greeted;  /* the peer's SETTINGS have come */
     bool in_doubt; /* a request was given up unanswered, and nothing has been heard since */
     struct http2_block block;
     struct list streams;

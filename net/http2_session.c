@@ -13,6 +13,7 @@ enum {
     MAX_CONTINUATIONS = 16,
     MAX_UNREAD_ACKS = 1000, /* to PING and SETTINGS */
     MAX_UNREAD_FRAMES = 16 * HTTP2_MAX_STREAMS,
+    USUAL_MAX_STREAMS = 100,
     FRAME_HEADER_SIZE = 9,
 };
 
@@ -70,6 +71,7 @@ static int got_frame(nghttp2_session *library, const nghttp2_frame *frame, void 
 {
     struct http2 *session = data;
     struct http2_stream *stream = find(library, frame->hd.stream_id);
+    session->greeted = true;
     if (!stream)
         return 0;
     if (frame->hd.type == NGHTTP2_HEADERS) {
@@ -291,6 +293,8 @@ static void start_library(struct http2 *session)
     nghttp2_session_callbacks_set_on_frame_send_callback(calls, sent_frame);
     nghttp2_session_callbacks_set_on_frame_not_send_callback(calls, could_not_send);
     nghttp2_option_set_no_auto_window_update(options, true);
+    /* Until a server has said how many streams it takes, all but the first wait. */
+    nghttp2_option_set_peer_max_concurrent_streams(options, 1);
     nghttp2_option_set_no_closed_streams(options, true);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, true);
     nghttp2_option_set_max_send_header_block_length(options, (size_t)2 * HTTP1_HEAD_MAX);
@@ -337,9 +341,10 @@ struct http2 *http2_connect(struct stream *transport, bool secure, struct http2_
 
 bool http2_has_room(const struct http2 *session)
 {
+    uint32_t limit = nghttp2_session_get_remote_settings(session->library,
+                                                         NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     return !session->in_doubt && nghttp2_session_check_request_allowed(session->library) &&
-           session->streams.count < nghttp2_session_get_remote_settings(
-                                        session->library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+           session->streams.count < (session->greeted ? limit : USUAL_MAX_STREAMS);
 }
 
 struct stream *http2_open(struct http2 *session)

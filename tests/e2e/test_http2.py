@@ -299,7 +299,7 @@ def test_h2load(ultari, request, server):
 
 
 NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
+daemon off; pid nginx.pid; error_log stderr;
 events {{}}
 http {{
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
@@ -324,11 +324,15 @@ def test_nginx_may_refuse_streams_and_retire_connections(ultari, authority, reso
     (ultari.folder / "nginx.conf").write_text(settings)
     with network.bind(layout.PUBLIC, 443) as listener:
         listener.setblocking(False)
-        command = [program("nginx"), "-e", "error.log", "-p", ultari.folder, "-c", "nginx.conf"]
+        command = [program("nginx"), "-e", "stderr", "-p", ultari.folder, "-c", "nginx.conf"]
         environment = ultari.environment | {"NGINX": f"{listener.fileno()};"}
-        ultari.spawn(*command, env=environment, pass_fds=[listener.fileno()])
+        nginx = ultari.spawn(*command, env=environment, pass_fds=[listener.fileno()], stderr=None)
     policy = allow(HOST, binary=program("h2load"), **READ_ONLY)
-    report = ultari.run("h2load", "-n", 400, "-m", 16, URL, policy=policy).ok()
-    assert not ultari.logs("FAIL") and " 400 2xx" in report, report
+    try:
+        report = ultari.run("h2load", "-n", 400, "-m", 16, URL, policy=policy).ok()
+    finally:
+        nginx.terminate()  # its worker would outlive a kill
+        assert nginx.wait() == 0
+    assert ultari.logs("FAIL")[:1] == [] and " 400 2xx" in report
     served = (ultari.folder / "access.log").read_text().splitlines()
     assert {line.split()[1] for line in served} == {"HTTP/2.0"} and len(set(served)) >= 8

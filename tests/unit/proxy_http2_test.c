@@ -108,8 +108,7 @@ TEST(a_retry_avoids_a_connection_that_has_gone_silent)
 
 static void act_on(struct stream **slot, const char *head)
 {
-    static char chunk[8 + 0x9000] = "9000\r\n";
-    memcpy(chunk + sizeof chunk - 2, "\r\n", 2);
+    static const char payload[0x9000];
     struct str input;
     size_t action = check_random_below(12);
     if (action < 2) {
@@ -120,7 +119,9 @@ static void act_on(struct stream **slot, const char *head)
     } else if (action < 5) {
         bench_send(*slot, "0\r\n\r\n");
     } else if (action < 9) {
-        stream_write(*slot, (struct str){chunk, sizeof chunk});
+        bench_send(*slot, "9000\r\n");
+        stream_write(*slot, (struct str){payload, sizeof payload});
+        bench_send(*slot, "\r\n");
     } else if (stream_read(*slot, &input) == STREAM_OK) {
         stream_consume(*slot, input.len);
     }
