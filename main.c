@@ -24,8 +24,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     if (argc > 1 && strcmp(argv[1], "warden") == 0)
         return warden_main(argc, argv);
-    if (argc > 1 && strcmp(argv[1], ENTRY_COMMAND) == 0)
-        return entry_main();
+    if (argc > 2 && strcmp(argv[1], ENTRY_COMMAND) == 0)
+        return entry_main(argv[2]);
     if (argc > 1 && strcmp(argv[1], "script-host") == 0)
         return script_host_main();
     if (argc > 1 && strcmp(argv[1], "transfer") == 0)

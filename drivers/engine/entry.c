@@ -16,7 +16,7 @@
 static int open_cgroups(void)
 {
     int fd = open("/sys/fs/cgroup", O_PATH | O_CLOEXEC);
-    return fd < 0 ? open(SPEC_RESERVED, O_PATH | O_CLOEXEC) : fd;
+    return fd < 0 ? open("/proc", O_PATH | O_CLOEXEC) : fd;
 }
 
 static bool introduce(int attendant, struct err *err)
@@ -51,14 +51,15 @@ static bool become_warden(int attendant, uid_t uid, gid_t gid, struct err *err)
     return fail_errno(err, "cannot start the warden in the container");
 }
 
-int entry_main(void)
+int entry_main(const char *socket_path)
 {
     struct err err;
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    const struct sockaddr_un address = {AF_UNIX, ENTRY_SOCKET};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
     int attendant = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(attendant, (const struct sockaddr *)&address, sizeof address) < 0)
+    if (!str_to_cstr(str_from(socket_path), address.sun_path, sizeof address.sun_path) ||
+        connect(attendant, (const struct sockaddr *)&address, sizeof address) < 0)
         err_set(&err, "this command is internal; use 'ultari run --driver'");
     else if (!introduce(attendant, &err))
         handover_refuse(attendant, &err);

@@ -2,15 +2,12 @@
  * give it the fence's tree, and then becomes the warden. Nothing of the image ever runs before. */
 #pragma once
 
-#include "drivers/spec.h"
-
+/* Its one argument is the path of the attendant's socket. */
 #define ENTRY_COMMAND "container-entry"
-#define ENTRY_PROGRAM SPEC_RESERVED "/ultari"
-#define ENTRY_SOCKET SPEC_RESERVED "/socket"
 
 /* It hands these over, with one byte. */
 enum { ENTRY_PROCESS, ENTRY_USERS, ENTRY_MOUNTS, ENTRY_NETWORK, ENTRY_CGROUPS, ENTRY_FD_COUNT };
 /* Once its root is the tree it gets these, with the uid and gid to show. */
 enum { ENTRY_CHANNEL, ENTRY_COMPLAINTS, ENTRY_START_FD_COUNT };
 
-int entry_main(void);
+int entry_main(const char *socket_path);

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -53,9 +54,10 @@ static int clone_root(const int *entry, int unused, struct err *err)
     return copy;
 }
 
+/* The tree must first be mounted somewhere, and every container has this folder. */
 static bool pivot(int tree)
 {
-    AUTO_CLOSE int place = open(SPEC_RESERVED, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int place = open("/dev", O_PATH | O_CLOEXEC);
     return place >= 0 && mount_attach(tree, place) && fchdir(tree) == 0 &&
            mount("/proc", "proc", NULL, MS_BIND | MS_REC, NULL) == 0 &&
            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;

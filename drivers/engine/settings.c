@@ -131,12 +131,19 @@ static bool add_mount_points(const struct container *container, const char *work
     return dir_create(folder, 0755, err);
 }
 
+/* An engine follows the image's links when it mounts, and adds the image's volumes last. So at any
+ * path that an image could know, it could have a program of its own run in place of the entry. */
+static const char *unforeseeable(const struct container *container, const char *name)
+{
+    return arena_printf(container->engine->arena, "/.%s/%s", container->name, name);
+}
+
 struct json container_describe_idle(const struct container *container, const char *image)
 {
     struct json body = json_object(container->engine->arena);
     json_add_text(body, "Image", image);
-    json_add_texts(body, "Entrypoint", TEXTS(ENTRY_PROGRAM));
-    json_add_texts(body, "Cmd", TEXTS(ENTRY_COMMAND));
+    json_add_texts(body, "Entrypoint", TEXTS(unforeseeable(container, "ultari")));
+    json_add_texts(body, "Cmd", TEXTS(ENTRY_COMMAND, unforeseeable(container, "socket")));
     json_add_text(body, "WorkingDir", SPEC_SANDBOX); /* so that the engine makes it */
     json_add_bool(body, "NetworkDisabled", true);
     json_add_texts(json_add_object(body, "Healthcheck"), "Test", TEXTS("NONE"));
@@ -163,8 +170,8 @@ bool container_describe(const struct container *container, const struct spec_req
     json_add_bool(host, "Init", false);
     json_add_text(json_add_object(host, "LogConfig"), "Type", "none");
     struct json mounts = json_add_array(host, "Mounts");
-    add_mount(mounts, self, ENTRY_PROGRAM);
-    add_mount(mounts, socket, ENTRY_SOCKET);
+    add_mount(mounts, self, unforeseeable(container, "ultari"));
+    add_mount(mounts, socket, unforeseeable(container, "socket"));
     add_user(engine, request, body, host);
     add_limits(engine, &request->limits, host);
     if (!add_security(container, host, err) ||

@@ -11,7 +11,7 @@ import pytest
 from rig import drivers, engines, layout
 from rig.gateway import is_alive
 from rig.image_registry import PAIR, Registry, basic_auth
-from rig.images import FOLDER, Entry, Image, program, system, tar, with_folders
+from rig.images import FOLDER, Entry, Image, link, program, system, tar, with_folders
 from rig.policies import files
 from rig.product import wait_until
 
@@ -76,6 +76,14 @@ def test_an_engine_is_chosen_for_its_image_and_the_user_owns_what_is_made(ultari
         f"{os.geteuid() or 1000}\n"
     )
     assert (ultari.work / "made").stat().st_uid == os.geteuid()
+
+
+@on_engines
+def test_no_file_of_the_images_takes_the_place_of_ultari(ultari):
+    """An engine follows the image's links to where it mounts things, and its volumes come last."""
+    content = {".openshell/ultari": program("/bin/false"), "a/b/volume": link("/.openshell")}
+    image = load(ultari, content, Volumes={"/a/b/volume": {}})
+    assert ultari.sh("echo ran", flags=("--from", image)).ok() == "ran\n"
 
 
 @on_engines
