@@ -96,6 +96,31 @@ bool image_config_read(struct arena *arena, yyjson_val *config, const struct ima
     return read_user(arena, json_str(yyjson_obj_get(config, "User")), files, out, err);
 }
 
+/* The option by which an endpoint would send a key where its profile does not; or NULL. */
+static const char *key_option(const struct policy_endpoint *e)
+{
+    if (e->credential_binding.at.line)
+        return "credential_binding";
+    if (e->request_body_credential_rewrite)
+        return "request_body_credential_rewrite";
+    return e->websocket_credential_rewrite ? "websocket_credential_rewrite" : NULL;
+}
+
+/* Whoever built the image also wrote the workload. */
+static bool check_strangers_policy(const struct policy *policy, struct err *err)
+{
+    FOR_EACH(rule, policy->rules)
+        FOR_EACH(e, rule->endpoints)
+            if (key_option(e))
+                return fail(err, "rule '%.80s' has %s, and an image may not say where a key goes",
+                            rule->key.ptr, key_option(e));
+    FOR_EACH(middleware, policy->middlewares)
+        if (middleware->kind == MIDDLEWARE_LUA)
+            return fail(err, "middleware '%.80s' would run the image's Lua outside the sandbox",
+                        middleware->key.ptr);
+    return true;
+}
+
 bool image_policy(struct arena *arena, const struct image_files *files, struct str *yaml,
                   struct err *err)
 {
@@ -110,6 +135,9 @@ bool image_policy(struct arena *arena, const struct image_files *files, struct s
     if (!policy_parse(IMAGE_POLICY_FILE, buf_str(&text), &policy, err) ||
         !policy_check_enforceable(policy, err))
         return fail_prefix(err, "the image's policy is invalid (--policy takes its place)");
+    if (!check_strangers_policy(policy, err))
+        return fail_prefix(err, "the image's " IMAGE_POLICY_FILE " is refused (if you trust it, "
+                                "give a copy with --policy)");
     struct policy_edit edit = policy_edit_begin(arena, policy);
     for (size_t i = 0; i < edit.draft.rules.count; i++)
         edit.rules[i].public_only = true;

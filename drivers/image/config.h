@@ -29,6 +29,7 @@ MUST_USE bool image_config_read(struct arena *arena, yyjson_val *config,
                                 struct err *err);
 
 /* The image's policy as YAML with every rule marked public_only; empty if it has none. Fails if it
- * is invalid or cannot be enforced. Call it only if no other policy takes precedence. */
+ * is invalid, cannot be enforced, steers a key or has Lua. Call it only if no other policy takes
+ * precedence. */
 MUST_USE bool image_policy(struct arena *arena, const struct image_files *files, struct str *yaml,
                            struct err *err);
