@@ -46,6 +46,8 @@ static inline enum spec_kind plan_system_kind(const struct plan *plan)
 }
 /* The entry is valid until the next is added. */
 struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path);
+/* `text` must live in the arena. */
+void plan_warn(struct plan *plan, bool missing, const char *text);
 /* Keeps the workload from changing the links on the way to a place. */
 void plan_protect_links(struct plan *plan, const struct place *place);
 /* Does an entry of this kind name the path, or a folder above it? */
@@ -81,6 +83,8 @@ const char *const *plan_children(struct plan *plan, const char *path);
 const char *plan_variable(const struct plan *plan, const char *name);
 /* Once all entries are added. */
 void plan_drop_image_links(struct plan *plan);
+/* Once they are settled: warns if the image has the command, and the policy leaves it out. */
+void plan_check_image_command(struct plan *plan);
 
 /* plan_shares.c: the work directory and the policy's host paths. */
 MUST_USE bool plan_add_shares(struct plan *plan, struct err *err);

@@ -3,6 +3,7 @@
 #include "drivers/plan.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 const char *const *plan_children(struct plan *plan, const char *path)
 {
@@ -57,4 +58,44 @@ void plan_drop_image_links(struct plan *plan)
     for (size_t i = spec->entry_count; spec->image_root && i-- > 0;)
         if (spec->entries[i].kind == SPEC_LINK && is_in_the_way(spec, spec->entries[i].path))
             spec->entries[i] = spec->entries[--spec->entry_count];
+}
+
+static bool is_present(const struct plan *plan, const char *path)
+{
+    return plan_covers(plan, SPEC_IMAGE, path) || plan_covers(plan, SPEC_LINK, path) ||
+           plan_covers(plan, SPEC_SHARED, path);
+}
+
+/* False if the image has no such file. */
+static bool check_program(struct plan *plan, const char *path)
+{
+    struct place place = plan_locate_system(plan, path);
+    if (path[0] != '/' || place.error || !S_ISREG(place.mode))
+        return false;
+    const char *absent = is_present(plan, place.real) ? NULL : place.real;
+    for (size_t i = 0; !absent && i < place.link_count; i++)
+        absent = is_present(plan, place.links[i].path) ? NULL : place.links[i].path;
+    if (absent)
+        plan_warn(plan, false,
+                  arena_printf(plan->arena,
+                               "the image has %s, but the policy does not list it; add it to "
+                               "filesystem_policy.read_only, or add / for the whole image",
+                               absent));
+    return true;
+}
+
+void plan_check_image_command(struct plan *plan)
+{
+    const char *command = plan->request->command;
+    if (!plan->spec->image_root || !command)
+        return;
+    if (strchr(command, '/')) {
+        check_program(plan, command);
+        return;
+    }
+    for (struct str rest = str_from(plan_variable(plan, "PATH")), folder;
+         str_next(&rest, ':', &folder);)
+        if (folder.len &&
+            check_program(plan, arena_printf(plan->arena, "%.*s/%s", STR_ARG(folder), command)))
+            return;
 }

@@ -34,12 +34,6 @@ struct shares {
     bool by_root; /* outside writable folders, the workload then has only the rights of "others" */
 };
 
-static void warn(struct plan *plan, bool missing, const char *text)
-{
-    *ARENA_PUSH(plan->arena, plan->spec->warnings, plan->spec->warning_count) =
-        (struct spec_warning){text, missing};
-}
-
 /* Leaves a listed path out, unless the policy insists on all of them. */
 static bool skip(struct plan *plan, const char *path, bool missing, const char *why,
                  struct err *err)
@@ -49,7 +43,7 @@ static bool skip(struct plan *plan, const char *path, bool missing, const char *
                     "the policy lists %s, which %s; correct the entry, or set "
                     "landlock.compatibility to best_effort",
                     path, why);
-    warn(plan, missing, arena_printf(plan->arena, "skipped %s, which %s", path, why));
+    plan_warn(plan, missing, arena_printf(plan->arena, "skipped %s, which %s", path, why));
     return true;
 }
 
@@ -131,7 +125,7 @@ static bool list_programs(struct shares *shares, struct err *err)
                                 .search_path = plan->request->search_path};
     programs_find(&programs, plan->request->command);
     for (size_t i = 0; i < programs.warning_count; i++)
-        warn(plan, false, programs.warnings[i]);
+        plan_warn(plan, false, programs.warnings[i]);
     for (size_t i = 0; i < programs.share_count; i++)
         if (!list_path(shares, programs.shares[i], false, false, err))
             return false;
@@ -357,11 +351,12 @@ static void check_start_folder(struct plan *plan)
 {
     struct spec *spec = plan->spec;
     if (spec->workdir && !plan_covers(plan, SPEC_SHARED, spec->workdir)) {
-        warn(plan, false,
-             arena_printf(plan->arena,
-                          "the policy does not share %s, so commands start in the sandbox's own "
-                          "home; to share it, set filesystem_policy.include_workdir to true",
-                          spec->workdir));
+        plan_warn(
+            plan, false,
+            arena_printf(plan->arena,
+                         "the policy does not share %s, so commands start in the sandbox's own "
+                         "home; to share it, set filesystem_policy.include_workdir to true",
+                         spec->workdir));
         spec->workdir = NULL;
     }
 }

@@ -51,6 +51,12 @@ struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *
     return entry;
 }
 
+void plan_warn(struct plan *plan, bool missing, const char *text)
+{
+    *ARENA_PUSH(plan->arena, plan->spec->warnings, plan->spec->warning_count) =
+        (struct spec_warning){text, missing};
+}
+
 void plan_protect_links(struct plan *plan, const struct place *place)
 {
     for (size_t i = 0; i < place->link_count; i++)
@@ -205,6 +211,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     plan_add_private(&plan);
     plan_drop_image_links(&plan);
     settle_entries(out);
+    plan_check_image_command(&plan);
     add_rules(&plan);
     if (!plan_finish_storage(&plan, err))
         return false;

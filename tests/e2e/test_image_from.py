@@ -7,6 +7,7 @@ import pytest
 
 from rig import drivers, engines, layout
 from rig.images import FOLDER, Image, link, listed, program, system, tar, with_folders
+from rig.keys import profile, provide
 from rig.policies import allow, files, rule
 
 PROPOSALS = ("--key", "agent_policy_proposals_enabled", "--value", "true")
@@ -55,6 +56,20 @@ def test_an_image_without_shell_or_libc(ultari):
     flags, policy = ("--from", "bare.tar"), files(["/"])
     assert "ultari" in ultari.run("/tool", "--version", flags=flags, policy=policy).ok()
     assert ultari.run("sh", flags=flags, policy=policy).returncode == 127
+
+
+@pytest.mark.parametrize(
+    "command, unlisted",
+    [("/hello", "/hello"), ("venv", "/srv/bin/venv"), ("/alias", "/alias"), ("id", None)],
+)
+def test_a_command_that_the_policy_leaves_out_is_named(ultari, command, unlisted):
+    tool = program("/bin/true")
+    content = {"hello": tool, "srv/bin/venv": tool, "alias": link("/bin/id")}
+    result = ultari.run(command, flags=source(ultari, content, Env=["PATH=/srv/bin:/bin"]))
+    if unlisted:
+        assert result.returncode == 127 and f"the image has {unlisted}," in result.stderr
+    else:
+        assert result.ok() and not result.stderr
 
 
 @pytest.mark.parametrize(
@@ -171,6 +186,27 @@ def test_an_invalid_policy_means_no_start(ultari):
     ultari.call("policy", "set", "--global", "--yes", "--policy", ultari.policy_file(files())).ok()
     result = ultari.sh("exit 3", flags=flags)
     assert (result.returncode, result.stderr) == (3, "")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"credential_binding": {"provider": "acme"}}, {"request_body_credential_rewrite": True}],
+    ids=str,
+)
+def test_the_images_policy_cannot_say_where_a_key_goes(ultari, option):
+    provide(ultari, document=profile() | {"endpoints": []})
+    policy = allow("builder.test", protocol="rest", access="full", **option)
+    flags = ("--provider", "acme", *source(ultari, {IMAGE_POLICY: json.dumps(policy)}))
+    result = ultari.sh("echo ran", flags=flags)
+    assert not result.stdout and "may not say where a key goes" in result.stderr
+    assert ultari.sh("echo ran", flags=flags, policy=policy).ok() == "ran\n"
+
+
+def test_the_images_policy_runs_no_lua(ultari):
+    lua = {"middleware": "ultari/lua", "config": {"script": "return function() end"}}
+    policy = files() | {"network_middlewares": {"own": lua | {"endpoints": {"include": ["a.test"]}}}}
+    result = ultari.sh("echo ran", flags=source(ultari, {IMAGE_POLICY: json.dumps(policy)}))
+    assert not result.stdout and "Lua outside the sandbox" in result.stderr
 
 
 @with_engines
