@@ -11,6 +11,9 @@ void msg_denial_layout(struct wire *w, void *message)
     wire_u16(w, &m->port);
     wire_str(w, &m->method);
     wire_str(w, &m->path);
+    wire_str(w, &m->rpc_method);
+    wire_str(w, &m->tool);
+    wire_u32(w, &m->revision);
     wire_bytes(w, &m->address, sizeof m->address);
     wire_bytes(w, &m->digest, sizeof m->digest);
 }

@@ -39,8 +39,11 @@ struct msg_denial {
     struct str host;
     uint16_t port;
     struct str method, path; /* REQUEST: target.path, so with no query */
-    struct address address;  /* ADDRESS */
-    struct digest digest;    /* EXECUTABLE: SHA-256 of the new file */
+    /* REQUEST, if it is a JSON-RPC or MCP call; the last is an enum mcp_revision. */
+    struct str rpc_method, tool;
+    uint32_t revision;
+    struct address address; /* ADDRESS */
+    struct digest digest;   /* EXECUTABLE: SHA-256 of the new file */
 };
 
 void msg_denial_layout(struct wire *w, void *message);

@@ -46,6 +46,9 @@ static void write_facts(const struct chunk *chunk, struct arena *arena, struct b
     json_add_int(facts, "port", chunk->denial.port);
     json_add_str(facts, "method", chunk->denial.method);
     json_add_str(facts, "path", chunk->denial.path);
+    json_add_str(facts, "rpc_method", chunk->denial.rpc_method);
+    json_add_str(facts, "tool", chunk->denial.tool);
+    json_add_int(facts, "revision", chunk->denial.revision);
     add_evidence(chunk, facts);
     json_add_text(facts, "rule_name", chunk->rule_name);
     json_add_text(facts, "summary", chunk->summary);
@@ -62,6 +65,9 @@ static bool read_facts(yyjson_val *facts, struct chunk *chunk, struct err *err)
     denial->port = (uint16_t)json_get_int(facts, "port");
     denial->method = str_from(json_get_text(facts, "method"));
     denial->path = str_from(json_get_text(facts, "path"));
+    denial->rpc_method = str_from(json_get_text(facts, "rpc_method"));
+    denial->tool = str_from(json_get_text(facts, "tool"));
+    denial->revision = (uint32_t)json_get_int(facts, "revision");
     chunk->rule_name = json_get_text(facts, "rule_name");
     chunk->summary = json_get_text(facts, "summary");
     chunk->rationale = json_str(yyjson_obj_get(facts, "rationale"));

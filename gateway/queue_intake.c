@@ -38,6 +38,8 @@ static struct chunk chunk_of_denial(struct arena *arena, const char *sandbox_id,
     AUTO_BUF struct buf identity = {0};
     buf_printf(&identity, "%d\n%.*s\n%.*s:%u\n%.*s\n%.*s\n", denial->kind, STR_ARG(denial->binary),
                STR_ARG(denial->host), denial->port, STR_ARG(denial->method), STR_ARG(denial->path));
+    if (denial->rpc_method.len)
+        buf_printf(&identity, "%.*s\n%.*s\n", STR_ARG(denial->rpc_method), STR_ARG(denial->tool));
     if (denial->kind == DENIAL_EXECUTABLE)
         buf_add(&identity, digest_str(&denial->digest));
     chunk.key = key_of(arena, buf_str(&identity));

@@ -50,7 +50,8 @@ static void summarize_endpoint(struct buf *out, const struct policy_endpoint *e)
     buf_add(out, STR(" for "));
     add_plainly(out, e->rules.items[0].allow.method);
     buf_add_char(out, ' ');
-    add_plainly(out, e->rules.items[0].allow.path.text);
+    const struct policy_choice *tools = matcher_tools(&e->rules.items[0].allow);
+    add_plainly(out, tools ? tools->any.items[0].text : e->rules.items[0].allow.path.text);
 }
 
 const char *draft_summary(struct arena *arena, const struct policy_rule *rule)

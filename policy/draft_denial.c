@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "policy/draft.h"
 #include "policy/load.h"
+#include "policy/match.h"
 #include "policy/merge.h"
 
 enum { BINARY_LENGTH_MAX = 1024, METHOD_LENGTH_MAX = 32, PATH_LENGTH_MAX = 2000 };
@@ -21,6 +22,12 @@ static bool is_method(struct str method)
     return method.len && method.len <= METHOD_LENGTH_MAX;
 }
 
+/* Empty, or a name that is no glob. */
+static bool is_call_name(struct str name)
+{
+    return name.len <= MCP_TOOL_NAME_MAX && str_consists_of(name, "_-./:");
+}
+
 bool draft_check_denial(struct arena *arena, struct msg_denial *denial, struct err *err)
 {
     struct host host;
@@ -28,7 +35,10 @@ bool draft_check_denial(struct arena *arena, struct msg_denial *denial, struct e
         !is_plain_text(denial->binary))
         return fail(err, "the caller has no path that a rule could name");
     if (denial->kind != DENIAL_REQUEST)
-        denial->method = denial->path = STR("");
+        denial->method = denial->path = denial->rpc_method = denial->tool = STR("");
+    else if (!is_call_name(denial->rpc_method) || !is_call_name(denial->tool) ||
+             denial->revision >= MCP_REVISIONS)
+        return fail(err, "the call has no method and tool that a rule could name");
     else if (!is_method(denial->method) || !str_starts(denial->path, STR("/")) ||
              denial->path.len > PATH_LENGTH_MAX || !is_plain_text(denial->path))
         return fail(err, "the request has no method and path that a rule could name");
@@ -124,6 +134,20 @@ static struct policy_endpoint bare_endpoint(void)
     return *(const struct policy_endpoint *)policy_endpoint_type.defaults;
 }
 
+static struct policy_matcher matcher_for(struct arena *arena, const struct msg_denial *denial)
+{
+    if (!denial->rpc_method.len)
+        return (struct policy_matcher){.method = denial->method,
+                                       .path.text = path_glob(arena, denial->path)};
+    struct policy_matcher call = {.method = denial->rpc_method};
+    if (denial->tool.len) {
+        struct policy_pattern *tool = ARENA_NEW(arena, struct policy_pattern);
+        tool->text = denial->tool;
+        call.tool = (struct policy_choice){.at = {1, 1}, .any = {tool, 1}};
+    }
+    return call;
+}
+
 static struct policy_endpoint request_endpoint(struct arena *arena, const struct policy *policy,
                                                const struct msg_denial *denial,
                                                const struct policy_endpoint *neighbour)
@@ -134,9 +158,9 @@ static struct policy_endpoint request_endpoint(struct arena *arena, const struct
     e.protocol = selected ? e.protocol : PROTOCOL_REST;
     e.access = ACCESS_NONE;
     e.rules.count = e.deny_rules.count = 0;
-    endpoint_add_allow(arena, &e,
-                       &(struct policy_matcher){.method = denial->method,
-                                                .path.text = path_glob(arena, denial->path)});
+    e.mcp.allow_all_known_mcp_methods = false;
+    struct policy_matcher allow = matcher_for(arena, denial);
+    endpoint_add_allow(arena, &e, &allow);
     return e;
 }
 
@@ -196,7 +220,13 @@ static bool request_passes(const struct gates *gates, const struct gate_call *ca
     struct target target;
     if (!target_parse(denial->path, space, &target, why))
         return false;
-    struct request_verdict verdict = gate_request(gates, call, denial->method, &target);
+    const struct request_content content = {.kind = CONTENT_CALL,
+                                            .rpc_method = denial->rpc_method,
+                                            .tool = denial->tool,
+                                            .revision = denial->revision};
+    struct request_verdict verdict =
+        denial->rpc_method.len ? gate_content(gates, call, denial->method, &target, &content)
+                               : gate_request(gates, call, denial->method, &target);
     gate_request_why(denial->method, &target, &verdict, why);
     return verdict.pass;
 }

@@ -156,7 +156,14 @@ static bool pronounce(struct inquiry *inquiry, const struct request_verdict *ver
     struct msg_denial denial = {
         .kind = DENIAL_REQUEST, .method = inquiry->method, .path = inquiry->target.path};
     bool curable = verdict->reason == REQUEST_NOT_ALLOWED || verdict->reason == REQUEST_NO_SELECTOR;
-    if (curable && !inquiry->content && route_appeal(route, denial))
+    if (inquiry->content) {
+        /* A GraphQL endpoint overrules any other rule, and `git` is there to be a limit. */
+        curable &= inquiry->content->kind == CONTENT_CALL;
+        denial.rpc_method = inquiry->content->rpc_method;
+        denial.tool = inquiry->content->tool;
+        denial.revision = inquiry->content->revision;
+    }
+    if (curable && route_appeal(route, denial))
         return false;
     decision.refusal = REFUSAL_POLICY;
     decision_refuse(route, &decision, &inquiry->request->own_refusal);

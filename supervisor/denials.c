@@ -207,7 +207,8 @@ static struct denial_case *open_case(struct advisor *self, const struct msg_deni
 {
     struct denials *denials = &self->denials;
     struct denial_case *found = map_get(&denials->cases, digest_str(identity));
-    if (found || denial->binary.len + denial->method.len + denial->path.len > CASE_TEXT_MAX)
+    size_t call = denial->method.len + denial->path.len + denial->rpc_method.len + denial->tool.len;
+    if (found || denial->binary.len + call > CASE_TEXT_MAX)
         return found;
     if (denials->cases.count == CASES_MAX) {
         note_overflow(self);
@@ -216,8 +217,8 @@ static struct denial_case *open_case(struct advisor *self, const struct msg_deni
     found = NEW(struct denial_case);
     found->identity = *identity;
     found->denial = *denial;
-    struct str *texts[] = {&found->denial.binary, &found->denial.host, &found->denial.method,
-                           &found->denial.path};
+    struct str *texts[] = {&found->denial.binary, &found->denial.host,       &found->denial.method,
+                           &found->denial.path,   &found->denial.rpc_method, &found->denial.tool};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = arena_str(&found->arena, *texts[i]);
     map_put(&denials->cases, digest_str(&found->identity), found);

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from rig import layout
+from rig.advisor import Reviewer
 from rig.bodies import HOST, allows, poster
 from rig.policies import PYTHON, allow, allow_program, program
+from rig.product import wait_until
 
 DENIED, INVALID = (403, "policy_denied"), (400, "invalid_mcp_request")
 READING = {
@@ -116,3 +118,15 @@ def test_json_rpc(inside, origin):
     assert post(method="GET").refusal == invalid
     assert len(origin.requests) == 2
     assert len(box.logs("engine:l7-jsonrpc")) == 8
+
+
+def test_a_denied_tool_makes_a_draft_for_that_tool_alone(ultari, inside, origin):
+    box = inside(reading("2025-11-25"))
+    post = poster(box)
+    assert post(DELETE, revision()).refusal == DENIED
+    [chunk] = wait_until(Reviewer(ultari, box.name).chunks, "a draft")
+    shown = ultari.call("rule", "get", box.name).ok()
+    assert "delete_note" in next(line for line in shown.splitlines() if "Endpoints" in line)
+    ultari.call("rule", "approve", box.name, "--chunk-id", chunk["id"]).ok()
+    assert post(DELETE, revision()).status == post(READ, revision()).status == 200
+    assert post(call("tools/call", name="delete_all"), revision()).refusal == DENIED
