@@ -314,6 +314,33 @@ TEST(agrees_on_mcp_and_json_rpc)
         try_calls, 150);
 }
 
+static void try_pushes(struct trial *t)
+{
+    EACH_WORD(call, "GET:/a/git-receive-pack POST:/a/git-receive-pack POST:/b/GIT-receive-pack "
+                    "POST:/a%2Fgit-receive-pack POST:/a/b")
+    {
+        str_cut(call, ':', &t->use.method, &t->use.path);
+        EACH_WORD(ref, "refs/a refs/b refs/a/b refs/a/b/c refs/c")
+        {
+            for (int deletes = 0; deletes < 2; deletes++) {
+                t->use.content = (struct request_content){.ref = ref, .deletes_ref = deletes};
+                try_use(t);
+            }
+        }
+    }
+}
+
+#define REF "'<refs/a|refs/b|refs/*|refs/a/*|refs/a/**|**>'"
+
+TEST(agrees_on_pushes)
+{
+    compare_with_brute_force(BINARIES AT_HOST
+                             "<||, path: '/a/**'>, " ACCESS "<|, git: {push: {<|allow: [<|" REF
+                             "|" REF ", " REF ">], ><|deny: [" REF
+                             "], >delete: <true|false>}}|, git: {push: {allow: [" REF "]}}>}]",
+                             try_pushes, 150);
+}
+
 /* Follows `rest` by moves, and checks that they decode it as target_parse does. */
 static bool is_canonical_path(struct languages *languages, struct str rest, struct buf *decoded)
 {
