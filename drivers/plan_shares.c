@@ -211,6 +211,9 @@ static void protect_all(struct shares *shares)
     for (const char *const *path = request->protect; path && *path; path++)
         protect(shares, request->workdir ? request->workdir : "", *path);
     protect_own(shares);
+    const char *kernel = request->settings.values[SETTING_VM_KERNEL];
+    if (kernel && kernel[0] == '/')
+        protect(shares, "", kernel);
     if (request->workdir)
         protect_git(shares, request->workdir);
     for (size_t i = 0; i < shares->count && !shares->plan->spec->image_root; i++) {

@@ -80,6 +80,14 @@ def test_the_executable_and_the_link_that_started_it_are_read_only(ultari):
     assert which_succeed(ultari, [*attempts, "touch build/other"]) == ["touch build/other"]
 
 
+def test_the_guests_kernel_is_read_only(ultari):
+    (ultari.work / "vmlinuz").touch()
+    setting = ["--key=vm_kernel", "--value", ultari.work / "vmlinuz"]
+    ultari.call("settings", "set", "--global", "--yes", *setting).ok()
+    attempts = ["echo >> vmlinuz", "rm vmlinuz", "touch other"]
+    assert which_succeed(ultari, attempts, flags=["--driver", "bwrap"]) == ["touch other"]
+
+
 def test_the_roots_that_the_supervisor_trusts_are_read_only(ultari):
     shutil.copy(layout.CA_BUNDLE, ultari.work / "roots.pem")
     (ultari.work / "certs").mkdir()
