@@ -47,6 +47,11 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
         plan_list_storage(plan, path, writable);
         return PRIVATE_GRANTED;
     }
+    /* Among an image's files, an engine has mounted the host's. */
+    if (plan->spec->image_root && path_in(path, "/sys")) {
+        plan_add(plan, SPEC_PRIVATE, "/sys");
+        return PRIVATE_GRANTED;
+    }
     if (folder || path_in(path, SPEC_SANDBOX)) {
         plan_add(plan, SPEC_PRIVATE, path)->writable = writable;
         return PRIVATE_GRANTED;

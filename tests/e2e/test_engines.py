@@ -35,9 +35,9 @@ def container_of(ultari):
 
 def holder_of(lease):
     """The attendant."""
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
-        if os.path.realpath(link) == str(lease):
-            return int(link.parts[2])
+    for held in Path("/proc").glob("[0-9]*/fd/*"):
+        if os.path.realpath(held) == str(lease):
+            return int(held.parts[2])
     raise AssertionError("nobody holds the lease")
 
 
@@ -194,11 +194,18 @@ def listed(ultari):
     return {row["name"]: row for row in rows}
 
 
-@pytest.mark.parametrize("name, variable", [("docker", "DOCKER_HOST"), ("podman", "CONTAINER_HOST")])
+def set_default(ultari, name):
+    setting = ["--key=default_driver", "--value", name]
+    ultari.call("settings", "set", "--global", "--yes", *setting).ok()
+
+
+@pytest.mark.parametrize(
+    "name, variable", [("docker", "DOCKER_HOST"), ("podman", "CONTAINER_HOST")]
+)
 def test_a_driver_that_cannot_start_is_never_replaced(ultari, name, variable):
     ultari.environment[variable] = f"unix://{ultari.folder}/absent"
     results = [ultari.run("touch", "ran", flags=("--driver", name))]
-    ultari.call("settings", "set", "--global", "--yes", "--key=default_driver", "--value", name).ok()
+    set_default(ultari, name)
     results += [ultari.run("touch", "ran"), ultari.create("true"), ultari.call("doctor", "check")]
     assert all(result.returncode and variable in result.stderr for result in results)
     assert not (ultari.work / "ran").exists()
@@ -215,6 +222,6 @@ def test_a_remote_engine_is_refused(ultari):
 def test_a_sandbox_keeps_its_driver_when_the_default_changes(ultari):
     ultari.create().ok()
     ultari.call("sandbox", "stop", ultari.name).ok()
-    ultari.call("settings", "set", "--global", "--yes", "--key=default_driver", "--value=docker").ok()
+    set_default(ultari, "docker")
     ultari.call("sandbox", "start", ultari.name).ok()
     assert ultari.sandbox()["driver"] == "bwrap" and listed(ultari)["bwrap"]["available"]
