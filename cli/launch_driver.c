@@ -1,6 +1,9 @@
 #include "cli/launch_driver.h"
 
+#include "base/map.h"
 #include "base/text.h"
+
+enum { MOST_HOSTS_SHOWN = 8 };
 
 struct settings launch_read_settings(struct arena *arena, yyjson_val *values)
 {
@@ -69,6 +72,35 @@ const struct driver *launch_open_driver(struct launch *launch, struct err *err)
     return driver->find_image(launch->api.arena, name, fetch, &launch->image, err) ? driver : NULL;
 }
 
+/* A global policy comes before the image's, which may then be anything. */
+static bool has_global_policy(struct api *api)
+{
+    struct err none;
+    return api_call(api, "GET", "/v1/policy", API_NO_BODY, &none) &&
+           json_get_int(api->reply, "active_version") > 0;
+}
+
+/* Nobody chose these hosts but the image's builder. */
+static void announce_hosts(const struct policy *policy)
+{
+    AUTO_BUF struct buf hosts = {0};
+    struct map seen = {0};
+    FOR_EACH(rule, policy->rules) {
+        FOR_EACH(e, rule->endpoints) {
+            struct str host = e->host.text.len ? e->host.text : STR("any host");
+            if (!map_get(&seen, host) && seen.count < MOST_HOSTS_SHOWN)
+                buf_printf(&hosts, "%s%.*s", hosts.len ? ", " : "", STR_ARG(host));
+            map_put(&seen, host, &seen);
+        }
+    }
+    if (seen.count > MOST_HOSTS_SHOWN)
+        buf_printf(&hosts, " and %zu more", seen.count - MOST_HOSTS_SHOWN);
+    if (seen.count)
+        report("using the image's policy, which allows %s; --policy takes its place",
+               buf_cstr(&hosts));
+    map_free(&seen);
+}
+
 static bool adopt_image_policy(struct launch *launch, struct err *err)
 {
     struct str yaml;
@@ -79,15 +111,11 @@ static bool adopt_image_policy(struct launch *launch, struct err *err)
     json_add_str(launch->request, "policy", yaml);
     policy_release(launch->policy);
     launch->policy = NULL;
-    return policy_parse(IMAGE_POLICY_FILE, yaml, &launch->policy, err);
-}
-
-/* A global policy comes before the image's, which may then be anything. */
-static bool has_global_policy(struct api *api)
-{
-    struct err none;
-    return api_call(api, "GET", "/v1/policy", API_NO_BODY, &none) &&
-           json_get_int(api->reply, "active_version") > 0;
+    if (!policy_parse(IMAGE_POLICY_FILE, yaml, &launch->policy, err))
+        return false;
+    if (!has_global_policy(&launch->api))
+        announce_hosts(launch->policy);
+    return true;
 }
 
 bool launch_choose_driver(struct launch *launch, struct args *args, struct err *err)

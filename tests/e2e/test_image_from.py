@@ -162,13 +162,20 @@ def test_links_and_listed_paths_never_reach_the_host(ultari):
 
 
 @with_engines
+def test_an_image_does_not_get_the_hosts_sys(ultari):
+    content = {"data": link("/sys/kernel"), IMAGE_POLICY: json.dumps(files(["/", "/sys", "/data"]))}
+    assert ultari.sh("ls /sys; ls /data/ || :", flags=source(ultari, content)).ok() == ""
+
+
+@with_engines
 def test_the_images_policy_reaches_public_addresses_only(ultari, origin, etc):
     etc("hosts", f"{layout.PUBLIC} public.test\n{layout.PRIVATE} private.test\n")
     policy = allow("public.test")
     policy["network_policies"]["second"] = rule("private.test")
     bundle = {"etc/ssl/certs/ca-certificates.crt": ""}
     flags = source(ultari, bundle | {IMAGE_POLICY: json.dumps(policy)}, tools=("curl",))
-    ultari.run("curl", "-fsS", "https://public.test/", flags=flags).ok()
+    allowed = ultari.run("curl", "-fsS", "https://public.test/", flags=flags)
+    assert allowed.ok() and "which allows public.test, private.test;" in allowed.stderr
     assert ultari.run("curl", "-fsS", "https://private.test/", flags=flags).returncode
     overruled = ultari.run("curl", "-fsS", "https://public.test/", flags=flags, policy=files())
     assert overruled.returncode
@@ -204,7 +211,8 @@ def test_the_images_policy_cannot_say_where_a_key_goes(ultari, option):
 
 def test_the_images_policy_runs_no_lua(ultari):
     lua = {"middleware": "ultari/lua", "config": {"script": "return function() end"}}
-    policy = files() | {"network_middlewares": {"own": lua | {"endpoints": {"include": ["a.test"]}}}}
+    lua["endpoints"] = {"include": ["a.test"]}
+    policy = files() | {"network_middlewares": {"own": lua}}
     result = ultari.sh("echo ran", flags=source(ultari, {IMAGE_POLICY: json.dumps(policy)}))
     assert not result.stdout and "Lua outside the sandbox" in result.stderr
 
