@@ -1,6 +1,8 @@
 #include "cli/commands.h"
+#include "cli/upstream.h"
 #include "drivers/engine/entry.h"
 #include "drivers/vm/vm.h"
+#include "net/http_client.h"
 #include "plugins/script.h"
 #include "warden/transfer.h"
 #include "warden/warden.h"
@@ -34,5 +36,6 @@ int main(int argc, char **argv)
         return vm_host_main(argc, argv);
     if (argc > 1 && strcmp(argv[1], VM_GUEST_ROLE) == 0)
         return vm_guest_main();
+    http_client_take_settings(upstream_settings, NULL);
     return command_dispatch(&command_root, argc, argv);
 }

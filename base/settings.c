@@ -42,6 +42,22 @@ const struct setting_kind setting_kinds[SETTING_COUNT] = {
                                         .type = SETTING_IS_TEXT,
                                         .fallback = "",
                                         .max = 4096},
+    [SETTING_UPSTREAM_CA_FILE] = {.key = "upstream_ca_file",
+                                  .type = SETTING_IS_TEXT,
+                                  .fallback = "",
+                                  .max = 4096,
+                                  .global_only = true},
+    [SETTING_UPSTREAM_NO_PROXY] = {.key = "upstream_no_proxy",
+                                   .type = SETTING_IS_TEXT,
+                                   .fallback = "",
+                                   .max = 16384},
+    [SETTING_UPSTREAM_PROXY] = {.key = "upstream_proxy",
+                                .type = SETTING_IS_TEXT,
+                                .fallback = "",
+                                .max = 4096},
+    [SETTING_UPSTREAM_PROXY_BY_NAME] = {.key = "upstream_proxy_by_name",
+                                        .type = SETTING_IS_SWITCH,
+                                        .fallback = "false"},
     [SETTING_VM_KERNEL] = {.key = "vm_kernel",
                            .type = SETTING_IS_PATH,
                            .fallback = "",
@@ -101,6 +117,16 @@ bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
                     typed, (uintmax_t)kind->min, (uintmax_t)kind->max);
     *out = arena_printf(arena, "%ju", (uintmax_t)number);
     return true;
+}
+
+const char *setting_shown(struct arena *arena, enum setting setting, const char *value)
+{
+    const char *at = value && setting == SETTING_UPSTREAM_PROXY ? strrchr(value, '@') : NULL;
+    if (!at)
+        return value;
+    const char *colon = strchr(value, ':');
+    bool has_scheme = colon && colon < at && str_starts(str_from(colon), STR("://"));
+    return arena_printf(arena, "%.*s***%s", has_scheme ? (int)(colon + 3 - value) : 0, value, at);
 }
 
 const char *settings_text(const struct settings *settings, enum setting setting)

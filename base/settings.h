@@ -18,10 +18,15 @@ enum setting {
     SETTING_POLICY_LOAD_FAILURE_MODE,
     SETTING_PROPOSAL_APPROVAL_MODE,
     SETTING_TRUSTED_PRIVATE_RANGES,
+    SETTING_UPSTREAM_CA_FILE,
+    SETTING_UPSTREAM_NO_PROXY,
+    SETTING_UPSTREAM_PROXY,
+    SETTING_UPSTREAM_PROXY_BY_NAME,
     SETTING_VM_KERNEL,
     SETTING_COUNT,
 };
 
+#define SETTING_NO_PROXY "none" /* as upstream_proxy: ignore the host's */
 #define APPROVAL_MODES "manual|auto|hook"
 
 struct setting_kind {
@@ -45,6 +50,9 @@ MUST_USE bool setting_find(const char *key, enum setting *out, struct err *err);
 /* Checks a value as a person typed it, and gives its one canonical spelling. */
 MUST_USE bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
                             const char **out, struct err *err);
+
+/* The value without the user name and password that it may hold. NULL stays NULL. */
+const char *setting_shown(struct arena *arena, enum setting setting, const char *value);
 
 /* Canonical values, borrowed; NULL stands for the default, so zeroed means all defaults. */
 struct settings {

@@ -18,6 +18,7 @@ extern const struct command command_sandbox_connect;
 extern const struct command command_sandbox_upload;
 extern const struct command command_sandbox_download;
 extern const struct command command_forward;
+extern const struct command command_tunnel;
 extern const struct command command_logs;
 extern const struct command command_term;
 extern const struct command command_policy_set;

@@ -223,7 +223,11 @@ bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, stru
     const char *driver = json_get_text(yyjson_obj_get(ticket, "spec"), "driver");
     bool own_driver = launch->spec.driver || strcmp(driver, driver_bwrap.name) == 0;
     launch->spec.driver = arena_cstr(launch->api.arena, str_from(driver));
-    bool built = launch->supervisor.pid && own_policy && own_driver;
+    /* And if it lacks the company's CAs. */
+    bool own_trust = launch->settings.values[SETTING_UPSTREAM_CA_FILE] ||
+                     !yyjson_get_len(yyjson_obj_get(yyjson_obj_get(ticket, "settings"),
+                                                    setting_kinds[SETTING_UPSTREAM_CA_FILE].key));
+    bool built = launch->supervisor.pid && own_policy && own_driver && own_trust;
     if ((!built && !fork_for_ticket(launch, ticket, watched, err)) || !admit(launch, ticket, err))
         return false;
     api_close(&launch->api);

@@ -49,7 +49,8 @@ static bool confirm_global(struct args *args, const char *key, const char *value
     if (!setting_find(key, &setting, err) ||
         (value && !setting_parse(&args->arena, setting, value, &value, err)))
         return false;
-    const char *action = value ? arena_printf(&args->arena, "set %s=%s globally", key, value)
+    const char *action = value ? arena_printf(&args->arena, "set %s=%s globally", key,
+                                              setting_shown(&args->arena, setting, value))
                                : arena_printf(&args->arena, "delete the global setting %s", key);
     return choose_confirm(args, action, err);
 }
@@ -118,7 +119,11 @@ const struct command command_settings_set = {
     .flags =
         (const struct flag[]){
             {.name = "key", .value = "KEY", .required = true, .help = "As 'settings get' lists it"},
-            {.name = "value", .value = "VALUE", .required = true, .help = "Its new value"},
+            {.name = "value",
+             .value = "VALUE",
+             .required = true,
+             .secret = true,
+             .help = "Its new value"},
             {.name = "global", .help = "For every sandbox, over its own value"},
             {.name = "yes", .help = "With --global, do not ask first"},
             {0},

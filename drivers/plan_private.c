@@ -1,6 +1,8 @@
 /* The folders and files that are the fence's own, whatever the host has under those names. */
 #include "drivers/plan.h"
 
+#include "base/file.h"
+
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -8,15 +10,16 @@
 #define SPARE_HOME "/run/home" /* for when /home is the host's */
 #define JDK_TRUST_STORE "lib/security/cacerts"
 
+enum { SSH_DROP_IN_MAX = 1 << 20 };
+
 static const struct private_folder {
     const char *path;
     bool writable; /* unless the policy says otherwise */
     bool fixed;    /* the policy has no say */
 } private_folders[] = {
-    {"/tmp", true, false},      {"/run", false, false},
-    {"/var/log", false, false}, {"/sandbox", false, false},
-    {"/proc", false, true},     {"/dev", false, true},
-    {"/dev/shm", true, true},   {"/run/openshell-supervisor-ca", false, true},
+    {"/tmp", true, false},      {"/run", false, false},    {"/var/log", false, false},
+    {"/sandbox", false, false}, {"/proc", false, true},    {"/dev", false, true},
+    {"/dev/shm", true, true},   {SPEC_TOOLS, false, true},
 };
 
 static const char *const devices[] = {
@@ -150,11 +153,37 @@ static void cover_java_trust_stores(struct plan *plan)
         cover_java_trust_store(plan, *jdk, JDK_TRUST_STORE, &store);
 }
 
+/* Inside, the host's root is nobody, and ssh refuses to include a file that nobody owns. */
+static void cover_ssh_drop_in(struct plan *plan, const char *path)
+{
+    struct place file = plan_locate(plan, path);
+    AUTO_BUF struct buf text = {0};
+    struct err unreadable;
+    if (file.error || !S_ISREG(file.mode) || !(file.mode & S_IROTH) ||
+        plan_covers(plan, SPEC_HIDDEN, file.real) ||
+        !file_read(file.real, SSH_DROP_IN_MAX, &text, &unreadable))
+        return;
+    struct spec_entry *cover = cover_system_file(plan, path);
+    if (cover)
+        cover->content = arena_str(plan->arena, buf_str(&text));
+}
+
+static void cover_ssh_drop_ins(struct plan *plan)
+{
+    if (plan->spec->image_root)
+        return;
+    for (const char *const *each = plan_children(plan, "/etc/ssh/ssh_config.d"); *each; each++)
+        cover_ssh_drop_in(plan, *each);
+    cover_ssh_drop_in(plan, "/etc/crypto-policies/back-ends/openssh.config");
+}
+
 void plan_add_private(struct plan *plan)
 {
     const struct spec_request *request = plan->request;
     add_folders(plan);
     add_etc(plan);
+    plan_add(plan, SPEC_LINK, SPEC_TOOLS "/ultari")->source = SPEC_EXECUTABLE;
+    cover_ssh_drop_ins(plan);
     if (request->late_files)
         plan_add(plan, SPEC_PRIVATE, SPEC_LATE);
     for (size_t i = 0; i < request->file_count; i++) {

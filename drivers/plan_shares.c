@@ -193,10 +193,10 @@ static void protect_git(struct shares *shares, const char *folder)
 static void protect_own(struct shares *shares)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
-    struct trust trust = trust_find();
+    struct trust trust = trust_find(&shares->plan->request->settings);
     const char *started_as =
         (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
-    const char *const files[] = {"/proc/self/exe", started_as, trust.file};
+    const char *const files[] = {"/proc/self/exe", started_as, trust.file, trust.extra};
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         if (files[i])
             protect(shares, here ? here : "", files[i]);

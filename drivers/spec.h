@@ -15,6 +15,9 @@ struct policy;
 #define SPEC_MATERIAL "/run/openshell-supervisor-ca/material"
 /* Holds the late files, so that Landlock lets them be read wherever they are shown. */
 #define SPEC_LATE "/run/openshell-supervisor-ca/etc"
+/* This executable, and a read-only folder on the PATH that has a link to it. */
+#define SPEC_EXECUTABLE "/run/ultari"
+#define SPEC_TOOLS "/run/openshell-supervisor-ca"
 /* A driver's own, and never reachable. */
 #define SPEC_RESERVED "/.openshell"
 

@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/paths.h"
 #include "base/unix_socket.h"
+#include "net/company.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,8 +25,8 @@ bool executable_is_gone(void)
     return len > 0 && str_ends((struct str){path, (size_t)len}, STR(" (deleted)"));
 }
 
-/* Nothing of the caller's reaches the keeper but the two descriptors. */
-static _Noreturn void become_keeper(const char *variable, int folder, int listener)
+/* Nothing of the caller's reaches the keeper but the two descriptors and `env`. */
+static _Noreturn void become_keeper(char **env, int folder, int listener)
 {
     folder = fcntl(folder, F_DUPFD, GATEWAY_LISTENER_FD + 1);
     listener = fcntl(listener, F_DUPFD, GATEWAY_LISTENER_FD + 1);
@@ -35,21 +36,26 @@ static _Noreturn void become_keeper(const char *variable, int folder, int listen
         if (dup2(sources[fd], fd) < 0)
             _exit(EXIT_FAILURE);
     fd_close_others(GATEWAY_LISTENER_FD + 1, NULL, 0);
-    execve(OWN_EXECUTABLE, (char *[]){"ultari", "gateway", "serve", NULL},
-           (char *[]){(char *)variable, NULL});
+    execve(OWN_EXECUTABLE, (char *[]){"ultari", "gateway", "serve", NULL}, env);
     _exit(EXIT_FAILURE);
 }
 
 /* By way of a child that exits at once, so the keeper is nobody's child and leads no session. */
 static bool spawn_keeper(const char *state, int folder, int listener)
 {
-    AUTO_BUF struct buf variable = {0};
-    buf_printf(&variable, "ULTARI_HOME=%s", state);
-    buf_cstr(&variable);
+    AUTO_SECRET_ARENA struct arena arena = {0};
+    char **env = NULL;
+    size_t count = 0;
+    *ARENA_PUSH(&arena, env, count) = arena_printf(&arena, "ULTARI_HOME=%s", state);
+    /* Token refresh must get past a company proxy. */
+    for (const char *const *name = company_variables; *name; name++)
+        if (getenv(*name))
+            *ARENA_PUSH(&arena, env, count) = arena_printf(&arena, "%s=%s", *name, getenv(*name));
+    *ARENA_PUSH(&arena, env, count) = NULL;
     pid_t child = fork();
     if (child == 0) {
         if (setsid() >= 0 && fork() == 0)
-            become_keeper(variable.ptr, folder, listener);
+            become_keeper(env, folder, listener);
         _exit(EXIT_SUCCESS);
     }
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)

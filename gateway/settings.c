@@ -2,6 +2,9 @@
 
 #include "gateway/logs.h"
 #include "gateway/sandboxes.h"
+#include "net/company.h"
+#include "net/http_client.h"
+#include "net/trust.h"
 #include "policy/address.h"
 
 /* What is stored for one sandbox or, with NULL, globally. Keys of other versions are skipped. */
@@ -43,7 +46,8 @@ static bool describe(struct request *request, const char *sandbox_id, enum setti
         !settings_load(db, &request->arena, NULL, &global, &request->err))
         return false;
     const char *unless_global = effective.values[setting] ? "sandbox" : "default";
-    json_add_text(out, "value", settings_text(&effective, setting));
+    json_add_text(out, "value",
+                  setting_shown(&request->arena, setting, settings_text(&effective, setting)));
     json_add_text(out, "scope", global.values[setting] ? "global" : unless_global);
     return true;
 }
@@ -109,6 +113,7 @@ static bool store(struct request *request, const char *sandbox_id, enum setting 
         return false;
     if (!db_commit(&change, err))
         return false;
+    value = setting_shown(&request->arena, setting, value);
     if (value || existed)
         announce(request->gateway, sandbox_id, setting, value);
 
@@ -132,6 +137,23 @@ static const char *read_value(struct request *request)
     return arena_printf(&request->arena, "%ju", (uintmax_t)yyjson_get_uint(value));
 }
 
+/* What setting_parse cannot know. */
+static bool is_usable(struct arena *arena, enum setting setting, const char *value, struct err *err)
+{
+    struct address_ranges ranges;
+    struct company_proxy proxy;
+    if (setting == SETTING_TRUSTED_PRIVATE_RANGES)
+        return address_ranges_parse(arena, str_from(value), &ranges, err);
+    if (setting == SETTING_UPSTREAM_PROXY && value[0])
+        return company_parse_url(arena, str_from(value), &proxy, err) ||
+               fail_prefix(err, "upstream_proxy is unusable");
+    if (setting != SETTING_UPSTREAM_CA_FILE || !value[0])
+        return true;
+    AUTO_BUF struct buf pem = {0};
+    return value[0] == '/' ? trust_read(&(struct trust){.extra = value}, &pem, err)
+                           : fail(err, "upstream_ca_file is relative; give the whole path");
+}
+
 static bool set_setting(struct request *request)
 {
     const char *typed = read_value(request);
@@ -141,9 +163,7 @@ static bool set_setting(struct request *request)
         return false;
     if (!setting_parse(&request->arena, setting, typed, &value, &request->err))
         return refuse_as(request, 400);
-    struct address_ranges ranges;
-    if (setting == SETTING_TRUSTED_PRIVATE_RANGES &&
-        !address_ranges_parse(&request->arena, str_from(value), &ranges, &request->err))
+    if (!is_usable(&request->arena, setting, value, &request->err))
         return refuse_as(request, 400);
     return store(request, id, setting, value);
 }
@@ -155,10 +175,37 @@ static bool delete_setting(struct request *request)
     return find_target(request, &id, &setting) && store(request, id, setting, NULL);
 }
 
+/* With the proxy's password, for a command that makes requests of its own. */
+static bool show_upstream(struct request *request)
+{
+    struct settings global;
+    if (!request_check(request) ||
+        !settings_load(request->gateway->db, &request->arena, NULL, &global, &request->err))
+        return false;
+    for (enum setting each = 0; each < SETTING_COUNT; each++)
+        if (str_starts(str_from(setting_kinds[each].key), STR("upstream_")))
+            json_add_text(request->reply, setting_kinds[each].key, settings_text(&global, each));
+    return true;
+}
+
+static bool load_global(void *gateway, struct arena *arena, struct settings *out, struct err *err)
+{
+    return settings_load(((struct gateway *)gateway)->db, arena, NULL, out, err);
+}
+
+static bool start(struct gateway *gateway, struct err *err)
+{
+    (void)err;
+    http_client_take_settings(load_global, gateway);
+    return true;
+}
+
 const struct feature feature_settings = {
+    .start = start,
     .routes =
         (const struct route[]){
             {"GET", "/v1/settings", list_settings},
+            {"GET", "/v1/upstream", show_upstream},
             {"PUT", "/v1/settings/{key}", set_setting},
             {"DELETE", "/v1/settings/{key}", delete_setting},
             {"GET", "/v1/sandboxes/{sandbox}/settings", list_settings},

@@ -1,10 +1,8 @@
 #include "net/http_client.h"
 
 #include "base/mem.h"
-#include "net/dial.h"
 #include "net/http1.h"
-#include "net/resolver.h"
-#include "net/tls.h"
+#include "net/passage.h"
 #include "net/url.h"
 
 enum { MOST_REDIRECTS = 5 };
@@ -12,7 +10,6 @@ enum { MOST_REDIRECTS = 5 };
 struct http_client {
     struct loop *loop;
     struct resolver *resolver;
-    struct tls_client *tls;
 };
 
 struct http_client_call {
@@ -22,6 +19,8 @@ struct http_client_call {
     bool (*may_dial)(const struct address *address, bool encrypted);
     bool (*take)(void *owner, struct str piece, struct err *err);
     struct arena arena;
+    struct company company;
+    struct tls_client *tls;
     struct url url;
     bool to_head;
     unsigned redirects_left;
@@ -29,7 +28,7 @@ struct http_client_call {
     struct err err; /* for the deadline to report */
 
     struct lookup *lookup;
-    struct dial *dial;
+    struct passage *passage;
     struct stream *stream;
     struct buf request, body;
     struct http_head head; /* of the request, then scratch space */
@@ -38,12 +37,21 @@ struct http_client_call {
     size_t seen; /* input that was too little to decode */
 };
 
+static struct {
+    settings_source *load;
+    void *context;
+} source;
+
+void http_client_take_settings(settings_source *load, void *context)
+{
+    source.load = load;
+    source.context = context;
+}
+
 struct http_client *http_client_new(struct loop *loop)
 {
     struct http_client *client = NEW(struct http_client);
-    struct trust trust = trust_find();
-    *client = (struct http_client){loop, resolver_new(loop, RESOLVER_HOSTS, RESOLVER_CONF),
-                                   tls_client_new(&trust)};
+    *client = (struct http_client){loop, resolver_new(loop, RESOLVER_HOSTS, RESOLVER_CONF)};
     return client;
 }
 
@@ -52,16 +60,15 @@ void http_client_free(struct http_client *client)
     if (!client)
         return;
     resolver_free(client->resolver);
-    tls_client_free(client->tls);
     free(client);
 }
 
 static void hang_up(struct http_client_call *call)
 {
     lookup_cancel(call->lookup);
-    dial_cancel(call->dial);
+    passage_cancel(call->passage);
     stream_abort(call->stream);
-    call->lookup = NULL, call->dial = NULL, call->stream = NULL;
+    call->lookup = NULL, call->passage = NULL, call->stream = NULL;
     buf_free(&call->request);
 }
 
@@ -72,6 +79,8 @@ void http_client_cancel(struct http_client_call *call)
     hang_up(call);
     timer_stop(call->client->loop, &call->deadline);
     buf_free(&call->body);
+    tls_client_free(call->tls);
+    company_free(&call->company);
     arena_wipe(&call->arena);
     free(call);
 }
@@ -196,14 +205,14 @@ static void dialled(void *owner, struct stream *stream, const struct address *ad
 {
     (void)address;
     struct http_client_call *call = owner;
-    call->dial = NULL;
+    call->passage = NULL;
     if (!stream) {
         finish(call, error);
         return;
     }
-    call->stream = call->url.encrypted ? tls_connect(call->client->tls, stream, call->url.host,
-                                                     call->url.port, "http/1.1")
-                                       : stream;
+    call->stream = call->url.encrypted
+                       ? tls_connect(call->tls, stream, call->url.host, call->url.port, "http/1.1")
+                       : stream;
     stream_on_ready(call->stream, readable, call);
     stream_write_secret(call->stream, buf_str(&call->request));
     readable(call);
@@ -219,9 +228,19 @@ static void resolved(void *owner, const struct address *addresses, size_t count,
     for (size_t i = 0; i < count; i++)
         if (call->may_dial ? call->may_dial(&addresses[i], encrypted) : encrypted)
             chosen[kept++] = addresses[i];
-    if (kept)
-        call->dial = dial_start(call->client->loop, chosen, kept, call->url.port,
-                                HTTP_CLIENT_TIMEOUT_MS, dialled, call);
+    struct passage_request request = {
+        .loop = call->client->loop,
+        .resolver = call->client->resolver,
+        .tls = call->tls,
+        .to = {call->url.host, call->url.port, !encrypted, chosen, kept},
+        .timeout_ms = HTTP_CLIENT_TIMEOUT_MS,
+    };
+    request.proxy = company_choose(&call->company, &request.to);
+    bool proxy_could_look = !count && encrypted && request.proxy;
+    if (kept || (proxy_could_look && request.proxy->by_name))
+        call->passage = passage_start(&request, dialled, call);
+    else if (proxy_could_look)
+        finish(call, arena_printf(&call->arena, "%s; " PASSAGE_NAME_REMEDY, error));
     else if (!count)
         finish(call, error);
     else
@@ -276,6 +295,18 @@ static bool begin(struct http_client_call *call, const struct http_client_reques
     return true;
 }
 
+static bool configure(struct http_client_call *call, struct err *err)
+{
+    struct settings settings = {0};
+    if (source.load && !source.load(source.context, &call->arena, &settings, err))
+        return false;
+    struct trust trust = trust_find(&settings);
+    call->tls = tls_client_new(&trust);
+    company_read_environment(&call->company);
+    company_configure(&call->company, &settings);
+    return true;
+}
+
 struct http_client_call *http_client_start(struct http_client *client,
                                            const struct http_client_request *request,
                                            http_client_done *done, void *owner)
@@ -290,7 +321,7 @@ struct http_client_call *http_client_start(struct http_client *client,
     call->deadline.fire = deadline_passed;
     if (request->follow && !request->method.len && !request->field_count && !request->body.len)
         call->redirects_left = MOST_REDIRECTS;
-    bool begun = begin(call, request, &call->err);
+    bool begun = configure(call, &call->err) && begin(call, request, &call->err);
     if (begun)
         err_set(&call->err, "no whole answer came in %d seconds; check the network",
                 HTTP_CLIENT_TIMEOUT_MS / 1000);

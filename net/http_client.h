@@ -4,12 +4,19 @@
 
 #include "base/address.h"
 #include "base/loop.h"
+#include "base/settings.h"
 #include "net/http.h"
 
 enum { HTTP_CLIENT_BODY_MAX = 1 << 20, HTTP_CLIENT_TIMEOUT_MS = 15000 };
 
 struct http_client;
 struct http_client_call;
+
+/* Says, for the whole process, where the settings for a company proxy and its CAs come from. `load`
+ * is asked for each request. Without it, only the environment counts. */
+typedef bool settings_source(void *context, struct arena *arena, struct settings *out,
+                             struct err *err);
+void http_client_take_settings(settings_source *load, void *context);
 
 /* Costs nothing until it is used. Free it after its calls have ended; NULL is ignored. */
 struct http_client *http_client_new(struct loop *loop);

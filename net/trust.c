@@ -29,10 +29,11 @@ static const char *find_place(const char *variable, const char *const *usual)
     return *usual;
 }
 
-struct trust trust_find(void)
+struct trust trust_find(const struct settings *settings)
 {
+    const char *extra = settings_text(settings, SETTING_UPSTREAM_CA_FILE);
     return (struct trust){find_place("SSL_CERT_FILE", usual_files),
-                          find_place("SSL_CERT_DIR", usual_directories)};
+                          find_place("SSL_CERT_DIR", usual_directories), extra[0] ? extra : NULL};
 }
 
 /* Finds the next block of any label. Its body ends at the next dash, which base64 lacks. */
@@ -58,15 +59,11 @@ static bool is_certificate(struct str label)
     return str_choice("CERTIFICATE|TRUSTED CERTIFICATE|X509 CERTIFICATE", label) >= 0;
 }
 
-bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
+static bool read_bundle(const char *path, struct buf *pem, struct err *err)
 {
-    if (!trust->file)
-        return true;
     AUTO_BUF struct buf file = {0};
-    struct err cause;
-    if (!file_read(trust->file, BUNDLE_MAX, &file, &cause))
-        return fail(err, "%s; set SSL_CERT_FILE to a bundle of PEM certificates, or unset it",
-                    cause.text);
+    if (!file_read(path, BUNDLE_MAX, &file, err))
+        return false;
     buf_reserve(pem, file.len);
     for (struct str rest = buf_str(&file), label, body; next_block(&rest, &label, &body);) {
         if (!is_certificate(label))
@@ -77,6 +74,21 @@ bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
             buf_add(pem, parts[i]);
     }
     return true;
+}
+
+bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)
+{
+    struct err cause;
+    if (trust->file && !read_bundle(trust->file, pem, &cause))
+        return fail(err, "%s; set SSL_CERT_FILE to a bundle of PEM certificates, or unset it",
+                    cause.text);
+    size_t before = pem->len;
+    if (!trust->extra ||
+        (read_bundle(trust->extra, pem, &cause) &&
+         (pem->len > before || fail(&cause, "'%s' holds no PEM certificate", trust->extra))))
+        return true;
+    return fail(err, "%s; the setting upstream_ca_file must name a file of PEM certificates",
+                cause.text);
 }
 
 /* Joining the lines first is faster than OpenSSL's streaming decoder, and a whole bundle

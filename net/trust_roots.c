@@ -23,6 +23,8 @@ struct trust_roots *trust_roots_new(const struct trust *trust)
     struct trust_roots *roots = NEW(struct trust_roots);
     if (trust->file)
         roots->trust.file = arena_cstr(&roots->arena, str_from(trust->file));
+    if (trust->extra)
+        roots->trust.extra = arena_cstr(&roots->arena, str_from(trust->extra));
     if (trust->directories)
         roots->trust.directories = arena_cstr(&roots->arena, str_from(trust->directories));
     return roots;
@@ -83,10 +85,11 @@ static void index_bundle(struct trust_roots *roots)
                 "that does",
                 roots->trust.file);
     else
-        err_set(&roots->remedy,
-                "if its CA is one that you trust, add it to '%s' on the host or "
-                "set SSL_CERT_FILE to a bundle that has it",
-                roots->trust.file);
+        err_set(
+            &roots->remedy,
+            "if its CA is one that you trust, add it to '%s' on the host, "
+            "set SSL_CERT_FILE to a bundle that has it, or name it in the setting upstream_ca_file",
+            roots->trust.file);
 }
 
 /* Stores the roots of that name, and those that issued them. Each is visited once. */

@@ -64,6 +64,8 @@ static void client_free(struct client *client)
 static bool step(struct client *client)
 {
     switch (client->state) {
+    case CLIENT_SOCKS:
+        return socks_negotiate(client);
     case CLIENT_ADMITTING:
         return tunnel_admit(client);
     case CLIENT_SNIFFING:
@@ -200,6 +202,10 @@ bool client_abort(struct client *client)
 bool client_refuse(struct client *client, const struct refusal *refusal)
 {
     struct proxy *proxy = client->proxy;
+    if (client->socks) {
+        socks_answer(client, refusal);
+        return client_close(client);
+    }
     refusal_head(refusal, &proxy->head);
     proxy->text.len = 0;
     http1_write_response(&proxy->text, &proxy->head);

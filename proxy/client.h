@@ -37,6 +37,7 @@ enum client_state {
     CLIENT_LOCAL,        /* the request is for policy.local, and its answer is the last */
     CLIENT_MULTIPLEXING, /* its streams are served by lanes */
     CLIENT_PARKED,       /* a lane that waits for another stream */
+    CLIENT_SOCKS,        /* negotiating, in place of CONNECT */
     CLIENT_GONE,
 };
 
@@ -70,7 +71,8 @@ struct client {
     struct timer timer;
     bool overdue;     /* the timer has fired */
     bool owes_answer; /* to CONNECT */
-    bool served;      /* it has had a response */
+    enum { SOCKS_UNUSED, SOCKS_AT_GREETING, SOCKS_AT_PASSWORD, SOCKS_AT_REQUEST } socks;
+    bool served; /* it has had a response */
 
     struct request request;
     struct buf upstream_head; /* kept in case the request has to be sent again */
@@ -137,7 +139,15 @@ bool lane_must_follow(struct client *lane);
 void lane_settle(struct client *lane);
 bool lane_park(struct client *lane);
 
+/* socks.c */
+bool socks_begin(struct client *client);
+bool socks_negotiate(struct client *client);
+/* NULL says that the tunnel is open. */
+void socks_answer(struct client *client, const struct refusal *refusal);
+
 /* tunnel.c */
+/* For a client that has asked for a tunnel, and waits for the answer. */
+bool tunnel_open(struct client *client, const struct host *host, uint16_t port);
 bool tunnel_admit(struct client *client);
 bool tunnel_sniff(struct client *client);
 bool tunnel_join(struct client *client);

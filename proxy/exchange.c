@@ -1,6 +1,8 @@
 /* An HTTP/1 request, from its first byte until its head has gone upstream. */
 #include "proxy/client.h"
 
+#include "net/socks.h"
+
 /* A request that cannot be sent twice takes a pooled connection only while no server would be
  * about to close it for idleness. */
 enum { SAFE_IDLE_MS = 750 };
@@ -35,12 +37,7 @@ static bool open_tunnel(struct client *client, const struct http_head *head)
         return refuse_connection(client, REFUSAL_MALFORMED, "CONNECT cannot have a body");
     if (!host_parse_authority(head->target, 0, &host, &port, why))
         return refuse_connection(client, REFUSAL_TARGET, why->text);
-    client_drop_upstream(client, upstream_release);
-    route_aim(&client->route, &host, port);
-    client->route.tunnel = true;
-    client->route.secure = false;
-    client->owes_answer = true;
-    return client_enter(client, CLIENT_ADMITTING);
+    return tunnel_open(client, &host, port);
 }
 
 /* These schemes sign in the connection, not the request. */
@@ -135,6 +132,8 @@ bool exchange_read_request(struct client *client)
         return client->overdue && timed_out(client);
     if (read != STREAM_OK)
         return client_close(client);
+    if (input.ptr[0] == SOCKS_VERSION && !client->route.tunnel && !client->served)
+        return socks_begin(client);
 
     struct str rest = input;
     enum http1_status status = http1_read_request(&rest, client->seen, &proxy->head, &proxy->err);

@@ -6,11 +6,13 @@
 struct proxy *proxy_new(const struct proxy_config *config)
 {
     static const struct keyring no_keys = {.generation = UINT64_MAX};
+    static const struct company no_company;
     struct proxy *proxy = NEW(struct proxy);
     proxy->keyring = &no_keys;
     proxy->script_host = -1;
     proxy->loop = config->loop;
     proxy->resolver = config->resolver;
+    proxy->company = config->company ? config->company : &no_company;
     proxy->ca = config->ca;
     proxy->gates = gates_retain(config->gates);
     proxy->events = config->events;

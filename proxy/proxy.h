@@ -8,6 +8,7 @@
 #include "base/caller.h"
 #include "base/event.h"
 #include "base/worker.h"
+#include "net/company.h"
 #include "net/resolver.h"
 #include "net/stream.h"
 #include "net/trust.h"
@@ -31,7 +32,8 @@ struct proxy_config {
     struct worker *worker;
     struct resolver *resolver;
     struct ca *ca;
-    struct trust trust; /* what upstream servers are verified against */
+    struct trust trust;            /* what upstream servers are verified against */
+    const struct company *company; /* may be NULL; changes apply to new connections */
     struct gates *gates;
     struct event_sink *events;
     struct proxy_advisor *advisor; /* may be NULL */

@@ -1,5 +1,7 @@
 #include "proxy/route.h"
 
+#include "net/passage.h"
+
 enum { ADDRESS_LIFETIME_MS = 30 * 1000 };
 
 static void stop_waiting(struct route *route)
@@ -7,6 +9,13 @@ static void stop_waiting(struct route *route)
     pin_wait_cancel(&route->pin_wait);
     lookup_cancel(route->lookup);
     route->lookup = NULL;
+}
+
+static void forget_addresses(struct route *route)
+{
+    free(route->unresolved);
+    route->unresolved = NULL;
+    route->address_count = 0;
 }
 
 static void start_over(struct route *route)
@@ -46,6 +55,7 @@ void route_free(struct route *route)
 {
     stop_waiting(route);
     route_end_call(route);
+    forget_addresses(route);
     refusal_free(&route->refusal);
 }
 
@@ -59,7 +69,7 @@ void route_aim(struct route *route, const struct host *host, uint16_t port)
     route->port = port;
     route->announced = false;
     route->local = route->proxy->advisor && str_eq(host_str(host), STR(ADVISOR_HOST));
-    route->address_count = 0;
+    forget_addresses(route);
 }
 
 void route_reconsider(struct route *route)
@@ -75,7 +85,7 @@ void route_freshen(struct route *route)
     if (route->stage != ROUTE_OPEN ||
         route->proxy->loop->now - route->resolved_at < ADDRESS_LIFETIME_MS)
         return;
-    route->address_count = 0;
+    forget_addresses(route);
     route->stage = ROUTE_RESOLVING;
 }
 
@@ -182,26 +192,42 @@ static void resolved(void *owner, const struct address *addresses, size_t count,
 {
     struct route *route = owner;
     route->lookup = NULL;
-    if (count > 0) {
+    if (count > 0)
         set_addresses(route, addresses, count);
-    } else {
-        struct err *why = &route->proxy->err;
-        err_set(why, "DNS resolution failed for %s:%u: %s", route->host.name, route->port, error);
-        route_refuse(route, REFUSAL_UPSTREAM, why->text);
-    }
+    else
+        route->unresolved = mem_cstr(str_from(error));
+    route->resolved_at = route->proxy->loop->now;
     route->waker.wake(route->waker.owner);
+}
+
+/* Behind some company proxies, no outside name resolves. */
+static bool may_go_by_name(struct route *route)
+{
+    struct destination to = route_destination(route);
+    const struct company_proxy *company = company_choose(route->proxy->company, &to);
+    const char *remedy = company ? "; " PASSAGE_NAME_REMEDY : "";
+    if (company && company->by_name) {
+        if (!route->verdict.endpoint->allowed_ips.count)
+            return true;
+        remedy = "; allowed_ips cannot be checked without an address, so remove it";
+    }
+    struct err *why = &route->proxy->err;
+    err_set(why, "DNS resolution failed for %s:%u: %s%s", route->host.name, route->port,
+            route->unresolved, remedy);
+    route_refuse(route, REFUSAL_UPSTREAM, why->text);
+    return false;
 }
 
 static void resolve(struct route *route)
 {
     take_evident_addresses(route);
-    if (route->address_count == 0) {
+    if (route->address_count == 0 && !route->unresolved) {
         if (!route->lookup)
             route->lookup =
                 resolver_lookup(route->proxy->resolver, host_str(&route->host), resolved, route);
         return;
     }
-    if (!check_addresses(route))
+    if (route->unresolved ? !may_go_by_name(route) : !check_addresses(route))
         return;
     route->stage = ROUTE_OPEN;
     if (!route->announced)
@@ -240,7 +266,18 @@ bool route_has_address(const struct route *route, const struct address *address)
     for (size_t i = 0; i < route->address_count; i++)
         if (address_eq(&route->addresses[i], address))
             return true;
-    return false;
+    return route->unresolved && address_eq(address, &(struct address){0});
+}
+
+struct destination route_destination(const struct route *route)
+{
+    return (struct destination){
+        .host = host_str(&route->host),
+        .port = route->port,
+        .plain = !route->secure && (!route->tunnel || route->port == 80),
+        .addresses = route->addresses,
+        .address_count = route->address_count,
+    };
 }
 
 struct gate_call route_call(const struct route *route)

@@ -29,6 +29,8 @@ struct route {
     /* Once it is open, these are checked, and nothing else may be dialled. */
     struct address addresses[RESOLVER_MAX_ADDRESSES];
     size_t address_count;
+    /* If it has none: why. It opens even so where a company proxy takes the name. */
+    char *unresolved;
     uint64_t resolved_at;
     struct refusal refusal; /* with ROUTE_REFUSED, which lasts until it is aimed again */
 };
@@ -67,6 +69,7 @@ void route_end_call(struct route *route);
 void route_give_up(struct route *route);
 
 bool route_has_address(const struct route *route, const struct address *address);
+struct destination route_destination(const struct route *route);
 struct gate_call route_call(const struct route *route);
 /* The key of the rule that lets it through; empty if there is none. */
 struct str route_rule(const struct route *route);

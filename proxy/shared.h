@@ -9,6 +9,7 @@
 struct proxy {
     struct loop *loop;
     struct resolver *resolver;
+    const struct company *company;
     struct ca *ca;
     struct gates *gates;
     struct event_sink *events;

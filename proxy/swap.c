@@ -31,7 +31,7 @@ static bool is_nearby(const struct route *route)
         if (address_classify(&route->addresses[i]) == ADDRESS_PUBLIC &&
             !resolver_is_own_address(route->proxy->resolver, &route->addresses[i]))
             return false;
-    return true;
+    return !route->unresolved;
 }
 
 static bool may_send(struct swap *swap, const struct keyring_key *key)

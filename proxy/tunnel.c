@@ -62,6 +62,16 @@ static bool is_raw(const struct route *route)
     return route_rule(route).len > 0 && route->verdict.mode == GATE_RAW;
 }
 
+bool tunnel_open(struct client *client, const struct host *host, uint16_t port)
+{
+    client_drop_upstream(client, upstream_release);
+    route_aim(&client->route, host, port);
+    client->route.tunnel = true;
+    client->route.secure = false;
+    client->owes_answer = true;
+    return client_enter(client, CLIENT_ADMITTING);
+}
+
 bool tunnel_admit(struct client *client)
 {
     struct route *route = &client->route;
@@ -74,7 +84,9 @@ bool tunnel_admit(struct client *client)
         return false;
     if (outcome == OUTCOME_REFUSED && client->owes_answer)
         return client_refuse(client, &route->refusal);
-    if (client->owes_answer)
+    if (client->socks)
+        socks_answer(client, NULL);
+    else if (client->owes_answer)
         stream_write(client->stream, STR("HTTP/1.1 200 Connection established\r\n\r\n"));
     return is_raw(route) ? client_enter(client, CLIENT_JOINING) : start_sniffing(client);
 }

@@ -1,7 +1,7 @@
 #include "proxy/upstream.h"
 
 #include "base/mem.h"
-#include "net/dial.h"
+#include "net/passage.h"
 
 static void wake(struct upstream *upstream)
 {
@@ -38,7 +38,7 @@ static void dialled(void *owner, struct stream *stream, const struct address *ad
                     const char *error)
 {
     struct upstream *upstream = owner;
-    upstream->dial = NULL;
+    upstream->passage = NULL;
     if (stream) {
         upstream->stream = stream;
         upstream->address = *address;
@@ -58,8 +58,15 @@ struct upstream *upstream_open(const struct route *route)
     upstream->waker = route->waker;
     upstream->host = route->host;
     upstream->port = route->port;
-    upstream->dial = dial_start(route->proxy->loop, route->addresses, route->address_count,
-                                route->port, PROXY_HANDSHAKE_MS, dialled, upstream);
+    struct passage_request request = {
+        .loop = route->proxy->loop,
+        .resolver = route->proxy->resolver,
+        .tls = route->proxy->tls_client,
+        .to = route_destination(route),
+        .timeout_ms = PROXY_HANDSHAKE_MS,
+    };
+    request.proxy = company_choose(route->proxy->company, &request.to);
+    upstream->passage = passage_start(&request, dialled, upstream);
     return upstream;
 }
 
@@ -171,7 +178,7 @@ struct stream *upstream_detach(struct upstream *upstream)
     struct stream *stream = upstream->stream;
     list_remove(&upstream->proxy->idle_upstreams, &upstream->link);
     timer_stop(upstream->proxy->loop, &upstream->timer);
-    dial_cancel(upstream->dial);
+    passage_cancel(upstream->passage);
     free(upstream->protocols);
     free(upstream->error);
     free(upstream);

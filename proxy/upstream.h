@@ -21,7 +21,7 @@ struct upstream {
     struct address address;
     bool secure, established;
     char *protocols;
-    struct dial *dial;
+    struct passage *passage;
     char *error;
     struct timer timer; /* for the TLS handshake, then for its time in the pool */
     uint64_t pooled_at;

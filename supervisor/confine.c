@@ -77,6 +77,8 @@ static bool allow_trust_store(int ruleset, const struct trust *trust, struct err
 {
     if (trust->file && !landlock_allow(ruleset, trust->file, LANDLOCK_READ, err))
         return false;
+    if (trust->extra && !landlock_allow(ruleset, trust->extra, LANDLOCK_READ, err))
+        return false;
     char path[PATH_MAX];
     for (struct str rest = str_from(trust->directories), next; str_next(&rest, ':', &next);)
         if (str_to_cstr(next, path, sizeof path) &&

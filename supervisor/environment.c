@@ -67,6 +67,9 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
         *ARENA_PUSH(arena, list, count) = "PATH=" USUAL_PATH;
     for (const char *const *each = spec->image_env; each && *each; each++)
         *ARENA_PUSH(arena, list, count) = *each;
+    for (size_t i = 0; i < count; i++)
+        if (str_starts(str_from(list[i]), STR("PATH=")))
+            list[i] = arena_printf(arena, "%s:" SPEC_TOOLS, list[i]);
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);

@@ -68,6 +68,7 @@ static void enforce(void *owner, struct gates *gates, const char *failure)
         .resolver = resolver_new(&s->loop, RESOLVER_HOSTS, RESOLVER_CONF),
         .ca = s->ca,
         .trust = s->trust,
+        .company = &s->company,
         .gates = gates,
         .events = &s->events,
         .advisor = &s->advisor.hooks,
@@ -145,7 +146,7 @@ bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
     AUTO_BUF struct buf java_store = {0};
-    s->trust = trust_find();
+    s->trust = trust_find(&s->config->settings);
     s->ca = ca_new(time(NULL), err);
     if (!s->ca || !trust_read(&s->trust, &bundle, err))
         return false;
@@ -225,6 +226,7 @@ bool fence_open(struct supervisor *s, struct err *err)
     s->env = environment_for(&s->spec, s->config->env, &s->arena);
     s->trust.file = copy_or_null(&s->arena, s->trust.file);
     s->trust.directories = copy_or_null(&s->arena, s->trust.directories);
+    company_read_environment(&s->company);
     environment_wipe();
     return confine_supervisor(s->admission.folder, &s->trust, err) &&
            worker_init(&s->worker, &s->loop, err) && greet_warden(s, err);

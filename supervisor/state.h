@@ -26,6 +26,7 @@ struct supervisor {
     bool logging;
 
     struct trust trust;
+    struct company company;
     struct ca *ca;
     struct spec spec;
     struct sandbox box;

@@ -191,6 +191,7 @@ static void on_configure(struct gateway_link *link, const struct msg_configure *
 {
     struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
     s->audit.json = settings_on(&pushed->settings, SETTING_OCSF_JSON_ENABLED);
+    company_configure(&s->company, &pushed->settings);
     advisor_pushed(&s->advisor, pushed);
     if (!s->over)
         keys_replace(s, pushed);

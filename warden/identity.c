@@ -88,7 +88,8 @@ void identity_read(struct identity *identity, const struct call *call)
     long pid = proc_number(thread, "status", "Tgid", 10);
     if (pid < 0)
         return;
-    if (add_executable(identity, thread))
+    /* `ultari tunnel` has no name of its own: it speaks for whoever started it. */
+    if (runs_our_executable(thread) || add_executable(identity, thread))
         add_ancestors(identity, thread);
     /* An exec by another thread ends this one before it changes the executable, so a call that
      * still waits proves that neither an exec nor a reused pid came between. */

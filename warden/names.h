@@ -5,9 +5,10 @@
 #include "base/address.h"
 #include "base/map.h"
 #include "base/mem.h"
+#include "base/msg_network.h"
 
 /* 198.18.0.0/15, without its first and last address. */
-#define NAMES_FIRST UINT32_C(0xc6120001)
+#define NAMES_FIRST CAPTURE_FIRST_STAND_IN
 enum { NAMES_CAPACITY = (1 << 17) - 2 };
 
 /* Zeroed but for the range means empty. */

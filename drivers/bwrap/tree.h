@@ -10,7 +10,7 @@
 
 #define TREE_STORE "/tmp"
 #define TREE_ROOT TREE_STORE "/root"
-#define TREE_WARDEN "/run/ultari" /* this executable, as the fence sees it */
+#define TREE_WARDEN SPEC_EXECUTABLE /* this executable, as the fence sees it */
 
 struct tree {
     const struct spec *spec;

@@ -92,7 +92,7 @@ def test_env(ultari):
     env = ["PATH=/bin:/opt", "A=image", "B=image", "HTTPS_PROXY=x", "OPENSHELL_SANDBOX=0"]
     script = "echo $PATH $A $B $OPENSHELL_SANDBOX $HTTPS_PROXY"
     output = ultari.sh(script, flags=source(ultari, Env=env), env={"B": "flag"}).ok()
-    assert output.startswith("/bin:/opt image flag 1 http://")
+    assert output.startswith("/bin:/opt:/run/openshell-supervisor-ca image flag 1 http://")
 
 
 def test_changes_last_as_long_as_their_sandbox(ultari):

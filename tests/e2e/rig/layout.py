@@ -11,6 +11,7 @@ SCRATCH = Path("/home/scratch")
 PRIVATE_FILES = Path("/home/rig")
 ULTARI = PRIVATE_FILES / "bin/ultari"
 SOCKET_FACTORY = PRIVATE_FILES / "sockets"
+SSH_DROP_IN = Path("/etc/ssh/ssh_config.d/rig.conf")  # root's; calls git.example.com "forge"
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
 
 # The test hosts' addresses. 192.88.99.0/24 is assigned to nobody (RFC 7526),

@@ -66,6 +66,10 @@ def _replace_system_files(owner):
     _replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n", owner)
     _replace("/etc/resolv.conf", f"nameserver {layout.PUBLIC}\n", owner)
     _replace(layout.CA_BUNDLE, layout.CA_BUNDLE.read_text(), owner)
+    if layout.SSH_DROP_IN.parent.is_dir():
+        linux.mount("tmpfs", layout.SSH_DROP_IN.parent, "tmpfs", options="mode=755")
+        layout.SSH_DROP_IN.write_text("Host forge\n  HostName git.example.com\n")
+        layout.SSH_DROP_IN.chmod(0o644)
 
 
 def _replace(path, text, owner):
