@@ -26,10 +26,20 @@ size_t utf8_decode(struct str s, uint32_t *code)
     return len;
 }
 
+static struct str skip_ascii_blocks(struct str s)
+{
+    for (uint64_t words[4]; s.len >= sizeof words; s = str_skip(s, sizeof words)) {
+        memcpy(words, s.ptr, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & UINT64_C(0x8080808080808080))
+            break;
+    }
+    return s;
+}
+
 bool utf8_valid(struct str s)
 {
     uint32_t code;
-    for (size_t len; (len = utf8_decode(s, &code));)
+    for (size_t len; (len = utf8_decode(s = skip_ascii_blocks(s), &code));)
         s = str_skip(s, len);
     return s.len == 0;
 }

@@ -51,7 +51,7 @@ static const char *connection_difference(const struct entry *x, const struct ent
     return (a->protocol == PROTOCOL_TCP) != (b->protocol == PROTOCOL_TCP) ? "protocol" : NULL;
 }
 
-static bool has_graphql_over_websocket(const struct policy_endpoint *endpoint)
+bool policy_reads_graphql_messages(const struct policy_endpoint *endpoint)
 {
     if (endpoint->protocol != PROTOCOL_WEBSOCKET)
         return false;
@@ -92,7 +92,7 @@ static const char *request_difference(const struct policy_endpoint *a,
         VALUE(json_rpc.max_body_bytes),
         VALUE(mcp.max_body_bytes),
         VALUE(mcp.strict_tool_names),
-        {"operation_type", has_graphql_over_websocket(a) == has_graphql_over_websocket(b)},
+        {"operation_type", policy_reads_graphql_messages(a) == policy_reads_graphql_messages(b)},
     };
     for (size_t i = 0; i < ARRAY_LEN(options); i++)
         if (!options[i].same)

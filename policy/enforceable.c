@@ -4,14 +4,9 @@
 
 static bool check_endpoint(const char *file, const struct policy_endpoint *e, struct err *err)
 {
-    if (e->protocol == PROTOCOL_WEBSOCKET || e->protocol == PROTOCOL_SQL)
-        return doc_fail(err, file, e->at,
-                        "this version cannot enforce 'protocol: %s'; remove the "
-                        "endpoint, or use rest or tcp",
-                        policy_protocol_name(e->protocol));
-    return !e->websocket_credential_rewrite ||
+    return e->protocol != PROTOCOL_SQL ||
            doc_fail(err, file, e->at,
-                    "this version cannot enforce 'websocket_credential_rewrite'; remove it");
+                    "this version cannot enforce 'protocol: sql'; remove the endpoint, or use tcp");
 }
 
 bool policy_check_enforceable(const struct policy *policy, struct err *err)

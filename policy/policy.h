@@ -270,3 +270,6 @@ const char *policy_protocol_name(enum policy_protocol protocol);
 
 /* For other documents that hold these structs. */
 extern const struct schema_type policy_endpoint_type, policy_binary_type, policy_rule_type;
+
+/* Is it a WebSocket endpoint whose rules are about GraphQL operations? */
+bool policy_reads_graphql_messages(const struct policy_endpoint *endpoint);

@@ -54,6 +54,7 @@ static void client_free(struct client *client)
     list_remove(&client->proxy->clients, &client->link);
     multiplex_free(client);
     local_free(client);
+    websocket_free(client);
     route_free(&client->route);
     origin_free(client->origin);
     request_free(&client->request);
@@ -87,6 +88,8 @@ static bool step(struct client *client)
         return exchange_connect(client);
     case CLIENT_FORWARDING:
         return exchange_forward(client);
+    case CLIENT_WEBSOCKET:
+        return websocket_carry(client);
     case CLIENT_LOCAL:
         return local_serve(client);
     case CLIENT_MULTIPLEXING:
@@ -137,6 +140,8 @@ void client_reconsider(struct client *client)
                      client->state == CLIENT_FORWARDING;
     if (under_way && !request_still_passes(&client->request, &client->route))
         exchange_refuse(client, client->request.refusal);
+    if (client->state == CLIENT_WEBSOCKET)
+        websocket_reconsider(client);
     /* An upgraded connection was opened with the keys of its last request. */
     bool upgraded = client->state == CLIENT_JOINING || client->state == CLIENT_RELAYING;
     if (upgraded && !swap_is_still_allowed(&client->request.swap))
@@ -148,6 +153,8 @@ bool client_is_delivering(const struct client *client)
 {
     if (client->state == CLIENT_RELAYING)
         return relay_is_carrying(client->relay);
+    if (client->state == CLIENT_WEBSOCKET)
+        return websocket_is_delivering(client);
     if (client->state != CLIENT_FORWARDING || !client->exchange.upload.done)
         return true;
     /* A server that is reset while it sends its TLS session tickets never reads the request. */

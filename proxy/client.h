@@ -38,6 +38,7 @@ enum client_state {
     CLIENT_MULTIPLEXING, /* its streams are served by lanes */
     CLIENT_PARKED,       /* a lane that waits for another stream */
     CLIENT_SOCKS,        /* negotiating, in place of CONNECT */
+    CLIENT_WEBSOCKET,    /* after a 101, in place of JOINING if frames are read */
     CLIENT_GONE,
 };
 
@@ -67,6 +68,7 @@ struct client {
     struct stream *stream;     /* NULL while relaying */
     struct upstream *upstream; /* kept between requests; may be NULL */
     struct relay *relay;
+    struct websocket *websocket;
     size_t seen; /* of the head or greeting that is being read, from either side */
     struct timer timer;
     bool overdue;     /* the timer has fired */
@@ -138,6 +140,13 @@ bool lane_must_follow(struct client *lane);
 /* Call it when a lane has taken its steps. */
 void lane_settle(struct client *lane);
 bool lane_park(struct client *lane);
+
+/* websocket.c */
+bool websocket_begin(struct client *client, bool deflate);
+bool websocket_carry(struct client *client);
+void websocket_reconsider(struct client *client);
+bool websocket_is_delivering(const struct client *client);
+void websocket_free(struct client *client);
 
 /* socks.c */
 bool socks_begin(struct client *client);

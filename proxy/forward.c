@@ -1,6 +1,8 @@
 /* An HTTP/1 exchange under way: the request's body goes up while the response comes down. */
 #include "proxy/client.h"
 
+#include "net/websocket.h"
+
 enum { MAX_STREAMS_LOST = 3 };
 
 static void blame_upstream(struct route *route, const char *what, const char *cause)
@@ -133,6 +135,12 @@ static bool pass_head(struct client *client, struct http_head *head, struct str 
     struct buf *text = &client->proxy->text;
     if (head->status == 101 && !exchange->upgrading)
         return upstream_failed(client, "sent an invalid response", "no upgrade was asked for");
+    bool framed = head->status == 101 && client->request.socket.read &&
+                  str_eq_nocase(head->upgrade, STR("websocket"));
+    enum ws_extensions extensions = framed ? ws_extensions_of(&head->fields) : WS_PLAIN;
+    if (extensions == WS_UNKNOWN)
+        return upstream_failed(client, "sent an invalid response",
+                               "it chose a WebSocket extension that was not offered");
     if (head->status < 200)
         scrub_head(&client->request.swap.scrub, head);
     else if (!scrub_final_head(client, head, arrived))
@@ -153,7 +161,8 @@ static bool pass_head(struct client *client, struct http_head *head, struct str 
     if (head->status != 101)
         return false;
     client->upstream->personal = exchange->switched = true;
-    return client_enter(client, CLIENT_JOINING);
+    return framed ? websocket_begin(client, extensions == WS_DEFLATE)
+                  : client_enter(client, CLIENT_JOINING);
 }
 
 /* Leaves the head in the stream, to be read again once a small body has followed it. */

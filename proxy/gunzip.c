@@ -1,8 +1,7 @@
 #include "proxy/gunzip.h"
 
 #include "base/buf.h"
-
-#include <zlib.h>
+#include "net/inflate.h"
 
 enum { GZIP_WINDOW = 16 + MAX_WBITS };
 
@@ -14,23 +13,11 @@ struct gunzip {
     char output[32 * 1024];
 };
 
-static void *allocate(void *arena, unsigned count, unsigned size)
-{
-    return arena_alloc(arena, count, size);
-}
-
-static void leave_to_arena(void *arena, void *block)
-{
-    (void)arena, (void)block;
-}
-
 struct gunzip *gunzip_new(void)
 {
     struct gunzip *gunzip = NEW(struct gunzip);
     gunzip->input.secret = true;
-    gunzip->z = (z_stream){.zalloc = allocate, .zfree = leave_to_arena, .opaque = &gunzip->arena};
-    if (inflateInit2(&gunzip->z, GZIP_WINDOW) != Z_OK)
-        abort();
+    inflate_start(&gunzip->z, &gunzip->arena, GZIP_WINDOW);
     return gunzip;
 }
 

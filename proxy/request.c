@@ -1,5 +1,8 @@
 #include "proxy/request.h"
 
+#include "net/websocket.h"
+#include "policy/match.h"
+
 struct inquiry {
     struct request *request;
     struct route *route;
@@ -313,6 +316,73 @@ static bool pass_contents(struct inquiry *inquiry, const struct http_head *head,
     return verdict->pass || refuse_content(inquiry, verdict);
 }
 
+/* ---- Upgrades ---- */
+
+static bool is_for_websocket_rules(const struct request_verdict *verdict)
+{
+    return verdict->reason == REQUEST_UNSUPPORTED &&
+           verdict->selected->protocol == PROTOCOL_WEBSOCKET;
+}
+
+/* REST rules say nothing of messages, so the caller must be free to write to that path anyway. */
+static bool may_post(const struct inquiry *inquiry)
+{
+    struct inquiry post = *inquiry;
+    post.method = STR("POST");
+    struct request_verdict verdict = ask_gate(&post);
+    return verdict.pass && !needs_contents(&verdict);
+}
+
+/* Takes the verdict on the request as plain HTTP. `head` is NULL if it has gone. */
+static bool pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
+                         struct request_verdict *verdict)
+{
+    static const struct request_content upgrade = {.carrier = CARRIER_UPGRADE};
+    bool websocket = inquiry->request->socket.offered;
+    if (websocket && is_for_websocket_rules(verdict)) {
+        inquiry->content = &upgrade;
+        *verdict = head ? judge_methods(inquiry, head) : ask_gate(inquiry);
+        return verdict->pass || pronounce(inquiry, verdict);
+    }
+    if (!verdict->pass && !needs_contents(verdict))
+        return pronounce(inquiry, verdict);
+    if (websocket && !needs_contents(verdict) && may_post(inquiry))
+        return true;
+    struct err *why = &inquiry->route->proxy->err;
+    if (websocket)
+        err_set(why, "an upgrade to 'websocket' needs an endpoint with 'protocol: websocket', or "
+                     "REST rules that allow POST on its path too");
+    else
+        err_set(why,
+                "an upgrade to '%.*s' cannot be inspected; "
+                "list this endpoint without protocol, access and rules",
+                STR_ARG(str_head(head ? head->upgrade : STR(""), 64)));
+    return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
+}
+
+static void settle_socket_terms(const struct inquiry *inquiry,
+                                const struct request_verdict *verdict)
+{
+    const struct route *route = inquiry->route;
+    const struct policy_endpoint *e =
+        verdict->selected ? verdict->selected : route->verdict.endpoint;
+    struct socket_terms *terms = &inquiry->request->socket;
+    terms->graphql = policy_reads_graphql_messages(e);
+    terms->rewrites_keys = e->websocket_credential_rewrite;
+    terms->uninspected_credentials = e->allow_uninspected_credentials;
+    terms->read =
+        route_inspects(route) || terms->rewrites_keys || middleware_covers(route) ||
+        (scrub_is_needed(&inquiry->request->swap.scrub) && !terms->uninspected_credentials);
+}
+
+static void prepare_socket(const struct inquiry *inquiry, const struct request_verdict *verdict,
+                           struct http_head *head)
+{
+    settle_socket_terms(inquiry, verdict);
+    if (inquiry->request->socket.read && ws_extensions_of(&head->fields) == WS_UNKNOWN)
+        http_remove(&head->fields, WS_EXTENSIONS_FIELD);
+}
+
 /* ---- Admission ---- */
 
 /* Logs only a refusal, as the request may yet be refused its keys. */
@@ -320,14 +390,8 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                           struct request_verdict *verdict)
 {
     *verdict = judge_methods(inquiry, head);
-    if ((verdict->pass || needs_contents(verdict)) && head->upgrade.len > 0) {
-        struct err *why = &inquiry->route->proxy->err;
-        err_set(why,
-                "an upgrade to '%.*s' cannot be inspected; "
-                "list this endpoint without protocol, access and rules",
-                STR_ARG(str_head(head->upgrade, 64)));
-        return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
-    }
+    if (head->upgrade.len > 0)
+        return pass_upgrade(inquiry, head, verdict);
     if (needs_contents(verdict))
         return pass_contents(inquiry, head, verdict);
     return verdict->pass || pronounce(inquiry, verdict);
@@ -410,6 +474,9 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
         return outcome;
 
     decline_needless_upgrade(head);
+    request->socket =
+        (struct socket_terms){.offered = str_eq_nocase(head->upgrade, STR("websocket")) &&
+                                         str_eq(head->method, STR("GET"))};
     struct request_verdict verdict = {0};
     bool admitted = check_authorities(&inquiry, head) &&
                     (!route_inspects(route) || pass_gate_two(&inquiry, head, &verdict)) &&
@@ -417,6 +484,8 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
                     (swap_head(&request->swap, route, &inquiry.target, verdict.selected, head) ||
                      refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
                     (!route_inspects(route) || pronounce(&inquiry, &verdict));
+    if (admitted && request->socket.offered)
+        prepare_socket(&inquiry, &verdict, head);
     if (admitted)
         return OUTCOME_READY;
     return route->waiting || inquiry.waits ? OUTCOME_WAIT : OUTCOME_REFUSED;
@@ -437,10 +506,7 @@ static bool recall(struct request *request, struct route *route, struct inquiry 
 
 void request_refuse_keys(struct request *request, struct route *route)
 {
-    struct err why = route->proxy->err;
-    struct inquiry inquiry;
-    if (recall(request, route, &inquiry))
-        refuse(&inquiry, request->swap.refusal, why.text);
+    request_refuse_admitted(request, route, request->swap.refusal, route->proxy->err.text);
 }
 
 bool request_still_passes(struct request *request, struct route *route)
@@ -457,10 +523,54 @@ bool request_still_passes(struct request *request, struct route *route)
         return false;
     struct request_verdict verdict =
         request->inspection.read_as ? judge_contents(&inquiry, NULL) : ask_gate(&inquiry);
+    if (request->socket.offered) {
+        if (route_inspects(route) && !pass_upgrade(&inquiry, NULL, &verdict))
+            return false;
+        settle_socket_terms(&inquiry, &verdict);
+    }
     if (verdict.pass && verdict.limits_refs && request->inspection.read_as != PROTOCOL_REST)
         return refuse(&inquiry, REFUSAL_PROTOCOL,
                       "the endpoint now limits refs, which this push is past; push again");
     return verdict.pass || pronounce(&inquiry, &verdict);
+}
+
+bool request_pass_message(struct request *request, struct route *route,
+                          const struct request_content *content, bool news)
+{
+    struct inquiry inquiry;
+    if (!recall(request, route, &inquiry))
+        return false;
+    struct request_verdict verdict = ask_gate(&inquiry);
+    if (is_for_websocket_rules(&verdict)) {
+        inquiry.content = content;
+        verdict = ask_gate(&inquiry);
+    }
+    inquiry.method = STR(WEBSOCKET_TEXT);
+    return (verdict.pass && !(news && route_inspects(route))) || pronounce(&inquiry, &verdict);
+}
+
+void request_refuse_admitted(struct request *request, struct route *route, enum refusal_kind kind,
+                             const char *reason)
+{
+    struct err why;
+    err_set(&why, "%s", reason);
+    struct inquiry inquiry;
+    if (recall(request, route, &inquiry))
+        refuse(&inquiry, kind, why.text);
+    route->proxy->err = why;
+}
+
+size_t request_show_target(struct request *request, struct route *route, struct buf *out)
+{
+    AUTO_BUF struct buf space = {0};
+    struct inquiry inquiry;
+    out->len = 0;
+    if (!recall(request, route, &inquiry))
+        return 0;
+    struct target shown = shown_target(&inquiry, &space);
+    buf_add(out, shown.path);
+    buf_add(out, shown.query);
+    return shown.path.len;
 }
 
 void request_free(struct request *request)

@@ -5,12 +5,20 @@
 #include "proxy/inspection.h"
 #include "proxy/swap.h"
 
+/* What holds for the WebSocket that a request asks for, by its endpoint. */
+struct socket_terms {
+    bool offered;
+    bool read; /* its frames must be; if not, it is relayed */
+    bool graphql, rewrites_keys, uninspected_credentials;
+};
+
 /* Zeroed means ready. One struct can serve request after request, and then allocates nothing. */
 struct request {
     struct buf text; /* the method, the target with its placeholders, then any made-up Host */
     size_t method_length, target_length;
     struct inspection inspection;
     struct swap swap;
+    struct socket_terms socket;
     struct refusal own_refusal;
     const struct refusal *refusal; /* after a refusal: this request's own, or its route's */
 };
@@ -28,5 +36,14 @@ MUST_USE bool request_still_passes(struct request *request, struct route *route)
 
 /* Logs a refusal by the swap that came after admission, and sets request->refusal. */
 void request_refuse_keys(struct request *request, struct route *route);
+
+/* These serve the messages of an upgraded request. The first asks gate two, and logs a pass only if
+ * it is `news`. Both leave the reason for a refusal in proxy->err. */
+MUST_USE bool request_pass_message(struct request *request, struct route *route,
+                                   const struct request_content *content, bool news);
+void request_refuse_admitted(struct request *request, struct route *route, enum refusal_kind kind,
+                             const char *reason);
+/* Makes `out` its path and query as middleware sees them, and returns the path's length. */
+size_t request_show_target(struct request *request, struct route *route, struct buf *out);
 
 void request_free(struct request *request);

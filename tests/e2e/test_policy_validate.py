@@ -64,13 +64,13 @@ def test_an_unreadable_file_is_named(ultari, path):
 
 
 def test_run_refuses_by_name_what_validate_only_remarks_on(ultari):
-    checked = validate(ultari, RULE.format("protocol: websocket\n        access: full"))
+    checked = validate(ultari, RULE.format("protocol: sql"))
     assert checked.returncode == 0
-    assert "'protocol: websocket'" in checked.stderr
+    assert "'protocol: sql'" in checked.stderr
     result = ultari.run("echo", "started", policy=ultari.work / "p.yaml")
     assert result.returncode != 0
     assert result.stdout == ""
-    assert "p.yaml:4:9: this version cannot enforce 'protocol: websocket'" in result.stderr
+    assert "p.yaml:4:9: this version cannot enforce 'protocol: sql'" in result.stderr
 
 
 def test_every_public_policy_and_preset_is_valid(ultari, corpus):

@@ -235,9 +235,7 @@ TEST(a_policy_is_ambiguous_exactly_when_a_pair_is)
 TEST(names_what_a_sandbox_cannot_enforce)
 {
     static const char *const cases[][2] = {
-        {AT_H("protocol: websocket, access: full"), "'protocol: websocket'"},
         {AT_H("protocol: sql"), "'protocol: sql'"},
-        {AT_H("websocket_credential_rewrite: true"), "'websocket_credential_rewrite'"},
         {MIDDLEWARE("endpoints: {include: ['**'], exclude: [h.test]}") AT_H("tls: skip"),
          "middleware 'x'"},
     };
