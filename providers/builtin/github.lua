@@ -35,7 +35,13 @@ return {
       -- This makes a new token.
       deny_rules = { { method = "*", path = "/copilot_internal/**/token{,/}" } },
     },
-    { host = "api.github.com", port = 443, path = "/graphql", protocol = "graphql", access = "read-only" },
+    {
+      host = "api.github.com",
+      port = 443,
+      path = "/graphql",
+      protocol = "graphql",
+      access = "read-only",
+    },
     downloads("codeload.github.com"),
     downloads("raw.githubusercontent.com"),
     downloads("objects.githubusercontent.com"),
