@@ -143,8 +143,8 @@ static void deny(struct middleware_run *run, struct str code)
 static const char *apply_changes(struct middleware_run *run, yyjson_val *result)
 {
     yyjson_val *body = yyjson_obj_get(result, "body"), *headers = yyjson_obj_get(result, "headers");
-    size_t known = (size_t)(!!body + !!headers + !!yyjson_obj_get(result, "deny"));
-    if (!proxy_script_is_table(result) || yyjson_obj_size(result) != known)
+    int known = !!body + !!headers + !!yyjson_obj_get(result, "deny");
+    if (!proxy_script_is_table(result) || yyjson_obj_size(result) != (size_t)known)
         return "it returned something other than a table with 'deny', 'body' or 'headers'";
     if (body && (!yyjson_is_str(body) || yyjson_get_len(body) > MIDDLEWARE_BODY_MAX))
         return "'body' is not a string, or is too long";

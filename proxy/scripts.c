@@ -53,8 +53,9 @@ void proxy_script_start(struct proxy *proxy, struct proxy_script *script)
 
 void proxy_script_cancel(struct proxy_script *script)
 {
-    if (script->proxy)
-        list_remove(&script->proxy->scripts_queued, &script->link);
+    if (!script->proxy)
+        return;
+    list_remove(&script->proxy->scripts_queued, &script->link);
     if (!script->run)
         return;
     script_cancel(script->run);

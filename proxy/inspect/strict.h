@@ -23,8 +23,8 @@ void content_describe(const struct request_content *content, struct buf *out);
 /* Refuses repeated keys at any depth. */
 MUST_USE bool strict_json(struct arena *arena, struct str text, yyjson_val **out, struct err *err);
 
-/* For an object whose members `names` ("one|other") decide what is run. Refuses a key that a lenient
- * server could take for one of those, and anything but an object. */
+/* For an object whose members `names` ("one|other") decide what is run. Refuses a key that a
+ * lenient server could take for one of those, and anything but an object. */
 MUST_USE bool strict_object(yyjson_val *object, const char *names, struct err *err);
 /* Which of `names` a lenient server could take the key for; empty if none. */
 struct str strict_lookalike(struct str key, const char *names);
