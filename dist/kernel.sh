@@ -9,23 +9,21 @@ kernel_image() {
 }
 
 # Works in a cache of its own, so that the libraries' apt state is left alone.
-download_kernel() (
-    local mirror=${DEBIAN_MIRROR:-$(host_mirror Debian '')} package
+download_kernel() {
+    local CACHE=$KERNEL_FOLDER.new mirror=${DEBIAN_MIRROR:-$(host_mirror Debian '')} package
     [[ $mirror ]] || die "apt knows no Debian mirror; set DEBIAN_MIRROR to the URL of one"
-    CACHE=$KERNEL_FOLDER.new
     rm -rf "$CACHE"
     mkdir -p "$CACHE"/apt/{lists/partial,cache/archives/partial}
-    cd "$CACHE" || exit
-    echo "deb [signed-by=$DEBIAN_KEYRING] $mirror $KERNEL_SUITE main" >apt/sources.list
-    logged apt/log private_apt apt-get update --error-on=any ||
+    echo "deb [signed-by=$DEBIAN_KEYRING] $mirror $KERNEL_SUITE main" >"$CACHE/apt/sources.list"
+    logged "$CACHE/log" private_apt apt-get update --error-on=any ||
         die "cannot read Debian's $KERNEL_SUITE index; check the network, or set DEBIAN_MIRROR"
     package=$(private_apt apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" |
         sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
-    logged apt/log private_apt apt-get download "$package" || die "cannot download $package"
-    dpkg-deb -x ./*.deb src
-    mv src "$KERNEL_FOLDER"
+    (cd "$CACHE" && logged log private_apt apt-get download "$package" && dpkg-deb -x ./*.deb src) ||
+        die "cannot download and unpack '$package'"
+    mv "$CACHE/src" "$KERNEL_FOLDER"
     rm -rf "$CACHE"
-)
+}
 
 # Prints the value for the setting vm_kernel.
 need_kernel() {

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from rig import layout
+from rig import layout, vm
 from rig.advisor import ADVISOR, Agent, Reviewer, configure, proposal
 from rig.gateway import Gateway
 from rig.inside import Refused
@@ -282,7 +282,7 @@ def test_a_run_lists_its_drafts_and_export_keeps_them(ultari, origin):
     assert f"{CURL} to {B}:443 for POST /up" in first.stderr and "2 draft rules" in first.stderr
     assert f"ultari rule export {ultari.name}" in first.stderr
     second = ultari.sh(script, policy=ultari.call("rule", "export", ultari.name).ok())
-    assert (second.returncode, second.stderr) == (0, "")
+    assert (second.returncode, vm.without_notice(second.stderr)) == (0, "")
 
 
 def test_auto_mode_approves_only_what_has_no_finding_or_note(ultari, origin):

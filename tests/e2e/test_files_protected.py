@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rig import layout
+from rig import layout, vm
 from rig.policies import files
 from rig.product import wait_until
 
@@ -32,7 +32,7 @@ class Shell:
         return int(self.process.stdout.readline()) == 0
 
     def finish(self):
-        return self.process.communicate()[1]
+        return vm.without_notice(self.process.communicate()[1])
 
 
 def which_succeed(ultari, commands, **options):
@@ -130,7 +130,7 @@ def test_protection_returns_when_the_host_replaces_a_file(ultari, repository):
     shell = Shell(ultari)
     for value in ("one", "two"):
         ultari.host("git", "config", "user.name", value).ok()
-        wait_until(lambda: shell.can("! test -w .git/config"))
+        wait_until(lambda: shell.can("! (true >> .git/config)"))
         assert shell.can(f"grep {value} .git/config")
         assert not shell.can("rm .git/config")
     assert shell.finish() == ""

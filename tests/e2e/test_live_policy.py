@@ -5,6 +5,7 @@ import queue
 
 import pytest
 
+from rig import drivers
 from rig.gateway import Gateway
 from rig.inside import ENTRIES, Refused
 from rig.policies import PYTHON, READ_ONLY, files, policy, rule
@@ -48,7 +49,7 @@ def await_status(ultari, box, source, status):
     wait_until(settled, f"{source} policy {status}")
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers("bwrap", *drivers.ENGINES)  # `inside` passes descriptors out of the fence
 def test_a_rule_is_in_force_when_wait_returns(ultari, inside, origin):
     box = inside(policy())
     assert not reaches(box, A)

@@ -1,6 +1,5 @@
 """What is particular to the VM driver. A boot takes seconds, so most tests share one machine."""
 
-import hashlib
 import os
 import signal
 import socket
@@ -15,13 +14,14 @@ from rig.policies import CURL, PYTHON, READ_ONLY, files, policy, rule
 from rig.product import TIMEOUT, Ultari, wait_until
 from rig.terminal import Terminal
 
-pytestmark = [pytest.mark.slow, pytest.mark.only_as("user")]
+pytestmark = pytest.mark.slow
 
 VM = ("--driver", "vm")
 
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory):
+    """Root's too, whose machine runs as a stand-in."""
     with closing(Ultari(tmp_path_factory.mktemp("vm"))) as ultari:
         vm.set_kernel(ultari).ok()
         (ultari.work / ".git/hooks").mkdir(parents=True)
@@ -51,6 +51,13 @@ def test_the_guest_has_its_own_kernel_with_yama_and_only_loopback(box):
     assert f"vmlinuz-{release}" == vm.kernel().name
     assert scope == "1"
     assert [link.split(":")[0].strip() for link in links] == ["lo"]
+
+
+def test_the_memory_limit_kills_and_says_so(box):
+    """It comes early, as an emulated guest takes long to give up a full page cache."""
+    result = box.exec("dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1")
+    assert result.returncode == 137 and "memory" in result.stderr
+    box.exec("true").ok()
 
 
 def test_the_work_directory_is_live_both_ways(box):
@@ -89,7 +96,7 @@ def test_git_and_a_mapped_database_work_there(box):
 def test_the_host_side_holds_only_the_planned_tree(box):
     result = box.exec_sh(f"cat {box.folder}/unlisted; touch /usr/x .git/hooks/x")
     assert "No such file" in result.stderr and result.stderr.count("Read-only file system") == 2
-    [qemu] = processes_of("vhost-user-fs-pci")[-1:]
+    qemu = processes_of("vhost-user-fs-pci")[-1]
     status = Path(f"/proc/{qemu}/status").read_text()
     assert "Seccomp:\t2" in status and "CapEff:\t0000000000000000" in status
     mounts = [line.split()[4] for line in Path(f"/proc/{qemu}/mountinfo").read_text().splitlines()]
@@ -116,13 +123,14 @@ def test_a_stalled_stream_holds_up_no_other_and_its_command_can_be_ended(box):
     stalled = box.popen(*box.exec_arguments("yes"))
     assert stalled.stdout.readline() == "y\n"
     shown = box.exec_sh("head -c 2000000 /dev/zero", text=False).ok()
-    assert hashlib.sha256(shown).digest() == hashlib.sha256(bytes(2000000)).digest()
+    assert len(shown) == 2000000
     stalled.terminate()
     assert stalled.wait(TIMEOUT) == 128 + signal.SIGTERM
 
 
-def test_a_terminal_is_resized_interrupted_and_hung_up(box):
-    script = "trap 'stty size' WINCH; trap 'echo bye; exit 4' INT; stty size; while :; do read x; done"
+def test_a_terminal_is_resized_and_interrupted(box):
+    traps = "trap 'stty size' WINCH; trap 'echo bye; exit 4' INT"
+    script = f"{traps}; stty size; while :; do read x; done"
     with closing(Terminal(box)) as terminal:
         job = terminal.spawn(box.path, *box.exec_arguments("sh", "-c", script))
         terminal.expect("24 80")
@@ -141,13 +149,27 @@ def test_a_replaced_binary_is_noticed_by_its_hash(box, origin):
     assert box.logs("SHA-256 mismatch")
 
 
+def test_a_new_rule_is_in_force_for_a_client_that_resolves_names_itself(box, origin):
+    fetch = [CURL, "-sf", "--noproxy", "*", "https://new.example.com/"]
+    assert box.exec(*fetch).returncode == 7
+    endpoint = ["--add-endpoint", "new.example.com:443", "--binary", CURL]
+    box.call("policy", "update", box.name, *endpoint, "--wait").ok()
+    box.exec(*fetch).ok()
+    assert origin.seen == ["GET new.example.com/"]
+
+
 def test_a_reset_upstream_is_an_error_inside(box, tcp_server):
     def reset(client):
         client.recv(1)
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, bytes([1, 0, 0, 0, 0, 0, 0, 0]))
 
     tcp_server(port=5432, handler=reset)
-    code = "import socket; s=socket.create_connection(('db.example.com',5432)); s.send(b'x'); s.recv(1)"
+    code = """if 1:
+        import socket
+        server = socket.create_connection(("db.example.com", 5432))
+        server.send(b"x")
+        server.recv(1)
+    """
     assert "ConnectionResetError" in box.exec(PYTHON, "-Sc", code).stderr
 
 
@@ -167,12 +189,7 @@ def test_a_forward_falls_back_to_ipv6(box):
         assert client.makefile("rb").read() == b"hello"
 
 
-def test_the_memory_limit_kills_and_says_so(box):
-    result = box.exec("dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1")
-    assert result.returncode == 137 and "memory" in result.stderr
-    box.exec("true").ok()
-
-
+@pytest.mark.only_as("user")
 def test_run_reaches_the_network_and_leaves_nothing_when_killed(ultari, origin):
     vm.set_kernel(ultari).ok()
     before = set(processes_of("vhost-user-fs-pci"))

@@ -4,15 +4,15 @@ import os
 
 import pytest
 
-from rig import engines
+from rig import engines, vm
 
 ENGINES = {
     "docker": engines.docker,
     "rootless-docker": engines.rootless_docker,
     "podman": engines.podman,
 }
-DRIVERS = ["bwrap", *ENGINES]
-ONLY_AS_USER = {"rootless-docker"}
+DRIVERS = ["bwrap", *ENGINES, "vm"]
+ONLY_AS_USER = {"rootless-docker", "vm"}
 
 
 def parameters(names):
@@ -34,6 +34,8 @@ def use(ultari, name):
         ultari.driver = ultari.engine.driver
         engines.accept_unsigned_images(ultari.home)
         ultari.environment |= ultari.engine.environment
+    if name == "vm":
+        vm.set_kernel(ultari).ok()
     if ultari.driver != "bwrap":
         setting = ["--key", "default_driver", "--value", ultari.driver]
         ultari.call("settings", "set", "--global", "--yes", *setting).ok()
