@@ -46,6 +46,6 @@ def contenders(bench):
         "bare boot": [*QEMU, *processor(ultari), *boot],
     }
     return {
-        name: functools.partial(milliseconds, ultari, argv, DEVNULL)
+        name: functools.partial(milliseconds, ultari, argv, stderr=DEVNULL)
         for name, argv in commands.items()
     }
