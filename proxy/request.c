@@ -1,18 +1,7 @@
-#include "proxy/request.h"
+#include "proxy/inquiry.h"
 
 #include "net/websocket.h"
 #include "policy/match.h"
-
-struct inquiry {
-    struct request *request;
-    struct route *route;
-    struct str method;
-    struct target target;
-    bool redacted; /* the target had placeholders, and is read with a word in their place */
-    bool aimed;    /* the route is this request's, and not the one before's */
-    bool waits;    /* for its body, or for middleware */
-    const struct request_content *content; /* the part of its body that is being judged */
-};
 
 /* The target with the word for a placeholder as it is written, not as rules match it. */
 static struct target shown_target(const struct inquiry *inquiry, struct buf *space)
@@ -32,7 +21,7 @@ static struct target shown_target(const struct inquiry *inquiry, struct buf *spa
     return shown;
 }
 
-static bool refuse(struct inquiry *inquiry, enum refusal_kind kind, const char *reason)
+bool inquiry_refuse(struct inquiry *inquiry, enum refusal_kind kind, const char *reason)
 {
     if (!inquiry->aimed)
         route_aim(inquiry->route, &(struct host){0}, 0);
@@ -53,7 +42,8 @@ static bool read_target(struct inquiry *inquiry, struct str text)
 {
     struct proxy *proxy = inquiry->route->proxy;
     if (str_eq_nocase(inquiry->method, STR("CONNECT")))
-        return refuse(inquiry, REFUSAL_TARGET, "CONNECT can only be sent to the proxy itself");
+        return inquiry_refuse(inquiry, REFUSAL_TARGET,
+                              "CONNECT can only be sent to the proxy itself");
     inquiry->redacted = placeholder_is_in(text);
     if (inquiry->redacted) {
         proxy->redacted.len = 0;
@@ -62,13 +52,14 @@ static bool read_target(struct inquiry *inquiry, struct str text)
     }
     if (!target_parse(text, &proxy->target_space, &inquiry->target, &proxy->err)) {
         inquiry->target.path = STR("");
-        return refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
+        return inquiry_refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
     }
     struct str scheme = inquiry->target.scheme;
     if (scheme.len > 0 && !str_eq_nocase(scheme, STR("http")) &&
         !str_eq_nocase(scheme, STR("https")))
-        return refuse(inquiry, REFUSAL_SCHEME,
-                      "the proxy fetches only http and https URLs; use CONNECT for the rest");
+        return inquiry_refuse(
+            inquiry, REFUSAL_SCHEME,
+            "the proxy fetches only http and https URLs; use CONNECT for the rest");
     return true;
 }
 
@@ -76,14 +67,15 @@ static bool aim_at_url(struct inquiry *inquiry)
 {
     struct route *route = inquiry->route;
     if (inquiry->target.scheme.len == 0)
-        return refuse(inquiry, REFUSAL_TARGET,
-                      "this is a proxy; send CONNECT HOST:PORT, or a request for a whole URL");
+        return inquiry_refuse(
+            inquiry, REFUSAL_TARGET,
+            "this is a proxy; send CONNECT HOST:PORT, or a request for a whole URL");
     bool secure = str_eq_nocase(inquiry->target.scheme, STR("https"));
     struct host host;
     uint16_t port;
     if (!host_parse_authority(inquiry->target.authority, secure ? 443 : 80, &host, &port,
                               &route->proxy->err))
-        return refuse(inquiry, REFUSAL_TARGET, route->proxy->err.text);
+        return inquiry_refuse(inquiry, REFUSAL_TARGET, route->proxy->err.text);
     route_aim(route, &host, port);
     route->secure = secure;
     inquiry->aimed = true;
@@ -101,24 +93,24 @@ static bool check_authority(struct inquiry *inquiry, struct str authority)
         return true;
     if (!host_parse_authority(authority, route->port, &host, &port, why)) {
         err_prefix(why, "invalid Host");
-        return refuse(inquiry, REFUSAL_MALFORMED, why->text);
+        return inquiry_refuse(inquiry, REFUSAL_MALFORMED, why->text);
     }
     if (host_equal(&host, &route->host) && port == route->port)
         return true;
     err_set(why, "the request names %s:%u but was sent to %s:%u; make Host match the destination",
             host.name, port, route->host.name, route->port);
-    return refuse(inquiry, REFUSAL_AUTHORITY, why->text);
+    return inquiry_refuse(inquiry, REFUSAL_AUTHORITY, why->text);
 }
 
 static bool check_authorities(struct inquiry *inquiry, const struct http_head *head)
 {
     if (head->authority.len == 0 && inquiry->target.authority.len == 0 && !head->legacy)
-        return refuse(inquiry, REFUSAL_MALFORMED, "the request has no Host; add one");
+        return inquiry_refuse(inquiry, REFUSAL_MALFORMED, "the request has no Host; add one");
     return check_authority(inquiry, head->authority) &&
            check_authority(inquiry, inquiry->target.authority);
 }
 
-static struct request_verdict ask_gate(const struct inquiry *inquiry)
+struct request_verdict inquiry_ask_gate(const struct inquiry *inquiry)
 {
     struct gate_call call = route_call(inquiry->route);
     const struct gates *gates = inquiry->route->proxy->gates;
@@ -127,8 +119,7 @@ static struct request_verdict ask_gate(const struct inquiry *inquiry)
     return gate_request(gates, &call, inquiry->method, &inquiry->target);
 }
 
-/* Logs what gate two said. False if that is a refusal, or the route now waits on an appeal. */
-static bool pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
+bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *verdict)
 {
     struct route *route = inquiry->route;
     AUTO_BUF struct buf space = {0}, content = {0};
@@ -196,7 +187,7 @@ static void try_methods(struct inquiry *inquiry, struct str methods,
         other.method = str_head(other.method, http_token_length(str_head(other.method, 32)));
         if (other.method.len == 0)
             continue;
-        struct request_verdict its = ask_gate(&other);
+        struct request_verdict its = inquiry_ask_gate(&other);
         its.limits_refs = verdict->limits_refs = its.limits_refs || verdict->limits_refs;
         if (request_verdict_is_worse(&its, verdict)) {
             *inquiry = other;
@@ -205,10 +196,9 @@ static void try_methods(struct inquiry *inquiry, struct str methods,
     }
 }
 
-/* Many servers act on a method that a header or the query names, so the rules must allow it too. */
-static struct request_verdict judge_methods(struct inquiry *inquiry, const struct http_head *head)
+struct request_verdict inquiry_judge_methods(struct inquiry *inquiry, const struct http_head *head)
 {
-    struct request_verdict verdict = ask_gate(inquiry);
+    struct request_verdict verdict = inquiry_ask_gate(inquiry);
     for (size_t i = 0; i < head->fields.count; i++)
         if (overrides_method(head->fields.items[i].name))
             try_methods(inquiry, head->fields.items[i].value, &verdict);
@@ -217,103 +207,6 @@ static struct request_verdict judge_methods(struct inquiry *inquiry, const struc
         if (str_eq(key, STR("_method")))
             try_methods(inquiry, value, &verdict);
     return verdict;
-}
-
-/* ---- Bodies ---- */
-
-static bool needs_contents(const struct request_verdict *verdict)
-{
-    if (verdict->reason != REQUEST_UNSUPPORTED)
-        return verdict->pass && verdict->limits_refs;
-    return verdict->selected->protocol >= PROTOCOL_GRAPHQL &&
-           verdict->selected->protocol <= PROTOCOL_JSON_RPC;
-}
-
-/* Makes the inquiry about the content that fares worst. `head` is NULL if it has gone. */
-static struct request_verdict judge_contents(struct inquiry *inquiry, const struct http_head *head)
-{
-    const struct inquiry whole = *inquiry;
-    struct request_verdict worst = {0};
-    FOR_EACH(content, inquiry->request->inspection.contents) {
-        struct inquiry part = whole;
-        part.content = content;
-        struct request_verdict its = head ? judge_methods(&part, head) : ask_gate(&part);
-        if (!worst.pass || request_verdict_is_worse(&its, &worst)) {
-            *inquiry = part;
-            worst = its;
-        }
-        if (!worst.pass)
-            break;
-    }
-    return worst;
-}
-
-/* Rewords a refusal as git-receive-pack's own, which git shows ref by ref. */
-static void report_to_git(const struct inquiry *inquiry)
-{
-    struct request *request = inquiry->request;
-    AUTO_BUF struct buf lines = {0};
-    FOR_EACH(update, request->inspection.contents) {
-        struct inquiry part = *inquiry;
-        part.content = update;
-        const char *reason = update->deletes_ref
-                                 ? "the sandbox's policy does not allow deleting it"
-                                 : "the sandbox's policy does not allow pushing to it";
-        git_reject_ref(&lines, update->ref,
-                       ask_gate(&part).pass ? "not sent, as another ref was refused" : reason);
-    }
-    struct refusal *refusal = &request->own_refusal;
-    refusal->status = 200;
-    refusal->is_git_report = true;
-    refusal->body.len = 0;
-    git_finish_report(&request->inspection.git_reply, buf_str(&lines), &refusal->body);
-}
-
-static bool refuse_content(struct inquiry *inquiry, const struct request_verdict *verdict)
-{
-    struct err *why = &inquiry->route->proxy->err;
-    const struct request_content *content = inquiry->content;
-    if (verdict->reason == REQUEST_BAD_REVISION) {
-        err_set(why, "the request is of MCP revision %s; add that to the endpoint's 'mcp.versions'",
-                mcp_revisions[content->revision]);
-        return refuse(inquiry, REFUSAL_MCP_REVISION, why->text);
-    }
-    if (verdict->reason == REQUEST_UNSUPPORTED && verdict->selected->protocol == PROTOCOL_MCP)
-        return refuse(inquiry, REFUSAL_MCP,
-                      content->tool.len
-                          ? "a tool's name must be 1 to 128 of A-Z a-z 0-9 _ . -; "
-                            "rename it, or set 'mcp.strict_tool_names: false'"
-                          : "its MCP revision has no such request; update the client");
-    pronounce(inquiry, verdict);
-    if (content->ref.len && inquiry->request->inspection.git_reply.has_report)
-        report_to_git(inquiry);
-    return false;
-}
-
-/* Takes the outcome of a step of the inspection. True if it is over. */
-static bool follow(struct inquiry *inquiry, enum outcome outcome)
-{
-    struct request *request = inquiry->request;
-    inquiry->waits = outcome == OUTCOME_WAIT;
-    if (outcome != OUTCOME_REFUSED)
-        return outcome == OUTCOME_READY;
-    if (request->inspection.refusal)
-        return refuse(inquiry, request->inspection.refusal, inquiry->route->proxy->err.text);
-    decision_refuse(inquiry->route, &request->inspection.middleware.decision,
-                    &request->own_refusal);
-    request->refusal = &request->own_refusal;
-    return false;
-}
-
-static bool pass_contents(struct inquiry *inquiry, const struct http_head *head,
-                          struct request_verdict *verdict)
-{
-    struct inspection *inspection = &inquiry->request->inspection;
-    inspection_hold(inspection, inquiry->route->proxy, head);
-    if (!follow(inquiry, inspection_read(inspection, verdict->selected, &inquiry->target)))
-        return false;
-    *verdict = judge_contents(inquiry, head);
-    return verdict->pass || refuse_content(inquiry, verdict);
 }
 
 /* ---- Upgrades ---- */
@@ -329,8 +222,8 @@ static bool may_post(const struct inquiry *inquiry)
 {
     struct inquiry post = *inquiry;
     post.method = STR("POST");
-    struct request_verdict verdict = ask_gate(&post);
-    return verdict.pass && !needs_contents(&verdict);
+    struct request_verdict verdict = inquiry_ask_gate(&post);
+    return verdict.pass && !verdict_needs_contents(&verdict);
 }
 
 /* Takes the verdict on the request as plain HTTP. `head` is NULL if it has gone. */
@@ -341,12 +234,12 @@ static bool pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
     bool websocket = inquiry->request->socket.offered;
     if (websocket && is_for_websocket_rules(verdict)) {
         inquiry->content = &upgrade;
-        *verdict = head ? judge_methods(inquiry, head) : ask_gate(inquiry);
-        return verdict->pass || pronounce(inquiry, verdict);
+        *verdict = head ? inquiry_judge_methods(inquiry, head) : inquiry_ask_gate(inquiry);
+        return verdict->pass || inquiry_pronounce(inquiry, verdict);
     }
-    if (!verdict->pass && !needs_contents(verdict))
-        return pronounce(inquiry, verdict);
-    if (websocket && !needs_contents(verdict) && may_post(inquiry))
+    if (!verdict->pass && !verdict_needs_contents(verdict))
+        return inquiry_pronounce(inquiry, verdict);
+    if (websocket && !verdict_needs_contents(verdict) && may_post(inquiry))
         return true;
     struct err *why = &inquiry->route->proxy->err;
     if (websocket)
@@ -357,7 +250,7 @@ static bool pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
                 "an upgrade to '%.*s' cannot be inspected; "
                 "list this endpoint without protocol, access and rules",
                 STR_ARG(str_head(head ? head->upgrade : STR(""), 64)));
-    return refuse(inquiry, REFUSAL_PROTOCOL, why->text);
+    return inquiry_refuse(inquiry, REFUSAL_PROTOCOL, why->text);
 }
 
 static void settle_socket_terms(const struct inquiry *inquiry,
@@ -389,12 +282,12 @@ static void prepare_socket(const struct inquiry *inquiry, const struct request_v
 static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                           struct request_verdict *verdict)
 {
-    *verdict = judge_methods(inquiry, head);
+    *verdict = inquiry_judge_methods(inquiry, head);
     if (head->upgrade.len > 0)
         return pass_upgrade(inquiry, head, verdict);
-    if (needs_contents(verdict))
-        return pass_contents(inquiry, head, verdict);
-    return verdict->pass || pronounce(inquiry, verdict);
+    if (verdict_needs_contents(verdict))
+        return inquiry_pass_contents(inquiry, head, verdict);
+    return verdict->pass || inquiry_pronounce(inquiry, verdict);
 }
 
 /* The rules judge a request before middleware sees it, and again as middleware leaves it. */
@@ -408,7 +301,7 @@ static bool pass_middleware(struct inquiry *inquiry, struct http_head *head,
     AUTO_BUF struct buf space = {0};
     struct target shown = shown_target(inquiry, &space);
     inspection_hold(inspection, route->proxy, head);
-    if (!follow(inquiry, inspection_filter(inspection, route, &shown)))
+    if (!inquiry_follow(inquiry, inspection_filter(inspection, route, &shown)))
         return false;
     *head = *inspection->head;
     inquiry->method = head->method;
@@ -431,7 +324,7 @@ static bool edit_head(struct inquiry *inquiry, struct http_head *head)
     struct proxy *proxy = route->proxy;
     struct target target = inquiry->target;
     if (inquiry->redacted && !target_parse(head->target, &proxy->sent_space, &target, &proxy->err))
-        return refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
+        return inquiry_refuse(inquiry, REFUSAL_TARGET, proxy->err.text);
     struct request *request = inquiry->request;
     struct buf *text = &request->text;
     text->len = 0;
@@ -482,8 +375,8 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
                     (!route_inspects(route) || pass_gate_two(&inquiry, head, &verdict)) &&
                     pass_middleware(&inquiry, head, &verdict) && edit_head(&inquiry, head) &&
                     (swap_head(&request->swap, route, &inquiry.target, verdict.selected, head) ||
-                     refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
-                    (!route_inspects(route) || pronounce(&inquiry, &verdict));
+                     inquiry_refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
+                    (!route_inspects(route) || inquiry_pronounce(&inquiry, &verdict));
     if (admitted && request->socket.offered)
         prepare_socket(&inquiry, &verdict, head);
     if (admitted)
@@ -521,17 +414,18 @@ bool request_still_passes(struct request *request, struct route *route)
     struct inquiry inquiry;
     if (!recall(request, route, &inquiry))
         return false;
-    struct request_verdict verdict =
-        request->inspection.read_as ? judge_contents(&inquiry, NULL) : ask_gate(&inquiry);
+    struct request_verdict verdict = request->inspection.read_as
+                                         ? inquiry_judge_contents(&inquiry, NULL)
+                                         : inquiry_ask_gate(&inquiry);
     if (request->socket.offered) {
         if (route_inspects(route) && !pass_upgrade(&inquiry, NULL, &verdict))
             return false;
         settle_socket_terms(&inquiry, &verdict);
     }
     if (verdict.pass && verdict.limits_refs && request->inspection.read_as != PROTOCOL_REST)
-        return refuse(&inquiry, REFUSAL_PROTOCOL,
-                      "the endpoint now limits refs, which this push is past; push again");
-    return verdict.pass || pronounce(&inquiry, &verdict);
+        return inquiry_refuse(&inquiry, REFUSAL_PROTOCOL,
+                              "the endpoint now limits refs, which this push is past; push again");
+    return verdict.pass || inquiry_pronounce(&inquiry, &verdict);
 }
 
 bool request_pass_message(struct request *request, struct route *route,
@@ -540,13 +434,14 @@ bool request_pass_message(struct request *request, struct route *route,
     struct inquiry inquiry;
     if (!recall(request, route, &inquiry))
         return false;
-    struct request_verdict verdict = ask_gate(&inquiry);
+    struct request_verdict verdict = inquiry_ask_gate(&inquiry);
     if (is_for_websocket_rules(&verdict)) {
         inquiry.content = content;
-        verdict = ask_gate(&inquiry);
+        verdict = inquiry_ask_gate(&inquiry);
     }
     inquiry.method = STR(WEBSOCKET_TEXT);
-    return (verdict.pass && !(news && route_inspects(route))) || pronounce(&inquiry, &verdict);
+    return (verdict.pass && !(news && route_inspects(route))) ||
+           inquiry_pronounce(&inquiry, &verdict);
 }
 
 void request_refuse_admitted(struct request *request, struct route *route, enum refusal_kind kind,
@@ -556,7 +451,7 @@ void request_refuse_admitted(struct request *request, struct route *route, enum 
     err_set(&why, "%s", reason);
     struct inquiry inquiry;
     if (recall(request, route, &inquiry))
-        refuse(&inquiry, kind, why.text);
+        inquiry_refuse(&inquiry, kind, why.text);
     route->proxy->err = why;
 }
 
