@@ -10,6 +10,7 @@ import pytest
 
 from rig import images, layout
 from rig.certificates import Authority
+from rig.daemons import Squid
 from rig.image_registry import PAIR, SERVICE, Registry, Server, basic_auth, token
 from rig.images import Image, contents, listed, pack, tar
 
@@ -80,6 +81,14 @@ def test_tls_is_required_and_verified_beyond_loopback(ultari, registry, authorit
     for address in (layout.OWN_PRIVATE, "127.0.0.1"):
         refused(ultari, pull(ultari, Registry(ultari, address, Authority("Other"))), "certificate")
     pull(ultari, Registry(ultari, layout.OWN_PRIVATE, authority)).ok()
+
+
+@pytest.mark.only_as("user")
+def test_through_a_company_proxy(ultari, registry, authority):
+    remote, squid = Registry(ultari, layout.OWN_PRIVATE, authority), Squid(ultari)
+    ultari.environment["HTTPS_PROXY"] = Squid.URL
+    pull(ultari, remote).ok()
+    squid.await_line(f"CONNECT {remote.host} alice 200")
 
 
 def test_basic_login(ultari, registry):
