@@ -12,7 +12,12 @@
 
 #define HTTP2_PREFACE STR("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
 
-enum { HTTP2_MAX_STREAMS = 256 }; /* that a client may have open */
+enum {
+    HTTP2_MAX_STREAMS = 256, /* that a client may have open */
+    /* While this many closed streams, of all sessions, hold a response that their clients have not
+     * taken, new ones are refused. */
+    HTTP2_MAX_UNTAKEN = 2048,
+};
 
 struct http2;
 

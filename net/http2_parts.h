@@ -69,6 +69,7 @@ void http2_stir(struct http2 *session);
 
 /* http2_stream.c */
 struct http2_stream *http2_stream_new(struct http2 *session);
+bool http2_too_much_is_untaken(void);
 void http2_stream_doom(struct http2_stream *stream);
 /* Our message has been sent and its owner has gone, but the peer's has not ended. */
 void http2_stream_dismiss(struct http2_stream *stream);

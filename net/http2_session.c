@@ -41,6 +41,10 @@ static int began_block(nghttp2_session *library, const nghttp2_frame *frame, voi
     http2_block_reset(&session->block);
     if (!session->serves || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
+    if (http2_too_much_is_untaken()) {
+        (void)nghttp2_submit_rst_stream(library, 0, frame->hd.stream_id, NGHTTP2_REFUSED_STREAM);
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
     struct http2_stream *stream = http2_stream_new(session);
     stream->id = frame->hd.stream_id;
     return nghttp2_session_set_stream_user_data(library, stream->id, stream);

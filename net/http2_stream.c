@@ -10,6 +10,12 @@ enum {
 };
 
 static size_t widening;
+static size_t untaken; /* streams that we serve, and that have outlived their owners */
+
+bool http2_too_much_is_untaken(void)
+{
+    return untaken >= HTTP2_MAX_UNTAKEN;
+}
 
 static void set_window(struct http2_stream *stream, size_t window)
 {
@@ -109,6 +115,7 @@ static void finish(struct stream *base, bool cut UNUSED)
 
 static void release(struct http2_stream *stream)
 {
+    untaken -= stream->serves;
     set_window(stream, HTTP2_WINDOW);
     queue_free(&stream->out.payload);
     buf_free(&stream->out.trailers);
@@ -120,6 +127,7 @@ static void destroy(struct stream *base, bool aborted)
 {
     struct http2_stream *stream = http2_stream_of(base);
     stream->destroyed = true;
+    untaken += stream->serves;
     if (!stream->session)
         release(stream);
     else if (stream->id == 0)

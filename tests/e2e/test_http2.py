@@ -278,6 +278,20 @@ def test_a_flood_ends_its_own_connection(ultari, connect, origin):
     assert len(origin.requests) < 50 and ultari.peak_memory() - before < 8 << 20
 
 
+def test_responses_that_nobody_takes_do_not_pile_up(connect, origin):
+    bystander = connect(**READ_ONLY)
+    no_window = frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 0))
+    for _ in range(8):
+        client = connect(bystander.box)
+        streams, frames = zip(*(client.head("DELETE") for _ in range(256)), strict=True)
+        client.socket.sendall(no_window + b"".join(frames))
+        assert client.until(streams[-1], lambda answer: answer.blocks).status == 403
+    assert bystander.request().reset == http2.REFUSED_STREAM
+    client.socket.sendall(frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 65535)))
+    assert client.finish(streams[0]).refusal == (403, "policy_denied")
+    assert bystander.request().status == 200
+
+
 @pytest.mark.parametrize("endpoint", [{}, READ_ONLY], ids=["host only", "inspected"])
 def test_nghttp_in_the_clear(ultari, node, endpoint):
     node("clear")
