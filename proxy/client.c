@@ -1,6 +1,7 @@
 #include "proxy/client.h"
 
 #include "base/mem.h"
+#include "proxy/grpc.h"
 
 /* How much input is buffered in the search for its end. */
 enum { LOOK_AHEAD_BYTES = 128 << 10 };
@@ -213,10 +214,13 @@ bool client_refuse(struct client *client, const struct refusal *refusal)
         socks_answer(client, refusal);
         return client_close(client);
     }
+    AUTO_BUF struct buf space = {0};
     refusal_head(refusal, &proxy->head);
+    if (client->exchange.is_grpc)
+        grpc_refuse(&proxy->head, buf_str(&refusal->body), &space);
     proxy->text.len = 0;
     http1_write_response(&proxy->text, &proxy->head);
-    if (!client->exchange.to_head)
+    if (!client->exchange.to_head && !client->exchange.is_grpc)
         buf_add(&proxy->text, buf_str(&refusal->body));
     stream_write(client->stream, buf_str(&proxy->text));
     return client_close(client);

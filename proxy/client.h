@@ -46,6 +46,7 @@ enum client_state {
 struct exchange {
     struct flow upload, download;
     bool to_head, legacy, upgrading, personal;
+    bool is_grpc;
     bool replayable; /* it may be sent twice, and has no body */
     bool retried;
     bool needs_http2;     /* the server has turned down HTTP/1.1 */

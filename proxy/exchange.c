@@ -1,5 +1,6 @@
 /* An HTTP/1 request, from its first byte until its head has gone upstream. */
 #include "proxy/client.h"
+#include "proxy/grpc.h"
 
 #include "net/socks.h"
 
@@ -54,6 +55,7 @@ enum outcome exchange_admit(struct client *client, struct http_head *head)
 {
     struct exchange *exchange = &client->exchange;
     exchange->to_head = str_eq(head->method, STR("HEAD"));
+    exchange->is_grpc = client->is_lane && grpc_is_framed(head);
     exchange->legacy = head->legacy;
     exchange->last_for_client = head->close;
     client->route.asking = true;

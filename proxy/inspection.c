@@ -1,5 +1,6 @@
 #include "proxy/inspection.h"
 
+#include "proxy/grpc.h"
 #include "proxy/gunzip.h"
 #include "proxy/inspect/graphql.h"
 #include "proxy/inspect/rpc.h"
@@ -193,18 +194,12 @@ enum outcome inspection_read(struct inspection *in, const struct policy_endpoint
 
 /* ---- Middleware ---- */
 
-/* Its client may wait for an answer before it ends the body, and its messages carry lengths. */
-static bool is_grpc(const struct http_head *head)
-{
-    const struct http_field *type = http_find(&head->fields, STR("content-type"));
-    return type && str_starts(type->value, STR("application/grpc"));
-}
-
 /* Gives run->body or run->unreadable. False if it has to wait. */
 static bool offer_body(struct inspection *in, struct middleware_run *run)
 {
     struct err why;
-    if (is_grpc(in->head)) {
+    /* Its client may wait for an answer before it ends the body, and its messages carry lengths. */
+    if (grpc_is_framed(in->head)) {
         run->unreadable = "a gRPC stream cannot be held";
         return true;
     }

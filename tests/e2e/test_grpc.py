@@ -64,7 +64,7 @@ CLIENT = """
         try:
             channel.unary_unary(method)(b"")
         except grpc.RpcError as error:
-            print(error.code().name)
+            print(error.code().name, error.details())
 """
 
 
@@ -76,6 +76,8 @@ def test_calls_are_judged_and_keyed_one_by_one(ultari, authority, transport):
     endpoint = {"host": DOOR, "port": port, "protocol": "rest", "rules": rules}
     provide(ultari, document=profile() | {"endpoints": [endpoint]})
     output = ultari.python(CLIENT, transport, f"{DOOR}:{port}", flags=ATTACHED).ok()
-    assert output.splitlines() == ["{'*'} True", "[] OK", "NOT_FOUND", "PERMISSION_DENIED"]
+    *passed, denied = output.strip().splitlines()
+    assert passed == ["{'*'} True", "[] OK", "NOT_FOUND no such thing"]
+    assert denied.startswith("PERMISSION_DENIED") and "/test.Closed/Any not permitted" in denied
     assert server.stdout.readline() == KEY + "\n"
     assert ultari.logs("DENIED POST") and len(ultari.logs("ALLOWED POST")) == 3
