@@ -13,6 +13,8 @@ struct request_search {
     struct clause connection, selected, allow, deny;
     struct clause ref_limit; /* an endpoint whose `git` bears on it */
     bool ref_allowed;
+    bool has_others;
+    const struct policy_endpoint *sidestepped;
 };
 
 static bool clause_matches(const struct request_search *search, const struct clause *clause,
@@ -101,6 +103,39 @@ static void take_pushes(struct route_search *routes, const struct route *route)
     glob_index_find(&routes->gates->store, &route->pushes, search->asked.path, try_push, search);
 }
 
+/* Servers commonly ignore case, a ".json" or ".git", and whatever is below a handler's path. */
+static bool could_be_taken_for(struct str path, struct str selector)
+{
+    struct str stem = selector;
+    while (str_ends(stem, STR("*")) || str_ends(stem, STR("/")))
+        stem.len--;
+    if (str_ends(stem, STR(".git")))
+        stem.len -= strlen(".git");
+    struct str rest = str_skip(path, stem.len);
+    return stem.len && str_eq_nocase(str_head(path, stem.len), stem) &&
+           (!rest.len || rest.ptr[0] == '/' || rest.ptr[0] == '.');
+}
+
+static void try_sidestepped(const void *item, void *context)
+{
+    struct request_search *search = context;
+    const struct gate_question *asked = &search->asked;
+    const struct policy_endpoint *e = ((const struct clause *)item)->endpoint;
+    bool would_read = e->git.at.line
+                          ? !search->ref_limit.rule && match_is_push(asked->method, asked->path)
+                          : e->protocol >= PROTOCOL_GRAPHQL && e->protocol <= PROTOCOL_JSON_RPC;
+    if (would_read && e->enforcement != ENFORCEMENT_AUDIT &&
+        endpoint_rank(e) > endpoint_rank(search->selected.endpoint) &&
+        could_be_taken_for(asked->path, e->path.text))
+        search->sidestepped = e;
+}
+
+static void take_sidestepped(struct route_search *routes, const struct route *route)
+{
+    glob_index_find(&routes->gates->store, &route->others, STR(""), try_sidestepped,
+                    CONTAINER_OF(routes, struct request_search, routes));
+}
+
 static void take_route(struct route_search *routes, const struct route *route)
 {
     struct request_search *search = CONTAINER_OF(routes, struct request_search, routes);
@@ -108,6 +143,7 @@ static void take_route(struct route_search *routes, const struct route *route)
         return;
     search->previous = route;
     search->inspects |= route->inspects;
+    search->has_others |= route->others.count > 0;
     clause_keep_first(&search->connection, &route->first);
     const struct glob_store *store = &routes->gates->store;
     glob_index_find(store, &route->selectors, search->asked.path, try_selector, search);
@@ -165,7 +201,12 @@ static struct request_verdict judge_reading(struct request_search search, struct
         search.routes.visit = take_pushes;
         routes_find(&search.routes);
     }
+    if (selected->protocol == PROTOCOL_REST && search.has_others) {
+        search.routes.visit = take_sidestepped;
+        routes_find(&search.routes);
+    }
     struct request_verdict verdict = weigh(&search);
+    verdict.sidesteps = search.sidestepped;
     verdict.limits_refs = search.ref_limit.rule != NULL;
     return verdict;
 }
@@ -189,6 +230,7 @@ static struct request_verdict judge(const struct gates *gates, const struct gate
     struct request_verdict decoded = judge_reading(search, target->decoded);
     decoded.by_decoded_path = true;
     kept.limits_refs = decoded.limits_refs = kept.limits_refs || decoded.limits_refs;
+    kept.sidesteps = decoded.sidesteps = kept.sidesteps ?: decoded.sidesteps;
     return request_verdict_is_worse(&decoded, &kept) ? decoded : kept;
 }
 

@@ -192,12 +192,13 @@ static void add_requests(struct compiler *c, struct route *route, struct clause 
         if (pattern_or_all(&e->path))
             add_clause(c, &route->selectors, pattern_or_all(&e->path), clause);
     }
-    if (e->protocol > PROTOCOL_REST) {
+    if (e->protocol > PROTOCOL_REST || e->git.at.line) {
         struct clause *copy = ARENA_NEW(&c->store->arena, struct clause);
         *copy = clause;
         glob_index_add(c->store, &route->others, &glob_anything, copy);
-        return;
     }
+    if (e->protocol > PROTOCOL_REST)
+        return;
     const struct glob *scope = e->scope ? e->scope : &glob_anything;
     if (e->git.at.line) {
         struct clause *copy = ARENA_NEW(&c->store->arena, struct clause);

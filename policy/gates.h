@@ -150,6 +150,9 @@ struct request_verdict {
     const struct policy_rule *rule;
     const struct policy_matcher *matcher;   /* NULL if none decided, or `access` did */
     const struct policy_endpoint *selected; /* supplies protocol and options; may be NULL */
+    /* REST rules judged it, but a server could take its path for that of this narrower endpoint,
+     * which would have read its body. `pass` counts only if it carries nothing. */
+    const struct policy_endpoint *sidesteps;
 };
 
 /* Under GATE_RAW and GATE_TERMINATE every request is allowed. If the selected endpoint's protocol

@@ -10,6 +10,7 @@
 #define WEBSOCKET_TEXT "WEBSOCKET_TEXT"
 #define MCP_TOOLS_CALL "tools/call"
 #define MCP_INITIALIZE "initialize"
+#define MCP_DISCOVER "server/discover"
 #define GIT_PUSH_SERVICE "git-receive-pack"
 enum { MCP_TOOL_NAME_MAX = 128 };
 

@@ -49,7 +49,7 @@ struct route {
     bool inspects, door, reaches_private, reaches_control_ports;
     struct glob_index selectors, allows, denies; /* of clauses, by path */
     struct glob_index pushes;                    /* the endpoints that have `git` */
-    struct glob_index others;                    /* the endpoints of protocols beyond REST */
+    struct glob_index others;                    /* the endpoints beyond REST, or with `git` */
 };
 
 struct gates {

@@ -43,6 +43,7 @@ static const struct {
     [REFUSAL_MCP_METHOD] = {405, "invalid_mcp_request", .engine = MCP},
     [REFUSAL_MCP_UNKNOWN_REVISION] = {400, "unsupported_mcp_protocol_version", .engine = MCP},
     [REFUSAL_MCP_REVISION] = {403, "mcp_protocol_version_not_allowed", .engine = MCP},
+    [REFUSAL_MCP_PROBE] = {400, "mcp_protocol_version_not_allowed", .engine = MCP},
     [REFUSAL_GIT] = {400, "invalid_git_request", .engine = STR_INIT("l7")},
     [REFUSAL_MIDDLEWARE_DENIED] = {403, "middleware_denied", .engine = MIDDLEWARE},
     [REFUSAL_MIDDLEWARE_FAILED] = {403, "middleware_failed", .engine = MIDDLEWARE},

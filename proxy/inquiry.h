@@ -4,6 +4,8 @@
 
 #include "proxy/request.h"
 
+enum { OVERRIDES_MAX = 4 }; /* each multiplies the work of judging a batch or a push */
+
 struct inquiry {
     struct request *request;
     struct route *route;
@@ -13,6 +15,10 @@ struct inquiry {
     bool aimed;    /* the route is this request's, and not the one before's */
     bool waits;    /* for its body, or for middleware */
     const struct request_content *content; /* the part of its body that is being judged */
+    struct {
+        struct str items[OVERRIDES_MAX];
+        size_t count;
+    } overrides; /* methods that a header or the query names */
 };
 
 /* request.c */
@@ -21,15 +27,22 @@ bool inquiry_refuse(struct inquiry *inquiry, enum refusal_kind kind, const char 
 struct request_verdict inquiry_ask_gate(const struct inquiry *inquiry);
 /* Logs what gate two said. False if that is a refusal, or the route now waits on an appeal. */
 bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *verdict);
-/* Many servers act on a method that a header or the query names, so the rules must allow it too. */
-struct request_verdict inquiry_judge_methods(struct inquiry *inquiry, const struct http_head *head);
+
+/* request_readings.c */
+
+bool inquiry_read_overrides(struct inquiry *inquiry, const struct http_head *head);
+/* Many servers act on an override, so the rules must allow those too. Makes the inquiry about the
+ * method that fares worst. */
+struct request_verdict inquiry_judge_methods(struct inquiry *inquiry);
+/* Refuses a request that would reach an inspected endpoint unread, by another spelling. */
+bool inquiry_check_spelling(struct inquiry *inquiry, const struct http_head *head,
+                            const struct request_verdict *verdict);
 
 /* request_body.c */
 
 bool verdict_needs_contents(const struct request_verdict *verdict);
-/* Makes the inquiry about the content that fares worst. `head` is NULL if it has gone. */
-struct request_verdict inquiry_judge_contents(struct inquiry *inquiry,
-                                              const struct http_head *head);
+/* Makes the inquiry about the content that fares worst. */
+struct request_verdict inquiry_judge_contents(struct inquiry *inquiry);
 /* Takes the outcome of a step of the inspection. True if it is over. */
 bool inquiry_follow(struct inquiry *inquiry, enum outcome outcome);
 bool inquiry_pass_contents(struct inquiry *inquiry, const struct http_head *head,

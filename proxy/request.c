@@ -165,50 +165,6 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
     return false;
 }
 
-/* Servers in the CGI tradition cannot tell '_' from '-' in a field's name. */
-static bool overrides_method(struct str name)
-{
-    char dashed[sizeof "x-http-method-override"];
-    if (ascii_lower(name.ptr[0]) != 'x' || !str_to_cstr(name, dashed, sizeof dashed))
-        return false;
-    for (char *at = dashed; (at = strchr(at, '_'));)
-        *at = '-';
-    return http_list_has(STR("x-http-method-override,x-http-method,x-method-override"),
-                         str_from(dashed));
-}
-
-/* Makes the inquiry about one of `methods` if that fares worse than it does. */
-static void try_methods(struct inquiry *inquiry, struct str methods,
-                        struct request_verdict *verdict)
-{
-    struct inquiry other = *inquiry;
-    while (verdict->pass && str_next(&methods, ',', &other.method)) {
-        other.method = str_trim(other.method);
-        other.method = str_head(other.method, http_token_length(str_head(other.method, 32)));
-        if (other.method.len == 0)
-            continue;
-        struct request_verdict its = inquiry_ask_gate(&other);
-        its.limits_refs = verdict->limits_refs = its.limits_refs || verdict->limits_refs;
-        if (request_verdict_is_worse(&its, verdict)) {
-            *inquiry = other;
-            *verdict = its;
-        }
-    }
-}
-
-struct request_verdict inquiry_judge_methods(struct inquiry *inquiry, const struct http_head *head)
-{
-    struct request_verdict verdict = inquiry_ask_gate(inquiry);
-    for (size_t i = 0; i < head->fields.count; i++)
-        if (overrides_method(head->fields.items[i].name))
-            try_methods(inquiry, head->fields.items[i].value, &verdict);
-    for (struct str rest = inquiry->target.parameters, key, value;
-         target_next_parameter(&rest, &key, &value);)
-        if (str_eq(key, STR("_method")))
-            try_methods(inquiry, value, &verdict);
-    return verdict;
-}
-
 /* ---- Upgrades ---- */
 
 static bool is_for_websocket_rules(const struct request_verdict *verdict)
@@ -234,7 +190,7 @@ static bool pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
     bool websocket = inquiry->request->socket.offered;
     if (websocket && is_for_websocket_rules(verdict)) {
         inquiry->content = &upgrade;
-        *verdict = head ? inquiry_judge_methods(inquiry, head) : inquiry_ask_gate(inquiry);
+        *verdict = inquiry_judge_methods(inquiry);
         return verdict->pass || inquiry_pronounce(inquiry, verdict);
     }
     if (!verdict->pass && !verdict_needs_contents(verdict))
@@ -282,7 +238,11 @@ static void prepare_socket(const struct inquiry *inquiry, const struct request_v
 static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                           struct request_verdict *verdict)
 {
-    *verdict = inquiry_judge_methods(inquiry, head);
+    if (!inquiry_read_overrides(inquiry, head))
+        return false;
+    *verdict = inquiry_judge_methods(inquiry);
+    if (!inquiry_check_spelling(inquiry, head, verdict))
+        return false;
     if (head->upgrade.len > 0)
         return pass_upgrade(inquiry, head, verdict);
     if (verdict_needs_contents(verdict))
@@ -414,9 +374,8 @@ bool request_still_passes(struct request *request, struct route *route)
     struct inquiry inquiry;
     if (!recall(request, route, &inquiry))
         return false;
-    struct request_verdict verdict = request->inspection.read_as
-                                         ? inquiry_judge_contents(&inquiry, NULL)
-                                         : inquiry_ask_gate(&inquiry);
+    struct request_verdict verdict =
+        request->inspection.read_as ? inquiry_judge_contents(&inquiry) : inquiry_ask_gate(&inquiry);
     if (request->socket.offered) {
         if (route_inspects(route) && !pass_upgrade(&inquiry, NULL, &verdict))
             return false;

@@ -1,4 +1,5 @@
 /* Gate two, for a request that is judged by what it carries. */
+#include "policy/match.h"
 #include "proxy/inquiry.h"
 
 bool verdict_needs_contents(const struct request_verdict *verdict)
@@ -9,15 +10,14 @@ bool verdict_needs_contents(const struct request_verdict *verdict)
            verdict->selected->protocol <= PROTOCOL_JSON_RPC;
 }
 
-struct request_verdict inquiry_judge_contents(struct inquiry *inquiry, const struct http_head *head)
+struct request_verdict inquiry_judge_contents(struct inquiry *inquiry)
 {
     const struct inquiry whole = *inquiry;
     struct request_verdict worst = {0};
     FOR_EACH(content, inquiry->request->inspection.contents) {
         struct inquiry part = whole;
         part.content = content;
-        struct request_verdict its =
-            head ? inquiry_judge_methods(&part, head) : inquiry_ask_gate(&part);
+        struct request_verdict its = inquiry_judge_methods(&part);
         if (!worst.pass || request_verdict_is_worse(&its, &worst)) {
             *inquiry = part;
             worst = its;
@@ -57,7 +57,10 @@ static bool refuse_content(struct inquiry *inquiry, const struct request_verdict
     if (verdict->reason == REQUEST_BAD_REVISION) {
         err_set(why, "the request is of MCP revision %s; add that to the endpoint's 'mcp.versions'",
                 mcp_revisions[content->revision]);
-        return inquiry_refuse(inquiry, REFUSAL_MCP_REVISION, why->text);
+        /* After a 400 a client tries an older revision. It takes a 403 for a failed sign-in. */
+        bool probes = str_eq(content->rpc_method, STR(MCP_DISCOVER));
+        return inquiry_refuse(inquiry, probes ? REFUSAL_MCP_PROBE : REFUSAL_MCP_REVISION,
+                              why->text);
     }
     if (verdict->reason == REQUEST_UNSUPPORTED && verdict->selected->protocol == PROTOCOL_MCP)
         return inquiry_refuse(inquiry, REFUSAL_MCP,
@@ -93,6 +96,6 @@ bool inquiry_pass_contents(struct inquiry *inquiry, const struct http_head *head
     inspection_hold(inspection, inquiry->route->proxy, head);
     if (!inquiry_follow(inquiry, inspection_read(inspection, verdict->selected, &inquiry->target)))
         return false;
-    *verdict = inquiry_judge_contents(inquiry, head);
+    *verdict = inquiry_judge_contents(inquiry);
     return verdict->pass || refuse_content(inquiry, verdict);
 }

@@ -8,7 +8,7 @@ import pytest
 
 from rig.bodies import HOST, poster
 from rig.git import IDENTITY, serve_repository
-from rig.policies import PYTHON, allow
+from rig.policies import PYTHON, allow, policy, rule
 
 AGENT = {"allow": ["refs/heads/agent/**"], "deny": ["refs/heads/agent/keep"]}
 OLD, NEW = "1" * 40, "2" * 40
@@ -103,6 +103,18 @@ def test_every_update_is_read_however_it_is_sent(inside, origin):
     assert origin.requests == []
     sent = gzip.compress(packets(f"shallow {OLD}", *many) + random.Random(1).randbytes(1 << 19))
     assert post(sent, zipped).status == 200 and origin.requests[0].body == sent
+
+
+def test_a_wider_endpoint_is_no_way_around(inside, origin):
+    wide = {"binary": PYTHON, "access": "read-write"}
+    limited = rule(HOST, **wide, path="/acme/app.git/**", git={"push": AGENT})
+    post = poster(inside(policy(app=limited, rest=rule(HOST, **wide))))
+    main = packets(f"{OLD} {NEW} refs/heads/main\n")
+    for name in ("acme/app.git", "acme/app", "Acme/App.git"):
+        assert post(main, target=f"/{name}/git-receive-pack").status == 403, name
+    assert origin.requests == []
+    assert post(main, target="/acme/apple.git/git-receive-pack").status == 200
+    assert post(main, target="/acme/app/git-upload-pack").status == 200
 
 
 def test_a_short_name_is_an_error(ultari):

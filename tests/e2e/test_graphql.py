@@ -10,7 +10,7 @@ import pytest
 from rig import layout
 from rig.bodies import HOST, JSON, allows, chunked, poster
 from rig.keys import ATTACHED, KEY, provide
-from rig.policies import PYTHON, allow, program
+from rig.policies import PYTHON, allow, policy, program, rule
 
 DENIED, INVALID = (403, "policy_denied"), (400, "invalid_graphql_request")
 READ = {"query": "{viewer}"}
@@ -45,6 +45,23 @@ def test_operations_are_judged_by_their_real_root_fields(inside, origin):
     assert post(target="/?query=mutation%7Bdrop%7D", method="GET").refusal == DENIED
     assert [json.loads(request.body) for request in origin.requests[:-1]] == passing
     assert any("DENIED" in line and "mutation B {drop}" in line for line in box.logs("l7-graphql"))
+
+
+def test_a_wider_rest_endpoint_is_no_way_around(inside, origin):
+    rules = policy(
+        api=rule(HOST, binary=PYTHON, protocol="graphql", path="/graphql", access="read-only"),
+        rest=rule(HOST, binary=PYTHON, protocol="rest", access="read-write"),
+        login=rule(HOST, binary=PYTHON, protocol="rest", path="/graphql/login", access="full"),
+    )
+    post, drop = poster(inside(rules)), {"query": "mutation {drop}"}
+    assert post(drop, target="/graphql").refusal == DENIED
+    for path in ("/graphql/", "/GraphQL", "/graphql/x", "/graphql.json"):
+        sent = [post(drop, target=path), post(target=f"{path}?{urlencode(drop)}", method="GET")]
+        assert [reply.refusal for reply in sent] == [(403, "unsupported_l7_protocol")] * 2, path
+    assert origin.requests == []
+    assert post(target="/graphql/schema", method="GET").status == 200
+    for path in ("/graphql/login", "/graphql-docs", "/other"):
+        assert post(drop, target=path).status == 200
 
 
 def test_what_servers_would_read_differently_is_refused(inside, origin):

@@ -11,6 +11,10 @@ from rig.policies import PYTHON, allow, allow_program, program
 from rig.product import wait_until
 
 DENIED, INVALID = (403, "policy_denied"), (400, "invalid_mcp_request")
+META = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
 READING = {
     "protocol": "mcp",
     "mcp": {"allow_all_known_mcp_methods": True},
@@ -69,9 +73,7 @@ def test_revisions_and_batches(inside, origin):
 
 def test_the_stateless_revision_repeats_its_body_in_headers(inside, origin):
     post = poster(inside(reading("2026-07-28")))
-    meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
-    meta = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
-    body = call("tools/call", name="read_note", _meta=meta)
+    body = call("tools/call", name="read_note", _meta=META)
     headers = revision("2026-07-28") | {"Mcp-Method": "tools/call", "Mcp-Name": "read_note"}
     assert post(body, headers).status == 200
     assert post(body, headers | {"Mcp-Name": "=?base64?cmVhZF9ub3Rl?="}).status == 200
@@ -79,6 +81,14 @@ def test_the_stateless_revision_repeats_its_body_in_headers(inside, origin):
     assert post(body, revision("2026-07-28")).refusal == post(READ, headers).refusal == INVALID
     assert post(headers=headers, method="GET").status == 405
     assert len(origin.requests) == 2
+
+
+def test_a_probe_for_an_unlisted_revision_lets_the_client_fall_back(inside, origin):
+    post = poster(inside(reading("2025-11-25")))
+    headers = revision("2026-07-28") | {"Mcp-Method": "server/discover"}
+    probe = post(call("server/discover", _meta=META), headers)
+    assert probe.refusal == (400, "mcp_protocol_version_not_allowed") and not origin.requests
+    assert post(call("initialize")).status == 200
 
 
 def test_what_two_parsers_would_read_differently_is_refused(inside, origin):

@@ -66,6 +66,8 @@ def test_a_method_named_in_a_header_or_the_query_needs_permission_too(inside, or
         reply = box.https(HOST).request("POST", "/a", {name: "GET, DELETE"})
         assert (reply.status, reply.json["rule"]) == (403, "DELETE /a")
         assert box.https(HOST).request("POST", "/a", {name: "PATCH"}).status == 200
+    many = box.https(HOST).request("POST", "/a", {"X-HTTP-Method": "PUT," * 5})
+    assert many.refusal == (400, "invalid_request")
 
 
 def test_another_binarys_rules_lend_nothing(inside, origin):
