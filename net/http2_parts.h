@@ -36,7 +36,7 @@ struct http2 {
 struct http2_stream {
     struct stream stream;
     struct http2 *session; /* NULL once the stream has closed */
-    bool serves, handed_over, destroyed;
+    bool serves, handed_over, destroyed, untaken;
     int32_t id; /* 0 until a client's head has been written */
     struct list_link link, arrival, doom;
     struct timer linger;

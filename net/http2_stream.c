@@ -17,6 +17,12 @@ bool http2_too_much_is_untaken(void)
     return untaken >= HTTP2_MAX_UNTAKEN;
 }
 
+static void count_as_untaken(struct http2_stream *stream)
+{
+    untaken += stream->serves && !stream->untaken;
+    stream->untaken = stream->serves;
+}
+
 static void set_window(struct http2_stream *stream, size_t window)
 {
     widening += window - stream->in.window;
@@ -51,6 +57,8 @@ void http2_stream_open_window(struct http2_stream *stream)
 static enum stream_status fill(struct stream *base)
 {
     struct http2_stream *stream = http2_stream_of(base);
+    if (base->life != STREAM_OWNED)
+        count_as_untaken(stream);
     if (base->error)
         return STREAM_FAILED;
     if (base->life != STREAM_OWNED || (!stream->session && !stream->serves))
@@ -115,7 +123,7 @@ static void finish(struct stream *base, bool cut UNUSED)
 
 static void release(struct http2_stream *stream)
 {
-    untaken -= stream->serves;
+    untaken -= stream->untaken;
     set_window(stream, HTTP2_WINDOW);
     queue_free(&stream->out.payload);
     buf_free(&stream->out.trailers);
@@ -127,7 +135,7 @@ static void destroy(struct stream *base, bool aborted)
 {
     struct http2_stream *stream = http2_stream_of(base);
     stream->destroyed = true;
-    untaken += stream->serves;
+    count_as_untaken(stream);
     if (!stream->session)
         release(stream);
     else if (stream->id == 0)
