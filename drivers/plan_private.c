@@ -177,6 +177,18 @@ static void cover_ssh_drop_ins(struct plan *plan)
     cover_ssh_drop_in(plan, "/etc/crypto-policies/back-ends/openssh.config");
 }
 
+static struct spec_entry *add_file(struct plan *plan, const char *path)
+{
+    if (path_in(path, SPEC_MATERIAL))
+        return plan_add(plan, SPEC_FILE, path);
+    if (path[0] == '/')
+        return cover_system_file(plan, path);
+    struct spec_entry *entry =
+        plan_add(plan, SPEC_FILE, arena_printf(plan->arena, "%s/%s", plan->spec->home, path));
+    entry->writable = true;
+    return entry;
+}
+
 void plan_add_private(struct plan *plan)
 {
     const struct spec_request *request = plan->request;
@@ -188,9 +200,7 @@ void plan_add_private(struct plan *plan)
         plan_add(plan, SPEC_PRIVATE, SPEC_LATE);
     for (size_t i = 0; i < request->file_count; i++) {
         const struct spec_file *file = &request->files[i];
-        struct spec_entry *entry = path_in(file->path, SPEC_MATERIAL)
-                                       ? plan_add(plan, SPEC_FILE, file->path)
-                                       : cover_system_file(plan, file->path);
+        struct spec_entry *entry = add_file(plan, file->path);
         if (entry)
             entry->content = file->content;
     }

@@ -109,7 +109,7 @@ static bool settle_entry(struct spec_entry *entry)
 
     switch (entry->kind) {
     case SPEC_FILE:
-        return true;
+        return !entry->writable || (parent && parent->kind == SPEC_PRIVATE);
     case SPEC_HIDDEN:
         return on_host;
     case SPEC_PROTECTED:

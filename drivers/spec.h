@@ -23,7 +23,7 @@ struct policy;
 
 /* If several name one path, the first of these wins. */
 enum spec_kind {
-    SPEC_FILE,      /* `content`, read-only; in a shared folder, only over a file that exists */
+    SPEC_FILE,      /* `content`; in a shared folder, read-only and over a file that exists */
     SPEC_HIDDEN,    /* in a shared folder: whatever is there appears empty */
     SPEC_PROTECTED, /* in a writable shared folder: read-only, or set aside if it is new */
     SPEC_PRIVATE,   /* an empty folder of the fence's own; the driver fills /dev and /proc */
@@ -100,7 +100,8 @@ struct spec_request {
     const char *const *protect;
     /* For drivers/programs.h: what the sandbox is to run, and its PATH. Either may be NULL. */
     const char *command, *search_path;
-    /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it. */
+    /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it.
+     * One with a relative path is put in the home, as the workload's own. */
     const struct spec_file *files;
     size_t file_count;
     const struct spec_late_file *late_files; /* ends with a NULL path, or is NULL; borrowed */

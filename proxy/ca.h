@@ -28,3 +28,6 @@ struct str ca_pem(const struct ca *ca);
 /* Appends a trust store that any JDK reads as its cacerts file (JKS, with the customary password
  * "changeit"), holding the authority and each certificate in `roots_pem`. */
 void ca_java_store(const struct ca *ca, struct str roots_pem, struct buf *out);
+
+/* Appends an NSS certificate database (cert9.db) that trusts the authority, as Chromium reads. */
+void ca_nss_store(const struct ca *ca, struct buf *out);

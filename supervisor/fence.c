@@ -146,12 +146,14 @@ bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
     AUTO_BUF struct buf java_store = {0};
+    AUTO_BUF struct buf nss_store = {0};
     s->trust = trust_find(&s->config->settings);
     s->ca = ca_new(time(NULL), err);
     if (!s->ca || !trust_read(&s->trust, &bundle, err))
         return false;
     size_t roots_len = bundle.len;
     buf_add(&bundle, ca_pem(s->ca));
+    ca_nss_store(s->ca, &nss_store);
 
     const struct spec_file files[] = {
         {CA_FILE, ca_pem(s->ca)},
@@ -160,6 +162,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         {"/etc/ssl/certs/ca-certificates.crt", buf_str(&bundle)},
         {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
         {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
+        {".pki/nssdb/cert9.db", buf_str(&nss_store)},
     };
     const char *const protect[] = {s->config->policy_file, s->config->image_file, NULL};
     struct spec_request request = {

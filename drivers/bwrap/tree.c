@@ -269,6 +269,8 @@ static bool place(struct tree *tree, const struct spec_entry *entry)
         return symlink(entry->source, tree_stored(tree, entry->parent, entry->path)) == 0;
     if (entry->kind == SPEC_IMAGE)
         return place_image_part(tree, entry);
+    if (entry->kind == SPEC_FILE && entry->writable)
+        return tree_make_file(tree_stored(tree, entry->parent, entry->path), entry->content);
     if (!store_entry(tree, entry))
         return false;
 
