@@ -150,8 +150,7 @@ static bool is_usable(struct arena *arena, enum setting setting, const char *val
     if (setting != SETTING_UPSTREAM_CA_FILE || !value[0])
         return true;
     AUTO_BUF struct buf pem = {0};
-    return value[0] == '/' ? trust_read(&(struct trust){.extra = value}, &pem, err)
-                           : fail(err, "upstream_ca_file is relative; give the whole path");
+    return trust_read(&(struct trust){.extra = value}, &pem, err);
 }
 
 static bool set_setting(struct request *request)

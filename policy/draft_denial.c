@@ -227,6 +227,11 @@ static bool request_passes(const struct gates *gates, const struct gate_call *ca
     struct request_verdict verdict =
         denial->rpc_method.len ? gate_content(gates, call, denial->method, &target, &content)
                                : gate_request(gates, call, denial->method, &target);
+    bool is_text = str_eq(denial->method, STR(WEBSOCKET_TEXT));
+    if (verdict.reason == REQUEST_UNSUPPORTED && verdict.selected->protocol == PROTOCOL_WEBSOCKET)
+        verdict = gate_content(
+            gates, call, is_text ? STR("GET") : denial->method, &target,
+            &(struct request_content){.carrier = is_text ? CARRIER_TEXT : CARRIER_UPGRADE});
     gate_request_why(denial->method, &target, &verdict, why);
     return verdict.pass;
 }

@@ -15,6 +15,7 @@ struct request_search {
     bool ref_allowed;
     bool has_others;
     const struct policy_endpoint *sidestepped;
+    bool denies_operations;
 };
 
 static bool clause_matches(const struct request_search *search, const struct clause *clause,
@@ -65,6 +66,8 @@ static void try_other(const void *item, void *context)
                                match_revision(e, asked->content);
     if (!match_glob(e->scope, asked->path, true))
         return;
+    FOR_EACH(matcher, e->deny_rules)
+        search->denies_operations |= e->protocol == PROTOCOL_WEBSOCKET && matcher->operation_type;
     if (e->scope && match_allows(e, asked, &clause.matcher))
         clause_keep_first(&search->allow, &clause);
     else
@@ -208,6 +211,7 @@ static struct request_verdict judge_reading(struct request_search search, struct
     struct request_verdict verdict = weigh(&search);
     verdict.sidesteps = search.sidestepped;
     verdict.limits_refs = search.ref_limit.rule != NULL;
+    verdict.limits_operations = search.denies_operations || policy_reads_graphql_messages(selected);
     return verdict;
 }
 
@@ -231,6 +235,8 @@ static struct request_verdict judge(const struct gates *gates, const struct gate
     decoded.by_decoded_path = true;
     kept.limits_refs = decoded.limits_refs = kept.limits_refs || decoded.limits_refs;
     kept.sidesteps = decoded.sidesteps = kept.sidesteps ?: decoded.sidesteps;
+    kept.limits_operations = decoded.limits_operations =
+        kept.limits_operations || decoded.limits_operations;
     return request_verdict_is_worse(&decoded, &kept) ? decoded : kept;
 }
 

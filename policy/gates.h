@@ -144,6 +144,9 @@ struct request_verdict {
     /* It is a git push whose refs are limited: `pass` counts only once gate_content has passed each
      * of its updates. */
     bool limits_refs;
+    /* It is about a WebSocket whose text must be read as GraphQL: the selected endpoint has such
+     * rules, or another that covers the path has such deny rules. */
+    bool limits_operations;
     bool by_decoded_path; /* target.path would do, but target.decoded does not */
     /* The rule that allowed or forbade it, else the selected endpoint's, else gate
      * one's. NULL only for REQUEST_NO_CONNECTION. */

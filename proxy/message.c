@@ -66,9 +66,13 @@ static bool pass_graphql(struct messages *self, struct str text, bool fresh)
 static bool pass_plain_text(struct messages *self)
 {
     const struct request_content any = {.carrier = CARRIER_TEXT};
-    self->text_passes = self->text_passes ||
-                        request_pass_message(self->upgrade, self->route, &any, !self->sent_text);
-    self->sent_text = true;
+    if (self->text_passes)
+        return true;
+    self->route->asking = !self->sent_text;
+    self->text_passes = request_pass_message(self->upgrade, self->route, &any, !self->sent_text);
+    self->sent_text |= self->text_passes;
+    if (!self->route->waiting)
+        route_end_call(self->route);
     return self->text_passes;
 }
 
@@ -145,7 +149,7 @@ enum outcome messages_admit_text(struct messages *self)
 {
     if (!self->middleware.route) {
         if (!pass_rules(self, !self->filtered))
-            return OUTCOME_REFUSED;
+            return self->route->waiting ? OUTCOME_WAIT : OUTCOME_REFUSED;
         if (self->filtered)
             begin_filter(self);
     }

@@ -152,7 +152,9 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
     bool curable = verdict->reason == REQUEST_NOT_ALLOWED || verdict->reason == REQUEST_NO_SELECTOR;
     if (inquiry->content) {
         /* A GraphQL endpoint overrules any other rule, and `git` is there to be a limit. */
-        curable &= inquiry->content->kind == CONTENT_CALL;
+        curable &=
+            inquiry->content->kind == CONTENT_CALL ||
+            (inquiry->content->kind == CONTENT_OTHER && inquiry->content->carrier != CARRIER_HTTP);
         denial.rpc_method = inquiry->content->rpc_method;
         denial.tool = inquiry->content->tool;
         denial.revision = inquiry->content->revision;
@@ -216,7 +218,7 @@ static void settle_socket_terms(const struct inquiry *inquiry,
     const struct policy_endpoint *e =
         verdict->selected ? verdict->selected : route->verdict.endpoint;
     struct socket_terms *terms = &inquiry->request->socket;
-    terms->graphql = policy_reads_graphql_messages(e);
+    terms->graphql = verdict->limits_operations;
     terms->rewrites_keys = e->websocket_credential_rewrite;
     terms->uninspected_credentials = e->allow_uninspected_credentials;
     terms->read =

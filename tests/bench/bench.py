@@ -24,11 +24,11 @@ PIPES = {"stdin": subprocess.PIPE, "stderr": None}
 class Bench:
     def __init__(self):
         self._running = ExitStack()
-        self._authority = Authority()
+        self.authority = Authority()
         Resolver().ttl = 300
         # The machine's own roots stay in, since their number costs time.
         with (layout.PRIVATE_FILES / layout.CA_BUNDLE.name).open("a") as bundle:
-            bundle.write(self._authority.pem)
+            bundle.write(self.authority.pem)
 
     def close(self):
         """Stops what one measure started. The origin stays for the next."""
@@ -36,7 +36,7 @@ class Bench:
 
     @functools.cached_property
     def origin(self):
-        return servers.Nginx(_new_folder(), self._authority)
+        return servers.Nginx(_new_folder(), self.authority)
 
     def ultari(self):
         return self._running.enter_context(closing(Ultari(_new_folder())))

@@ -122,7 +122,8 @@ def test_socks5_with_a_password(ultari, tcp_server):
             heard.append(connection.recv(100))
             connection.sendall(answer)
 
-    ultari.environment["ALL_PROXY"] = f"socks5://u:pw@127.0.0.1:{tcp_server('127.0.0.1', 0, serve).port}"
+    port = tcp_server("127.0.0.1", 0, serve).port
+    ultari.environment["ALL_PROXY"] = f"socks5://u:pw@127.0.0.1:{port}"
     rules = allow("db.example.com", 23, protocol="tcp")
     assert fetch(ultari, rules, "gopher://db.example.com:23") == "greeting"
     assert heard[1:] == [b"\1\1u\2pw", b"\5\1\0\1" + socket.inet_aton(layout.PUBLIC) + b"\0\x17"]

@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from rig import layout
+from rig.daemons import Squid
 from rig.gateway import Gateway
 from rig.keys import ATTACHED, HOST, profile
 from rig.product import wait_until
@@ -90,6 +92,16 @@ def test_client_credentials(ultari, origin, issuer):
     assert issuer.forms == [form | {"grant_type": "client_credentials"}]
     stored = b"".join(path.read_bytes() for path in ultari.state.rglob("*") if path.is_file())
     assert b"s3cret" not in stored and b"access-1" not in stored
+
+
+@pytest.mark.only_as("user")
+def test_the_gateway_refreshes_through_the_company_proxy(ultari, origin, issuer):
+    squid = Squid(ultari)
+    ultari.environment["HTTPS_PROXY"] = Squid.URL
+    create(ultari, minted()).ok()
+    configure(ultari, "--strategy", "oauth2-refresh-token").ok()
+    squid.await_line(f"CONNECT {layout.PUBLIC}:443 alice 200")
+    assert issuer.issued == 1
 
 
 def test_a_rotated_refresh_token_survives_the_gateway(ultari, origin, issuer):

@@ -128,9 +128,10 @@ def test_tunnel_refuses_misuse(ultari):
 
 @pytest.mark.slow
 @pytest.mark.only_as("user")
-def test_psql_directly_and_through_a_tunnel(ultari, authority):
+def test_psql_directly_and_through_a_tunnel(ultari, authority, resolver):
+    resolver.set("db.lan", layout.OWN_PRIVATE)
     tools = max(Path("/usr/lib/postgresql").glob("*/bin/postgres")).parent
-    data, certificate = ultari.folder / "data", authority.issue("db.example.com")
+    data, certificate = ultari.folder / "data", authority.issue("db.lan")
     ultari.host(tools / "initdb", "--no-sync", "-U", "app", data).ok()
     (data / "pg_hba.conf").write_text("hostssl all all all trust\n")
     tls = ["-l", f"--ssl_cert_file={certificate}", f"--ssl_key_file={certificate}"]
@@ -139,9 +140,9 @@ def test_psql_directly_and_through_a_tunnel(ultari, authority):
         await_port(5432, layout.OWN_PRIVATE)
         wait_until(lambda: "ready" in (data / "postmaster.pid").read_text())
         psql = [tools / "psql", "-U", "app", "-At", "-c", "select 6 * 7", "postgres", "-h"]
-        rules = policy(db=rule(layout.OWN_PRIVATE, 5432, SHELL, protocol="tcp"))
-        assert ultari.sh('"$@"; true', *psql, layout.OWN_PRIVATE, policy=rules).ok() == "42\n"
-        local = [f"{layout.OWN_PRIVATE}:5432", *psql, "127.0.0.1", "-p", "4000"]
+        rules = policy(db=rule("db.lan", 5432, SHELL, protocol="tcp"))
+        assert ultari.sh('"$@"; true', *psql, "db.lan", policy=rules).ok() == "42\n"
+        local = ["db.lan:5432", *psql, "127.0.0.1", "-p", "4000"]
         assert ultari.sh(THROUGH_TUNNEL, *local, policy=rules).ok().endswith("\n42\n")
     finally:
         server.send_signal(signal.SIGQUIT)

@@ -6,6 +6,7 @@ import pytest
 
 from rig import keys, websocket
 from rig.policies import allow, program
+from rig.product import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -86,6 +87,24 @@ def test_a_reload_closes_only_what_lost_permission(ultari, server):
     assert client.next()["close"] == 1008
 
 
+def test_a_denied_upgrade_and_message_wait_for_their_drafts(ultari, server):
+    ultari.call("settings", "set", "--global", "--yes", "--key=hold_denials", "--value=on").ok()
+    policy = rules({"method": "*", "path": "/other"})
+    client = websocket.start_client(ultari, f"wss://{HOST}/chat", policy)
+
+    def approve(method):
+        pending = ("rule", "get", ultari.name, "--status", "pending")
+        wait_until(lambda: f"{method} /chat" in ultari.call(*pending).stdout, "the draft")
+        output = ultari.call("rule", "approve-all", ultari.name, "--include-security-flagged")
+        assert "1 chunk(s) approved" in output.ok(), output.stderr
+
+    approve("GET")
+    assert "open" in client.next()
+    client.send("held")
+    approve("WEBSOCKET_TEXT")
+    assert client.next() == {"text": "held"}
+
+
 def connect_with_key(ultari, deflate=True, **endpoint):
     document = keys.profile(endpoint={"protocol": "websocket"} | endpoint)
     keys.provide(ultari, document=document | {"binaries": [program("node")]})
@@ -153,6 +172,14 @@ def test_graphql_is_judged_by_operation_and_again_on_reload(ultari, server):
 def test_other_graphql_is_refused(ultari, server, text, binary):
     assert connect(ultari, rules(UPGRADE, NEWS)).ask(text, binary=binary)["close"] == 1008
     assert server.end() == []
+
+
+def test_a_wider_endpoints_graphql_deny_rule_holds(ultari, server):
+    policy = rules(access="full", deny_rules=[{"operation_type": "mutation"}])
+    endpoints = policy["network_policies"]["test"]["endpoints"]
+    endpoints.append({**endpoints[0], "path": "/chat"})
+    del endpoints[1]["deny_rules"]
+    assert connect(ultari, policy).ask(subscribe("mutation { a }"))["close"] == 1008
 
 
 def test_middleware_sees_text(ultari, server):

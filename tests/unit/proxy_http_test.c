@@ -209,7 +209,7 @@ TEST(what_a_client_wrote_before_it_left_is_delivered)
     bench_stop();
 }
 
-TEST(an_upgrade_passes_only_where_nothing_is_inspected)
+TEST(an_upgrade_is_relayed_only_where_nothing_is_inspected)
 {
     static const char upgrade[] =
         "GET /a HTTP/1.1\r\nHost: @\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n";
@@ -221,6 +221,7 @@ TEST(an_upgrade_passes_only_where_nothing_is_inspected)
 
     bench_set_policy(INSPECTED);
     CHECK_STR(bench_rest(client, STREAM_FAILED), "");
+    bench_set_policy(", protocol: rest, access: read-only");
     client = bench_captured();
     bench_send(client, upgrade);
     CHECK_CONTAINS(bench_rest(client, STREAM_END), "an upgrade to 'websocket'");
