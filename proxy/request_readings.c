@@ -61,7 +61,8 @@ struct request_verdict inquiry_judge_methods(struct inquiry *inquiry)
 bool inquiry_check_spelling(struct inquiry *inquiry, const struct http_head *head,
                             const struct request_verdict *verdict)
 {
-    bool carries = head->framing != HTTP_BODY_NONE || inquiry->target.query.len > 0;
+    bool carries =
+        head->framing != HTTP_BODY_NONE || head->upgrade.len || inquiry->target.query.len;
     if (!verdict->pass || !verdict->sidesteps || !carries)
         return true;
     struct err *why = &inquiry->route->proxy->err;

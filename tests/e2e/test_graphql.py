@@ -58,6 +58,8 @@ def test_a_wider_rest_endpoint_is_no_way_around(inside, origin):
     for path in ("/graphql/", "/GraphQL", "/graphql/x", "/graphql.json"):
         sent = [post(drop, target=path), post(target=f"{path}?{urlencode(drop)}", method="GET")]
         assert [reply.refusal for reply in sent] == [(403, "unsupported_l7_protocol")] * 2, path
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    assert "may take this path" in post(b"", upgrade, "/graphql/", "GET").json["detail"]
     assert origin.requests == []
     assert post(target="/graphql/schema", method="GET").status == 200
     for path in ("/graphql/login", "/graphql-docs", "/other"):
