@@ -13,7 +13,7 @@ struct request_search {
     struct clause connection, selected, allow, deny;
     struct clause ref_limit; /* an endpoint whose `git` bears on it */
     bool ref_allowed;
-    bool has_others;
+    bool has_others, sidesteps_socket;
     const struct policy_endpoint *sidestepped;
     bool denies_operations;
 };
@@ -127,9 +127,14 @@ static void try_sidestepped(const void *item, void *context)
     bool would_read = e->git.at.line
                           ? !search->ref_limit.rule && match_is_push(asked->method, asked->path)
                           : e->protocol >= PROTOCOL_GRAPHQL && e->protocol <= PROTOCOL_JSON_RPC;
-    if (would_read && e->enforcement != ENFORCEMENT_AUDIT &&
-        endpoint_rank(e) > endpoint_rank(search->selected.endpoint) &&
-        could_be_taken_for(asked->path, e->path.text))
+    bool is_socket = e->protocol == PROTOCOL_WEBSOCKET;
+    if (!(would_read || is_socket) || e->enforcement == ENFORCEMENT_AUDIT ||
+        endpoint_rank(e) <= endpoint_rank(search->selected.endpoint) ||
+        !could_be_taken_for(asked->path, e->path.text))
+        return;
+    if (is_socket)
+        search->sidesteps_socket = true;
+    else
         search->sidestepped = e;
 }
 
@@ -210,6 +215,7 @@ static struct request_verdict judge_reading(struct request_search search, struct
     }
     struct request_verdict verdict = weigh(&search);
     verdict.sidesteps = search.sidestepped;
+    verdict.sidesteps_socket = search.sidesteps_socket;
     verdict.limits_refs = search.ref_limit.rule != NULL;
     verdict.limits_operations = search.denies_operations || policy_reads_graphql_messages(selected);
     return verdict;
@@ -234,6 +240,7 @@ static struct request_verdict judge(const struct gates *gates, const struct gate
     struct request_verdict decoded = judge_reading(search, target->decoded);
     decoded.by_decoded_path = true;
     kept.limits_refs = decoded.limits_refs = kept.limits_refs || decoded.limits_refs;
+    kept.sidesteps_socket = decoded.sidesteps_socket |= kept.sidesteps_socket;
     kept.sidesteps = decoded.sidesteps = kept.sidesteps ?: decoded.sidesteps;
     kept.limits_operations = decoded.limits_operations =
         kept.limits_operations || decoded.limits_operations;

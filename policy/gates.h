@@ -156,6 +156,7 @@ struct request_verdict {
     /* REST rules judged it, but a server could take its path for that of this narrower endpoint,
      * which would have read its body. `pass` counts only if it carries nothing. */
     const struct policy_endpoint *sidesteps;
+    bool sidesteps_socket; /* likewise for a WebSocket endpoint, so it must not be an upgrade */
 };
 
 /* Under GATE_RAW and GATE_TERMINATE every request is allowed. If the selected endpoint's protocol

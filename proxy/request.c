@@ -181,7 +181,8 @@ static bool may_post(const struct inquiry *inquiry)
     struct inquiry post = *inquiry;
     post.method = STR("POST");
     struct request_verdict verdict = inquiry_ask_gate(&post);
-    return verdict.pass && !verdict_needs_contents(&verdict);
+    return verdict.pass && !verdict_needs_contents(&verdict) && !verdict.sidesteps &&
+           !verdict.sidesteps_socket;
 }
 
 /* Takes the verdict on the request as plain HTTP. `head` is NULL if it has gone. */

@@ -182,6 +182,14 @@ def test_a_wider_endpoints_graphql_deny_rule_holds(ultari, server):
     assert connect(ultari, policy).ask(subscribe("mutation { a }"))["close"] == 1008
 
 
+def test_rest_rules_open_no_socket_at_another_spelling_of_its_path(ultari, server):
+    policy = rules(access="read-only", path="/chat")
+    wide = {"host": HOST, "port": 443, "protocol": "rest", "access": "full"}
+    policy["network_policies"]["test"]["endpoints"].append(wide)
+    client = websocket.start_client(ultari, f"wss://{HOST}/chat/", policy)
+    assert client.next() == {"error": "Unexpected server response: 403"}
+
+
 def test_middleware_sees_text(ultari, server):
     redact = {"middleware": "openshell/regex", "endpoints": {"include": [HOST]}}
     policy = allow(HOST, binary=program("node")) | {"network_middlewares": {"redact": redact}}
