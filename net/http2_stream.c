@@ -109,13 +109,13 @@ void http2_stream_dismiss(struct http2_stream *stream)
     http2_stream_open_window(stream);
 }
 
-/* HTTP/2 has no way to say that an end is in doubt, so a cut is an end like any other. */
-static void finish(struct stream *base, bool cut UNUSED)
+/* HTTP/2 has no way to say that an end is in doubt, so a cut is a failure. */
+static void finish(struct stream *base, bool cut)
 {
     struct http2_stream *stream = http2_stream_of(base);
     if (!stream->session || stream->out.whole)
         return;
-    if (stream->out.body.at == HTTP1_AT_UNTIL_CLOSE)
+    if (stream->out.body.at == HTTP1_AT_UNTIL_CLOSE && !cut)
         http2_write_end(stream);
     else
         stream_fail(base, "the message was left unfinished");

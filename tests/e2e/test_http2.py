@@ -186,6 +186,20 @@ def test_a_lost_server_is_never_a_clean_end(connect, node):
     assert answer.reset == http2.INTERNAL_ERROR and not answer.ended
 
 
+@pytest.mark.parametrize("ending", ["close", "abort"])
+def test_a_body_that_ends_with_its_connection_is_whole_only_with_close_notify(
+    connect, origin, ending
+):
+    @origin.route("/")
+    def reply(request):
+        request.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhalf")
+        getattr(request, ending)()
+
+    answer = connect(**FULL).request()
+    assert answer.ended == (ending == "close")
+    assert answer.body == b"half" if answer.ended else answer.reset == http2.INTERNAL_ERROR
+
+
 def test_refused_streams_and_goaway(connect, node):
     origin, client = node(), connect(**FULL)
     stream = client.start("POST", "/refuse/3", end=False)
