@@ -34,12 +34,16 @@ static bool read_graphql(struct arena *arena, struct str text, struct contents *
 /* A subscription outlasts its message, so a later policy must be able to judge it again. */
 static void remember_subscription(struct messages *self, struct str text)
 {
-    if (self->subscriptions.len + text.len >= SUBSCRIPTIONS_BYTES_MAX) {
+    struct proxy *proxy = self->route->proxy;
+    struct buf *kept = &self->subscriptions;
+    if (kept->len + text.len >= SUBSCRIPTIONS_BYTES_MAX ||
+        proxy->held_bytes + text.len >= SWAP_BODIES_MAX) {
         self->lost_count = true;
         return;
     }
-    buf_add(&self->subscriptions, text);
-    buf_add_char(&self->subscriptions, '\0');
+    proxy->held_bytes += text.len + 1;
+    buf_add(kept, text);
+    buf_add_char(kept, '\0');
 }
 
 static bool pass_graphql(struct messages *self, struct str text, bool fresh)
@@ -182,5 +186,6 @@ void messages_free(struct messages *self)
     middleware_end(&self->middleware);
     buf_free(&self->text);
     buf_free(&self->target);
+    self->route->proxy->held_bytes -= self->subscriptions.len;
     buf_free(&self->subscriptions);
 }

@@ -88,12 +88,25 @@ static void pass_on(struct client *client, struct direction *direction, struct w
 
 /* ---- Up ---- */
 
-static void drop_text(struct client *client)
+/* A few compressed bytes make a large message, so it counts until the server has taken it. False if
+ * there is no room for it; one of a single piece always has room. */
+static bool charge(struct client *client, size_t bytes)
 {
-    struct websocket *self = client->websocket;
+    struct proxy *proxy = client->proxy;
+    proxy->held_bytes = proxy->held_bytes - client->websocket->charged + bytes;
+    client->websocket->charged = bytes;
+    return bytes <= WS_PIECE_MAX || proxy->held_bytes <= SWAP_BODIES_MAX;
+}
+
+static enum turn refuse_as_busy(struct client *client)
+{
+    return refuse(client, REFUSAL_BUSY, WS_TRY_LATER,
+                  "too many large messages are under way; send fewer at once");
+}
+
+static void drop_text(struct websocket *self)
+{
     struct buf *text = &self->messages.text;
-    client->proxy->held_bytes -= self->charged;
-    self->charged = 0;
     self->judging = false;
     if (text->secret || text->capacity > KEPT_BYTES) {
         buf_free(text);
@@ -109,8 +122,11 @@ static enum turn judge_text(struct client *client)
     self->judging = true;
     if (outcome != OUTCOME_READY)
         return outcome == OUTCOME_WAIT ? TURN_WAIT : hang_up(client, WS_POLICY_VIOLATION);
+    /* Middleware and keys may have made it longer. */
+    if (!charge(client, self->messages.text.len))
+        return refuse_as_busy(client);
     pass_on(client, &self->up, (struct ws_piece){WS_TEXT, buf_str(&self->messages.text), true});
-    drop_text(client);
+    drop_text(self);
     return TURN_AGAIN;
 }
 
@@ -124,11 +140,8 @@ static enum turn collect_text(struct client *client, struct ws_piece piece)
                 MESSAGE_TEXT_MAX >> 20);
         return refuse(client, REFUSAL_BODY_TOO_LARGE, WS_TOO_BIG, proxy->err.text);
     }
-    if (!piece.last && proxy->held_bytes + piece.data.len > SWAP_BODIES_MAX)
-        return refuse(client, REFUSAL_BUSY, WS_TRY_LATER,
-                      "too many large messages are under way; send fewer at once");
-    self->charged += piece.data.len;
-    proxy->held_bytes += piece.data.len;
+    if (!charge(client, text->len + piece.data.len))
+        return refuse_as_busy(client);
     buf_add(text, piece.data);
     if (!piece.last)
         return TURN_AGAIN;
@@ -257,6 +270,8 @@ bool websocket_carry(struct client *client)
     enum turn turn = self->judging ? judge_text(client) : TURN_AGAIN;
     if (turn == TURN_AGAIN)
         turn = carry(client, &self->up, client->stream, server);
+    if (turn != TURN_OVER && !self->messages.text.len && !stream_congested(server))
+        charge(client, 0);
     if (turn != TURN_OVER)
         turn = carry(client, &self->down, server, client->stream);
     if (turn != TURN_OVER && stream_error(server) && stream_error(client->stream))
@@ -295,7 +310,7 @@ void websocket_free(struct client *client)
     struct websocket *self = client->websocket;
     if (!self)
         return;
-    client->proxy->held_bytes -= self->charged;
+    charge(client, 0);
     ws_reader_free(&self->up.reader);
     ws_reader_free(&self->down.reader);
     messages_free(&self->messages);
