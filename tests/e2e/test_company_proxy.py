@@ -6,10 +6,10 @@ import ssl
 
 import pytest
 
-from rig import keys, layout
+from rig import keys, layout, websocket
 from rig.certificates import Authority
 from rig.daemons import Squid, await_port, start_sshd
-from rig.policies import READ_ONLY, allow, policy, rule
+from rig.policies import READ_ONLY, allow, policy, program, rule
 
 pytestmark = pytest.mark.only_as("user")
 
@@ -34,6 +34,28 @@ def test_the_hosts_proxy_gets_the_checked_address_and_its_password_stays_outside
     assert "s3cret" not in ultari.sh(script, policy=RULES).ok()
     assert origin.seen == ["GET api.example.com/a"]
     assert "Proxy-Authorization" not in origin.requests[0].headers
+    squid.await_line(BY_ADDRESS)
+
+
+def test_plain_http_takes_its_own_variable_and_a_tunnel(ultari, origin):
+    squid = Squid(ultari, "acl web port 80\nhttp_access deny !web")
+    ultari.environment |= {"HTTP_PROXY": Squid.URL, "HTTPS_PROXY": "127.0.0.1:1"}
+    fetch(ultari, allow("api.example.com", 80, **READ_ONLY), "http://api.example.com/a")
+    assert origin.seen == ["GET api.example.com/a"]
+    squid.await_line(f"CONNECT {layout.PUBLIC}:80 alice 200")
+    refused = fetch(ultari, allow("api.example.com", 81), "http://api.example.com:81/a")
+    assert "it must allow tunnels to port 81" in refused
+
+
+def test_a_websocket_passes(ultari, authority, resolver):
+    squid = Squid(ultari)
+    ultari.environment["HTTPS_PROXY"] = Squid.URL
+    server = websocket.start_server(ultari, authority.issue("api.example.com"))
+    rules = allow("api.example.com", binary=program("node"), protocol="websocket", access="full")
+    client = websocket.start_client(ultari, "wss://api.example.com/chat", rules)
+    assert "open" in client.next() and client.ask("hi") == {"text": "hi"}
+    server.end()
+    assert client.next()["close"] == 1006
     squid.await_line(BY_ADDRESS)
 
 

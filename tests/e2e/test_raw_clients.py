@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import layout
+from rig import keys, layout
 from rig.daemons import await_port, start_sshd
 from rig.policies import PYTHON, READ_ONLY, allow, files, policy, program, rule
 from rig.product import wait_until
@@ -27,6 +27,23 @@ def test_socks_enters_the_same_pipeline(ultari, origin):
     assert origin.seen == ["GET api.example.com/a"]
     assert any("other.example.com:443" in line for line in ultari.logs("DENIED"))
     assert ultari.logs("use socks5h://")
+
+
+def test_socks_gets_keys_swapped_and_scrubbed(ultari, origin):
+    keys.provide(ultari)
+    origin.route("/a")(lambda request: request.reply(request.headers["X-Key"]))
+    script = f'echo "$KEY"; curl -fsS -x {SOCKS} -H "X-Key: $KEY" https://{keys.HOST}/a'
+    placeholder, echoed = ultari.sh(script, flags=keys.ATTACHED).ok().split()
+    assert origin.requests[0].headers["X-Key"] == keys.KEY != echoed == placeholder
+
+
+def test_socks_waits_for_its_draft(ultari, origin):
+    ultari.call("settings", "set", "--global", "--yes", "--key=hold_denials", "--value=on").ok()
+    curl = ultari.start("curl", "-fsS", "-x", SOCKS, "https://other.example.com/a", policy=policy())
+    pending = ("rule", "get", ultari.name, "--status", "pending")
+    wait_until(lambda: "other.example.com" in ultari.call(*pending).stdout, "the draft")
+    ultari.call("rule", "approve-all", ultari.name, "--include-security-flagged").ok()
+    assert curl.wait() == 0 and origin.seen == ["GET other.example.com/a"]
 
 
 def test_socks_in_pieces_with_a_password_and_bad_requests(ultari, tcp_server):
@@ -118,6 +135,23 @@ def test_a_tunnel_has_no_other_rights(ultari, origin, binary):
     assert result.returncode != 0 and not origin.seen
     assert "the policy must allow the program that started this tunnel" in result.stderr
     assert SHELL in ultari.logs("DENIED")[0]
+
+
+def test_a_tunnel_loses_the_rights_of_a_caller_that_has_ended(ultari, origin):
+    code = """
+        import subprocess
+        start = "ultari tunnel 4000 api.example.com:80 & read line"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        caller = subprocess.Popen(["sh", "-c", start], **pipes)
+        caller.stdout.readline()
+        fetch = ["curl", "-s", "-H", "Host: api.example.com"]
+        subprocess.run([*fetch, "127.0.0.1:4000/during"])
+        caller.stdin.close()
+        caller.wait()
+        subprocess.run([*fetch, "127.0.0.1:4000/after"])"""
+    ultari.python(code, policy=allow("api.example.com", 80, SHELL)).ok()
+    assert origin.seen == ["GET api.example.com/during"]
+    assert ultari.logs("DENIED")
 
 
 def test_tunnel_refuses_misuse(ultari):

@@ -265,3 +265,20 @@ TEST(ten_thousand_rules_each_decide_their_own_calls)
         CHECK_STR(verdict.rule->key, arena_printf(&arena, "r%d", i));
     }
 }
+
+/* As the DNS of some VPNs does, for every name. */
+TEST(made_up_addresses_need_an_exact_name_or_a_trusted_range)
+{
+    const char *text = WITH_ENDPOINTS("{host: h, port: 1}, {host: '*.b.c', port: 1}");
+    gates = compiled(text);
+    CHECK_INT(reach("h:1", "198.18.0.5"), REACH_ALLOWED);
+    CHECK_INT(reach("a.b.c:1", "198.18.0.5"), REACH_PRIVATE);
+    CHECK_CONTAINS(why.text, "trusted_private_ranges");
+
+    struct gates *trusting = gates_compile_under(
+        loaded(text), &(struct gates_conditions){.trusted_ranges = STR("198.18.0.0/15")});
+    gates = trusting;
+    CHECK_INT(reach("a.b.c:1", "198.18.0.5"), REACH_ALLOWED);
+    CHECK_INT(reach("a.b.c:1", "10.0.0.5"), REACH_PRIVATE);
+    gates_release(trusting);
+}
