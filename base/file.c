@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { LEAST_READ = 2048 };
+
 void fd_close(int *fd)
 {
     int saved = errno;
@@ -57,7 +59,7 @@ bool fd_write_all(int fd, struct str bytes)
 bool fd_read_all(int fd, size_t limit, struct buf *out)
 {
     for (size_t start = out->len; out->len - start <= limit;) {
-        char *room = buf_reserve(out, 2048);
+        char *room = buf_reserve(out, LEAST_READ);
         ssize_t got = read(fd, room, out->capacity - out->len);
         if (got == 0)
             return true;
@@ -106,6 +108,10 @@ void fd_raise_limit(void)
 bool file_read(const char *path, size_t limit, struct buf *out, struct err *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat st;
+    /* Only a hint, which spares a large file the copying of a buffer that grows. */
+    if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
+        buf_reserve(out, size_min((size_t)st.st_size, limit) + LEAST_READ);
     if (fd >= 0 && fd_read_all(fd, limit, out))
         return true;
     if (errno == EFBIG)
