@@ -33,8 +33,9 @@ static int run(struct args *args, struct err *err)
         return EXIT_FAILURE;
     choose_remember(launch.name);
     code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
-    waitpid(launch.supervisor.pid, NULL, 0);
+    /* The supervisor has reported its drafts by now, and is waiting for the mounts to go. */
     rule_show_leftovers(&args->arena, launch.name);
+    waitpid(launch.supervisor.pid, NULL, 0);
     return code;
 }
 

@@ -61,6 +61,9 @@ struct driver {
     /* Ends every process, hands over the last notices and leaves nothing behind. False if the
      * fence had failed, with cause and remedy in err. Safe to repeat. */
     bool (*stop)(struct sandbox *box, struct err *err);
+    /* The first half of `stop`, which must follow: the workload is dead and the notices are in,
+     * but the kernel may still be taking down the fence's mounts. */
+    void (*end)(struct sandbox *box);
 };
 
 extern const struct driver driver_bwrap;

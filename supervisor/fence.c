@@ -45,12 +45,18 @@ static void on_fence_reports(struct watch *watch, uint32_t events)
         loop_unwatch(&s->loop, watch);
 }
 
-bool fence_stop(struct supervisor *s, struct err *err)
+void fence_end(struct supervisor *s)
 {
     if (!s->fenced)
-        return true;
+        return;
     s->fenced = false;
     loop_unwatch(&s->loop, &s->reports);
+    s->config->driver->end(&s->box);
+}
+
+bool fence_stop(struct supervisor *s, struct err *err)
+{
+    fence_end(s);
     return s->config->driver->stop(&s->box, err);
 }
 

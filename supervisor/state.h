@@ -70,5 +70,7 @@ void supervisor_configured(void *s, const struct msg_configured *answer);
 MUST_USE bool fence_start(struct supervisor *s, struct err *err);
 /* After admission: confines this process, and begins to talk to the warden. */
 MUST_USE bool fence_open(struct supervisor *s, struct err *err);
+/* Returns once the workload is dead; fence_stop must follow. */
+void fence_end(struct supervisor *s);
 /* False if the fence had failed by itself. Safe to repeat. */
 bool fence_stop(struct supervisor *s, struct err *err);

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -310,8 +311,11 @@ static void finish_reports(struct supervisor *s)
 static void conclude(struct supervisor *s)
 {
     struct err err;
-    /* The command's own result stands, whatever became of the fence after it. */
-    (void)fence_stop(s, &err);
+    fence_end(s);
+    /* Stored files must be unmounted before the next start can take the folder. The command's own
+     * result stands, whatever became of the fence after it. */
+    if (s->config->storage)
+        (void)fence_stop(s, &err);
     jobs_fail(s->jobs, "the sandbox has ended");
     finish_deliveries(s);
     finish_reports(s);
@@ -342,6 +346,7 @@ static void send_closing_remarks(struct supervisor *s, int socket)
                      &(struct msg_remark){arena_cstr(&s->arena, line)});
     if (client)
         channel_flush(client, FAREWELL_MS);
+    shutdown(socket, SHUT_WR);
 }
 
 /* Leaves the user's terminal and streams to the client, which decides what the command gets. */
@@ -385,5 +390,6 @@ int supervise(const struct supervisor_config *config, int launcher, int client)
     conclude(&s);
     if (config->main == MAIN_OF_CLIENT)
         send_closing_remarks(&s, client);
+    (void)fence_stop(&s, &err);
     return EXIT_SUCCESS;
 }

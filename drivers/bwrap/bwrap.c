@@ -123,14 +123,21 @@ uint64_t bwrap_memory_kills(const struct sandbox *box)
     return box->process > 0 ? cgroup_memory_kills(box->memory_events) : 0;
 }
 
+void bwrap_end(struct sandbox *box)
+{
+    if (box->process <= 0 || box->reports < 0)
+        return;
+    shutdown(box->reports, SHUT_WR);
+    while (receive_reports(box, 0))
+        continue;
+    fd_close(&box->reports);
+    fd_close(&box->memory_events);
+}
+
 bool bwrap_stop(struct sandbox *box, struct err *err)
 {
+    bwrap_end(box);
     if (box->process > 0) {
-        shutdown(box->reports, SHUT_WR);
-        while (receive_reports(box, 0))
-            continue;
-        fd_close(&box->reports);
-        fd_close(&box->memory_events);
         while (waitpid(box->process, NULL, 0) < 0 && errno == EINTR)
             continue;
         box->process = 0;
@@ -149,4 +156,5 @@ const struct driver driver_bwrap = {
     .add_late_files = bwrap_add_late_files,
     .memory_kills = bwrap_memory_kills,
     .stop = bwrap_stop,
+    .end = bwrap_end,
 };

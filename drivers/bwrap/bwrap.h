@@ -17,3 +17,4 @@ bool bwrap_collect(struct sandbox *box);
 void bwrap_add_late_files(struct sandbox *box, bool wait);
 uint64_t bwrap_memory_kills(const struct sandbox *box);
 bool bwrap_stop(struct sandbox *box, struct err *err);
+void bwrap_end(struct sandbox *box);

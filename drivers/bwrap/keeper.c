@@ -191,6 +191,8 @@ static _Noreturn void leave(const struct keeper *keeper, int status)
 {
     if (keeper->owner >= 0 && shutdown(keeper->owner, SHUT_WR) == 0)
         handover_await(keeper->owner);
+    /* Exiting would close it only after the mounts have been taken down, which is slow. */
+    shutdown(keeper->reports, SHUT_WR);
     _exit(status);
 }
 

@@ -167,7 +167,7 @@ static bool prepare_podman(struct spec_request *request, struct arena *arena, st
         .name = #kind, .is_engine = true, .probe = probe_##kind, .prepare = prepare_##kind, \
         .find_image = find_in_##kind, .start = start, .collect = collect, \
         .add_late_files = bwrap_add_late_files, .memory_kills = bwrap_memory_kills, \
-        .stop = bwrap_stop, \
+        .stop = bwrap_stop, .end = bwrap_end, \
     }
 
 const struct driver driver_docker = ENGINE_DRIVER(docker);

@@ -213,4 +213,5 @@ const struct driver driver_vm = {
     .add_late_files = bwrap_add_late_files,
     .memory_kills = bwrap_memory_kills,
     .stop = bwrap_stop,
+    .end = bwrap_end,
 };
