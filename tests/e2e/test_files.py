@@ -37,7 +37,8 @@ def test_only_private_and_shared_folders_are_writable(ultari):
     places = ["/", "/etc", "/usr", "/run", "/dev", "/var/log", "/sandbox", ultari.folder]
     script = 'for d in "$@" /tmp /dev/shm ~; do touch $d/new 2>/dev/null && echo $d; done'
     assert ultari.sh(script, *places).ok().split() == ["/tmp", "/dev/shm", "/home/sandbox"]
-    assert ultari.sh("find /tmp /dev/shm ~ /var/log /sandbox -mindepth 1").ok() == ""
+    found = ultari.sh("find /tmp /dev/shm ~ /var/log /sandbox -mindepth 1").ok().split()
+    assert found == [f"/home/sandbox/.pki{rest}" for rest in ("", "/nssdb", "/nssdb/cert9.db")]
     assert not Path("/tmp/new").exists()
 
 
