@@ -38,6 +38,17 @@ struct request_verdict inquiry_judge_methods(struct inquiry *inquiry);
 bool inquiry_check_spelling(struct inquiry *inquiry, const struct http_head *head,
                             const struct request_verdict *verdict);
 
+/* request_upgrade.c */
+
+bool verdict_needs_websocket(const struct request_verdict *verdict);
+/* Takes the verdict on the request as plain HTTP. `head` is NULL if it has gone. */
+bool inquiry_pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
+                          struct request_verdict *verdict);
+/* Both set request->socket. The second also drops an offer of extensions that cannot be read. */
+void inquiry_settle_socket(const struct inquiry *inquiry, const struct request_verdict *verdict);
+void inquiry_prepare_socket(const struct inquiry *inquiry, const struct request_verdict *verdict,
+                            struct http_head *head);
+
 /* request_body.c */
 
 bool verdict_needs_contents(const struct request_verdict *verdict);

@@ -1,6 +1,5 @@
 #include "proxy/inquiry.h"
 
-#include "net/websocket.h"
 #include "policy/match.h"
 
 /* The target with the word for a placeholder as it is written, not as rules match it. */
@@ -167,74 +166,6 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
     return false;
 }
 
-/* ---- Upgrades ---- */
-
-static bool is_for_websocket_rules(const struct request_verdict *verdict)
-{
-    return verdict->reason == REQUEST_UNSUPPORTED &&
-           verdict->selected->protocol == PROTOCOL_WEBSOCKET;
-}
-
-/* REST rules say nothing of messages, so the caller must be free to write to that path anyway. */
-static bool may_post(const struct inquiry *inquiry)
-{
-    struct inquiry post = *inquiry;
-    post.method = STR("POST");
-    struct request_verdict verdict = inquiry_ask_gate(&post);
-    return verdict.pass && !verdict_needs_contents(&verdict) && !verdict.sidesteps &&
-           !verdict.sidesteps_socket;
-}
-
-/* Takes the verdict on the request as plain HTTP. `head` is NULL if it has gone. */
-static bool pass_upgrade(struct inquiry *inquiry, const struct http_head *head,
-                         struct request_verdict *verdict)
-{
-    static const struct request_content upgrade = {.carrier = CARRIER_UPGRADE};
-    bool websocket = inquiry->request->socket.offered;
-    if (websocket && is_for_websocket_rules(verdict)) {
-        inquiry->content = &upgrade;
-        *verdict = inquiry_judge_methods(inquiry);
-        return verdict->pass || inquiry_pronounce(inquiry, verdict);
-    }
-    if (!verdict->pass && !verdict_needs_contents(verdict))
-        return inquiry_pronounce(inquiry, verdict);
-    if (websocket && !verdict_needs_contents(verdict) && may_post(inquiry))
-        return true;
-    struct err *why = &inquiry->route->proxy->err;
-    if (websocket)
-        err_set(why, "an upgrade to 'websocket' needs an endpoint with 'protocol: websocket', or "
-                     "REST rules that allow POST on its path too");
-    else
-        err_set(why,
-                "an upgrade to '%.*s' cannot be inspected; "
-                "list this endpoint without protocol, access and rules",
-                STR_ARG(str_head(head ? head->upgrade : STR(""), 64)));
-    return inquiry_refuse(inquiry, REFUSAL_PROTOCOL, why->text);
-}
-
-static void settle_socket_terms(const struct inquiry *inquiry,
-                                const struct request_verdict *verdict)
-{
-    const struct route *route = inquiry->route;
-    const struct policy_endpoint *e =
-        verdict->selected ? verdict->selected : route->verdict.endpoint;
-    struct socket_terms *terms = &inquiry->request->socket;
-    terms->graphql = verdict->limits_operations;
-    terms->rewrites_keys = e->websocket_credential_rewrite;
-    terms->uninspected_credentials = e->allow_uninspected_credentials;
-    terms->read =
-        route_inspects(route) || terms->rewrites_keys || middleware_covers(route) ||
-        (scrub_is_needed(&inquiry->request->swap.scrub) && !terms->uninspected_credentials);
-}
-
-static void prepare_socket(const struct inquiry *inquiry, const struct request_verdict *verdict,
-                           struct http_head *head)
-{
-    settle_socket_terms(inquiry, verdict);
-    if (inquiry->request->socket.read && ws_extensions_of(&head->fields) == WS_UNKNOWN)
-        http_remove(&head->fields, WS_EXTENSIONS_FIELD);
-}
-
 /* ---- Admission ---- */
 
 /* Logs only a refusal, as the request may yet be refused its keys. */
@@ -247,7 +178,7 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
     if (!inquiry_check_spelling(inquiry, head, verdict))
         return false;
     if (head->upgrade.len > 0)
-        return pass_upgrade(inquiry, head, verdict);
+        return inquiry_pass_upgrade(inquiry, head, verdict);
     if (verdict_needs_contents(verdict))
         return inquiry_pass_contents(inquiry, head, verdict);
     return verdict->pass || inquiry_pronounce(inquiry, verdict);
@@ -341,7 +272,7 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
                      inquiry_refuse(&inquiry, request->swap.refusal, route->proxy->err.text)) &&
                     (!route_inspects(route) || inquiry_pronounce(&inquiry, &verdict));
     if (admitted && request->socket.offered)
-        prepare_socket(&inquiry, &verdict, head);
+        inquiry_prepare_socket(&inquiry, &verdict, head);
     if (admitted)
         return OUTCOME_READY;
     return route->waiting || inquiry.waits ? OUTCOME_WAIT : OUTCOME_REFUSED;
@@ -380,9 +311,9 @@ bool request_still_passes(struct request *request, struct route *route)
     struct request_verdict verdict =
         request->inspection.read_as ? inquiry_judge_contents(&inquiry) : inquiry_ask_gate(&inquiry);
     if (request->socket.offered) {
-        if (route_inspects(route) && !pass_upgrade(&inquiry, NULL, &verdict))
+        if (route_inspects(route) && !inquiry_pass_upgrade(&inquiry, NULL, &verdict))
             return false;
-        settle_socket_terms(&inquiry, &verdict);
+        inquiry_settle_socket(&inquiry, &verdict);
     }
     if (verdict.pass && verdict.limits_refs && request->inspection.read_as != PROTOCOL_REST)
         return inquiry_refuse(&inquiry, REFUSAL_PROTOCOL,
@@ -397,7 +328,7 @@ bool request_pass_message(struct request *request, struct route *route,
     if (!recall(request, route, &inquiry))
         return false;
     struct request_verdict verdict = inquiry_ask_gate(&inquiry);
-    if (is_for_websocket_rules(&verdict)) {
+    if (verdict_needs_websocket(&verdict)) {
         inquiry.content = content;
         verdict = inquiry_ask_gate(&inquiry);
     }
