@@ -240,6 +240,7 @@ enum outcome inspection_filter(struct inspection *in, struct route *route,
         run->path = arena_str(&in->arena, shown->path);
         run->query = arena_str(&in->arena, shown->query);
         run->fields = &in->head->fields;
+        run->upgrade = in->head->upgrade.len > 0;
     }
     enum outcome outcome = middleware_advance(run);
     if (outcome != OUTCOME_READY)

@@ -121,7 +121,7 @@ static bool end_filter(struct messages *self, enum outcome outcome)
 {
     if (outcome == OUTCOME_REFUSED) {
         decision_log(self->route, &self->middleware.decision);
-        err_set(&self->route->proxy->err, "middleware refused the message");
+        err_set(&self->route->proxy->err, "%s", self->middleware.decision.reason);
     }
     bool rewrote = self->middleware.rewrote_body;
     middleware_end(&self->middleware);

@@ -156,7 +156,7 @@ static const char *apply_changes(struct middleware_run *run, yyjson_val *result)
             return error;
         *run->fields = *edited;
     }
-    if (body)
+    if (body && !run->upgrade)
         set_body(run, json_str(body));
     return NULL;
 }

@@ -15,6 +15,7 @@ struct middleware_run {
     struct http_fields *fields;     /* NULL for a message; new ones borrow from the run */
     struct buf *body;               /* whole and decoded; rewritten in place */
     const char *unreadable;         /* if set, why `body` is not that: each middleware fails */
+    bool upgrade; /* it gets no body, which the server would read as the new protocol */
 
     bool rewrote_body;
     /* With OUTCOME_REFUSED, for decision_refuse or decision_log. It borrows from the run. */

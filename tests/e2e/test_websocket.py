@@ -196,3 +196,18 @@ def test_middleware_sees_text(ultari, server):
     client = connect(ultari, policy)
     assert client.ask("a sk-0123456789abcdefgh b") == {"text": "a [REDACTED] b"}
     assert client.ask("sk-0123456789abcdefgh", binary=True)["close"] == 1008
+
+
+def test_lua_middleware_keeps_the_order_and_says_why_it_denies(ultari, server):
+    script = """return { request = function(ctx)
+        if ctx.request.body == "bad" then return { deny = "bad_word" } end
+        return { body = ctx.request.body .. "!" }
+    end }"""
+    entry = {"middleware": "ultari/lua", "config": {"script": script}}
+    guard = {"guard": entry | {"endpoints": {"include": [HOST]}}}
+    client = connect(ultari, rules(access="full") | {"network_middlewares": guard})
+    for word in "abc":
+        client.send(word)
+    for word in "abc":
+        assert client.next() == {"text": f"{word}!"}
+    assert client.ask("bad") == {"close": 1008, "reason": "middleware 'guard' denied it: bad_word"}
