@@ -47,7 +47,7 @@ TEST(what_is_not_a_proxy_request_is_explained)
     CHECK_CONTAINS(answer_to(GET), "invalid_request_target");
     CHECK_CONTAINS(answer_to("GET ftp://@/ HTTP/1.1\r\n\r\n"), "unsupported_proxy_scheme");
     CHECK_CONTAINS(answer_to("CONNECT " DOOR " HTTP/1.1\r\n\r\n"), "invalid_request_target");
-    CHECK_CONTAINS(answer_to("\x05\x01"), "not an HTTP/1.1 request");
+    CHECK_CONTAINS(answer_to("\x04\x01"), "not an HTTP/1.1 request");
     bench_stop();
 }
 

@@ -11,6 +11,8 @@ TEST(every_default_is_valid_and_canonical)
         enum setting found;
         const char *value;
         CHECK(setting_find(setting_kinds[each].key, &found, &err) && found == each);
+        if (setting_kinds[each].type == SETTING_IS_PATH && !*setting_kinds[each].fallback)
+            continue; /* unset, which cannot be typed */
         CHECK(setting_parse(&arena, each, setting_kinds[each].fallback, &value, &err));
         CHECK_STR(value, setting_kinds[each].fallback);
     }
