@@ -116,6 +116,7 @@ def watchdog():
 
 def pytest_addoption(parser):
     parser.addoption("--rig-users", default="", help="set by tests/e2e/run")
+    parser.addoption("--rig-part", default="0/1", help="set by tests/e2e/run")
 
 
 def pytest_configure():
@@ -130,6 +131,9 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     """A test for the other user is left to that user's run, or skipped if there is none."""
+    part, parts = map(int, config.getoption("--rig-part").split("/"))
+    files = sorted({item.path for item in items})[part::parts]
+    items[:] = [item for item in items if item.path in files]
     me = "root" if os.geteuid() == 0 else "user"
     for item in list(items):
         marker = item.get_closest_marker("only_as")
