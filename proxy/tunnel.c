@@ -223,6 +223,10 @@ static bool server_has_spoken(struct client *client)
     struct str greeting;
     if (!client->upstream || client->route.stage != ROUTE_OPEN || route_inspects(&client->route))
         return false;
+    /* If the client goes on with a request, that is tried again over HTTP/2. */
+    if (upstream_status(client->upstream) == STREAM_FAILED && client->upstream->stream &&
+        tls_declined_protocols(client->upstream->stream))
+        return false;
     enum outcome outcome = await_upstream(client);
     if (outcome == OUTCOME_REFUSED)
         client_limit(client, EXPLANATION_MS);

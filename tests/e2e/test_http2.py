@@ -57,6 +57,19 @@ def test_each_side_has_its_own_version(ultari, node, endpoint, flag, mode, expec
     assert len({request["peer"] for request in origin.requests}) == 1
 
 
+def test_a_slow_http1_client_reaches_a_server_that_has_only_http2(ultari, node):
+    node("h2")
+    code = f"""
+        import http.client, time
+        connection = http.client.HTTPSConnection("{HOST}")
+        connection.connect()
+        time.sleep(0.3)  # the server declines HTTP/1.1 meanwhile
+        connection.request("GET", "/a")
+        print(connection.getresponse().read().decode())
+    """
+    assert ultari.python(code, policy=allow(HOST, binary=PYTHON)).ok() == "GET /a over 2.0\n"
+
+
 def test_an_http1_server_gets_an_ordinary_request(connect, origin):
     client = connect(**FULL)
     fields = [("cookie", "a=1"), ("x-some-name", "v"), ("cookie", "b=2"), ("host", HOST)]
