@@ -68,20 +68,25 @@ static bool read_labels(struct launch *launch, struct args *args, struct err *er
 
 static bool read_policy(struct launch *launch, struct args *args, struct err *err)
 {
-    const char *file = args_value(args, "policy");
-    const char *from_environment = getenv("OPENSHELL_SANDBOX_POLICY");
-    if (!file && from_environment && from_environment[0])
-        file = from_environment;
-    if (!file) {
-        launch->policy = policy_default();
-        return true;
-    }
-    if (!policy_load(file, &launch->policy, err))
+    const char *file;
+    if (!launch_policy_base(args, &launch->policy, &file, err))
         return false;
-    (void)fprintf(stderr, "%.*s", STR_ARG(launch->policy->warnings));
-    json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));
+    launch->policy_given = file != NULL;
+    if (!file)
+        return true;
     launch->spec.policy_file = launch_absolute(&args->arena, file, err);
     return launch->spec.policy_file && policy_check_enforceable(launch->policy, err);
+}
+
+/* Last, since an image may have brought the policy that the flags add to. */
+static bool finish_policy(struct launch *launch, struct args *args, struct err *err)
+{
+    bool changed;
+    if (!launch_policy_add(args, &launch->policy, &changed, err))
+        return false;
+    if (changed || launch->policy_given)
+        json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));
+    return true;
 }
 
 int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
@@ -95,7 +100,7 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
         return EXIT_USAGE;
     return read_policy(launch, args, err) &&
                    launch_add_providers(&launch->api, args, launch->request, err) &&
-                   launch_choose_driver(launch, args, err)
+                   launch_choose_driver(launch, args, err) && finish_policy(launch, args, err)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
 }

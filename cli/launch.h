@@ -4,16 +4,12 @@
 
 #include "base/settings.h"
 #include "cli/command.h"
+#include "cli/launch_policy.h"
 #include "cli/launch_providers.h"
 #include "gateway/client.h"
 #include "gateway/sandboxes_spec.h"
 #include "supervisor/supervisor.h"
 
-#define LAUNCH_POLICY_FLAG \
-    { \
-        .name = "policy", .value = "FILE", \
-        .help = "What it may read, write and reach (default: no network)" \
-    }
 #define LAUNCH_ENV_FLAG \
     { \
         .name = "env", .value = "K=V", .help = "Set a variable inside; repeatable", \
@@ -35,6 +31,7 @@ struct launch {
     struct json request; /* the body that creates it */
     struct sandbox_spec spec;
     const struct policy *policy;
+    bool policy_given;  /* by a file, an image or a flag; else the gateway's default stands */
     struct image image; /* its id is NULL until it is open */
     struct settings settings;
     const char *name; /* once it is registered */

@@ -108,7 +108,7 @@ static bool adopt_image_policy(struct launch *launch, struct err *err)
         return false;
     if (!yaml.len)
         return true;
-    json_add_str(launch->request, "policy", yaml);
+    launch->policy_given = true;
     policy_release(launch->policy);
     launch->policy = NULL;
     if (!policy_parse(IMAGE_POLICY_FILE, yaml, &launch->policy, err))

@@ -45,7 +45,7 @@ const struct command command_run = {
     .takes_tail = true,
     .flags =
         (const struct flag[]){
-            LAUNCH_POLICY_FLAG,
+            LAUNCH_POLICY_FLAGS,
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},

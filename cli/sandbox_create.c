@@ -171,7 +171,7 @@ const struct command command_sandbox_create = {
     .flags =
         (const struct flag[]){
             {.name = "name", .value = "NAME", .help = "Its name (default: a generated one)"},
-            LAUNCH_POLICY_FLAG,
+            LAUNCH_POLICY_FLAGS,
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "workdir",

@@ -1,0 +1,60 @@
+#include "cli/launch_policy.h"
+
+#include <stdio.h>
+
+/* Applied in this order, each only if one of its flags was given. */
+static const struct {
+    const char *flags; /* as "one|other" */
+    bool (*add)(struct args *args, struct policy_edit *edit, struct err *err);
+} additions[] = {
+    {"allow", grant_hosts},
+};
+
+bool launch_policy_base(struct args *args, const struct policy **out, const char **file,
+                        struct err *err)
+{
+    const char *from_environment = getenv("OPENSHELL_SANDBOX_POLICY");
+    *file = args_value(args, "policy");
+    if (!*file && from_environment && from_environment[0])
+        *file = from_environment;
+    if (!*file) {
+        *out = policy_default();
+        return true;
+    }
+    if (!policy_load(*file, out, err))
+        return false;
+    (void)fprintf(stderr, "%.*s", STR_ARG((*out)->warnings));
+    return true;
+}
+
+static bool has_any(const struct args *args, const char *flags)
+{
+    for (size_t i = 0; i < args->use_count; i++)
+        if (str_choice(flags, str_from(args->uses[i].flag->name)) >= 0)
+            return true;
+    return false;
+}
+
+bool launch_policy_add(struct args *args, const struct policy **policy, bool *changed,
+                       struct err *err)
+{
+    struct policy_edit edit = policy_edit_begin(&args->arena, *policy);
+    *changed = false;
+    for (size_t i = 0; i < ARRAY_LEN(additions); i++) {
+        if (!has_any(args, additions[i].flags))
+            continue;
+        *changed = true;
+        if (!additions[i].add(args, &edit, err))
+            return false;
+    }
+    if (!*changed)
+        return true;
+    for (size_t i = 0; i < edit.note_count; i++)
+        report("%s", edit.notes[i]);
+    const struct policy *result;
+    if (!policy_edit_finish(&edit, &result, err))
+        return fail_prefix(err, "the flags do not fit the policy");
+    policy_release(*policy);
+    *policy = result;
+    return true;
+}

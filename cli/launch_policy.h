@@ -1,0 +1,22 @@
+/* The policy that a command line asks for: a file, and the flags that add to it. `run`, `sandbox
+ * create` and `policy explain` all get theirs here. A new such flag needs its entry in
+ * LAUNCH_POLICY_FLAGS and a function in the table `additions` of launch_policy.c. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/grant_hosts.h"
+#include "policy/edit.h"
+
+#define LAUNCH_POLICY_FLAGS \
+    {.name = "policy", \
+     .value = "FILE", \
+     .help = "What it may read, write and reach (default: no network)"}, \
+        GRANT_HOST_FLAGS
+
+/* Gives the caller a reference to the policy before any addition, and prints its warnings. *file is
+ * NULL for the default policy. */
+MUST_USE bool launch_policy_base(struct args *args, const struct policy **out, const char **file,
+                                 struct err *err);
+/* If any flag adds to *policy, releases it and puts the result in its place. */
+MUST_USE bool launch_policy_add(struct args *args, const struct policy **policy, bool *changed,
+                                struct err *err);
