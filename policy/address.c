@@ -111,15 +111,12 @@ enum address_class address_plain_class(const struct address *address)
     return ADDRESS_PUBLIC;
 }
 
-static enum address_class with_wrapped(enum address_class class, const struct address *address,
-                                       const struct wrapping *wrapping)
+static struct address unwrap(const struct address *address, const struct wrapping *wrapping)
 {
     uint32_t value = 0;
     for (size_t i = 0; i < 4; i++)
         value = value << 8 | (uint8_t)(address->bytes[wrapping->at[i]] ^ wrapping->flip);
-    struct address wrapped = address_from_v4(value);
-    enum address_class inner = address_plain_class(&wrapped);
-    return inner > class ? inner : class;
+    return address_from_v4(value);
 }
 
 static bool zero_from(const struct address *address, size_t first)
@@ -136,21 +133,34 @@ static bool is_isatap(const struct address *address)
     return id[0] < 4 && id[1] == 0 && id[2] == 0x5e && id[3] == 0xfe;
 }
 
-enum address_class address_classify(const struct address *address)
+struct wrapped_addresses address_unwrap(const struct address *address)
 {
-    enum address_class class = address_plain_class(address);
+    struct wrapped_addresses found = {0};
     if (address_is_v4(address))
-        return class;
+        return found;
     for (size_t i = 0; i < ARRAY_LEN(wrappings); i++) {
         const struct wrapping *wrapping = &wrappings[i];
         if (!address_range_has(&wrapping->range, address) ||
             !zero_from(address, wrapping->zero_from))
             continue;
-        class = with_wrapped(class, address, wrapping);
+        found.items[found.count++] = unwrap(address, wrapping);
         if (wrapping->zero_from < 16)
             break; /* the longer layouts would read its padding as an address */
     }
-    return is_isatap(address) ? with_wrapped(class, address, &wrappings[0]) : class;
+    if (is_isatap(address))
+        found.items[found.count++] = unwrap(address, &wrappings[0]);
+    return found;
+}
+
+enum address_class address_classify(const struct address *address)
+{
+    enum address_class class = address_plain_class(address);
+    struct wrapped_addresses wrapped = address_unwrap(address);
+    for (size_t i = 0; i < wrapped.count; i++) {
+        enum address_class inner = address_plain_class(&wrapped.items[i]);
+        class = inner > class ? inner : class;
+    }
+    return class;
 }
 
 const char *address_class_name(enum address_class class)

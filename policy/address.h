@@ -40,8 +40,14 @@ MUST_USE bool address_ranges_parse(struct arena *arena, struct str text, struct 
                                    struct err *err);
 bool address_ranges_have(const struct address_ranges *ranges, const struct address *address);
 
-/* An IPv6 address that wraps an IPv4 one (compatible, translated, NAT64, 6to4,
- * Teredo, ISATAP) is as guarded as what it wraps. */
+struct wrapped_addresses {
+    struct address items[3];
+    size_t count;
+};
+
+/* The IPv4 addresses in an IPv6 one: compatible, translated, NAT64, 6to4, Teredo, ISATAP. */
+struct wrapped_addresses address_unwrap(const struct address *address);
+/* An address is as guarded as what it wraps. */
 enum address_class address_classify(const struct address *address);
 /* The same without looking at what it wraps, so never more guarded. */
 enum address_class address_plain_class(const struct address *address);

@@ -7,9 +7,9 @@
 #include "policy/load.h"
 
 /* Only patterns that share their literal parts and differ in options are compared pair by pair. */
-enum { COMPARISONS_MAX = 1000 * 1000 };
+enum { COMPARISONS_MAX = 1000 * 1000, SPREAD_MAX = 200 * 1000 };
 
-/* An endpoint on one of its ports. */
+/* An endpoint on one of its ports, or with 0 on any. */
 struct entry {
     const struct policy_rule *rule;
     const struct policy_endpoint *endpoint;
@@ -173,9 +173,33 @@ static struct entry *list_entries(struct arena *arena, const struct policy *poli
                 entry.port = *port;
                 *ARENA_PUSH(arena, entries, *count) = entry;
             }
+            if (endpoint->any_port)
+                *ARENA_PUSH(arena, entries, *count) = entry;
         }
     }
     return entries;
+}
+
+/* Repeats each entry for any port on each port that another names. Takes them sorted, so those for
+ * any port come first. False if that makes too many. */
+static bool spread_over_ports(struct arena *arena, struct entry **entries, size_t *count)
+{
+    size_t listed = *count, portless = 0;
+    while (portless < listed && !(*entries)[portless].port)
+        portless++;
+    for (size_t i = portless; portless && i < listed; i++) {
+        uint32_t port = (*entries)[i].port;
+        for (size_t k = 0; port != (*entries)[i - 1].port && k < portless; k++) {
+            struct entry copy = (*entries)[k];
+            copy.port = port;
+            *ARENA_PUSH(arena, *entries, *count) = copy;
+        }
+        if (*count - listed > SPREAD_MAX)
+            return false;
+    }
+    if (*count > listed)
+        qsort(*entries, *count, sizeof **entries, compare_entries);
+    return true;
 }
 
 static bool fail_conflict(struct schema_reader *reader, const struct entry *a,
@@ -251,6 +275,10 @@ bool check_ambiguity(struct schema_reader *reader, const struct policy *policy)
     if (!entries)
         return true;
     qsort(entries, count, sizeof *entries, compare_entries);
+    if (!spread_over_ports(&scratch, &entries, &count))
+        return schema_fail(reader, entries->endpoint->at,
+                           "too many endpoints have 'any_port' beside so many listed ports; give "
+                           "them their ports");
     mark_ends(entries, count);
     size_t comparisons = 0;
     for (size_t i = 0; i < count; i++)

@@ -143,9 +143,11 @@ static const struct schema_field endpoint_fields[] = {
     FIELD(policy_endpoint, host, host_type, 0),
     {"port", &port_list_type, offsetof(struct policy_endpoint, ports), FIELD_SINGLE},
     FIELD(policy_endpoint, ports, port_list_type, 0),
+    FIELD(policy_endpoint, any_port, schema_flag, 0),
     FIELD(policy_endpoint, path, selector_type, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, allowed_ips, range_list_type, 0),
     FIELD(policy_endpoint, public_only, schema_flag, 0),
+    FIELD(policy_endpoint, allow_private, schema_flag, 0),
     FIELD(policy_endpoint, protocol, protocol_type, 0),
     FIELD(policy_endpoint, tls, tls_type, 0),
     FIELD(policy_endpoint, enforcement, enforcement_type, FIELD_FOR_REQUESTS),
@@ -187,7 +189,10 @@ static bool check_destination(struct schema_reader *reader, const struct doc_nod
         return refuse_key("host", "this endpoint has no 'host'; add one, or 'allowed_ips'");
     if (doc_get(node, "port") && doc_get(node, "ports"))
         return refuse_key("ports", "'port' and 'ports' are both here; keep one");
-    return e->ports.count || refuse_key("ports", "this endpoint has no port; add 'port: 443'");
+    if (e->any_port && e->ports.count)
+        return refuse_key("any_port", "'any_port' and a port are both here; keep one");
+    return e->ports.count || e->any_port ||
+           refuse_key("ports", "this endpoint has no port; add 'port: 443'");
 }
 
 static bool check_tcp(struct schema_reader *reader, const struct doc_node *node,
@@ -278,6 +283,10 @@ static bool finish_endpoint(struct schema_reader *reader, const struct doc_node 
     struct policy_endpoint *e = value;
     if (!check_destination(reader, node, e))
         return false;
+    /* Summaries name an endpoint by its first port. */
+    static const uint32_t no_port = 0;
+    if (e->any_port)
+        e->ports.items = &no_port;
     struct policy_pattern scope = {.text = e->path.text};
     if (e->path.glob)
         pattern_compile(reader, e->at, GLOB_PATH, &scope);

@@ -33,8 +33,11 @@ struct connect_verdict gate_connect(const struct gates *gates, const struct gate
 {
     struct connect_search search = {.routes = {gates, call, .visit = take_route}};
     routes_find(&search.routes);
-    if (!search.first.rule)
-        return nearest_miss(&search.routes);
+    if (!search.first.rule) {
+        struct connect_verdict denied = {0};
+        overrides_connect(gates, call, &denied);
+        return denied.denial ? denied : nearest_miss(&search.routes);
+    }
 
     struct connect_verdict verdict = search.verdict;
     verdict.rule = search.first.rule;
@@ -46,6 +49,7 @@ struct connect_verdict gate_connect(const struct gates *gates, const struct gate
         verdict.mode = GATE_RAW;
     else
         verdict.mode = search.inspects ? GATE_INSPECT : GATE_TERMINATE;
+    overrides_connect(gates, call, &verdict);
     return verdict;
 }
 
@@ -110,6 +114,10 @@ struct reach_verdict gate_address(const struct gate_call *call,
         verdict.class = ADDRESS_PRIVATE;
     if (verdict.reason == REACH_ALLOWED)
         verdict.reason = judge_address(allowed, &verdict);
+    if ((verdict.reason == REACH_ALLOWED || verdict.reason == REACH_PRIVATE) &&
+        allowed->overridden_by && !allowed->door && !call->host->is_address &&
+        overrides_deny_address(allowed->overridden_by, call, address, own))
+        verdict.reason = REACH_DENIED;
     /* One rule may open the port and another the address, but no rule opens both. */
     if (verdict.reason == REACH_ALLOWED && verdict.class != ADDRESS_PUBLIC &&
         is_control_port(call->port))
@@ -126,6 +134,9 @@ void gate_connect_why(const struct gate_call *call, const struct connect_verdict
     switch (verdict->reason) {
     case CONNECT_ALLOWED:
         err_set(why, "allowed by rule '%s'", verdict->rule->key.ptr);
+        break;
+    case CONNECT_DENIED:
+        err_set(why, "%s:%u is denied: %s", host, call->port, overrides_reason(verdict->denial));
         break;
     case CONNECT_NO_HOST:
         err_set(why, "host %s is not in the policy; add an endpoint for it", host);
@@ -172,6 +183,10 @@ void gate_reach_why(const struct gate_call *call, const struct reach_verdict *ve
                 "allowed_ips for %s has a malformed or always-blocked range; 'ultari policy "
                 "validate' shows which",
                 host);
+        break;
+    case REACH_DENIED:
+        err_set(why, "%s resolves to %s, which the policy denies; list that address itself", host,
+                address);
         break;
     case REACH_CONTROL_PORT:
         err_set(why, "port %u is a blocked control-plane port", call->port);

@@ -228,8 +228,8 @@ bool request_verdict_is_worse(const struct request_verdict *verdict,
            (than->reason == REQUEST_ALLOWED && verdict->reason != REQUEST_ALLOWED);
 }
 
-static struct request_verdict judge(const struct gates *gates, const struct gate_call *call,
-                                    struct gate_question asked)
+static struct request_verdict
+judge_by_rules(const struct gates *gates, const struct gate_call *call, struct gate_question asked)
 {
     const struct target *target = asked.target;
     struct request_search search = {.routes = {gates, call, .visit = take_route}, .asked = asked};
@@ -245,6 +245,18 @@ static struct request_verdict judge(const struct gates *gates, const struct gate
     kept.limits_operations = decoded.limits_operations =
         kept.limits_operations || decoded.limits_operations;
     return request_verdict_is_worse(&decoded, &kept) ? decoded : kept;
+}
+
+static struct request_verdict judge(const struct gates *gates, const struct gate_call *call,
+                                    struct gate_question asked)
+{
+    struct request_verdict verdict = judge_by_rules(gates, call, asked);
+    const struct policy_denial *denial =
+        overrides_deny_request(gates, call, asked.method, asked.target);
+    if (!denial || !verdict.rule)
+        return verdict;
+    return (struct request_verdict){REQUEST_DENY_RULE, .rule = verdict.rule, .denial = denial,
+                                    .selected = verdict.selected};
 }
 
 struct request_verdict gate_request(const struct gates *gates, const struct gate_call *call,
@@ -284,4 +296,8 @@ void gate_request_why(struct str method, const struct target *target,
             STR_ARG(str_head(target->path, SHOWN_MAX)), outcomes[verdict->reason],
             decoded ? ", as a server may read it as " : "",
             STR_ARG(str_head(target->decoded, decoded ? SHOWN_MAX : 0)));
+    if (verdict->denial) {
+        struct err cause = *why;
+        err_set(why, "%s: %s", cause.text, overrides_reason(verdict->denial));
+    }
 }

@@ -126,6 +126,9 @@ static struct route *route_of(struct compiler *c, struct clause clause,
     *(struct route *)route = (struct route){.first = clause, .binaries = &callers->index};
     FOR_EACH(port, clause.endpoint->ports)
         add_to_site(c, (struct site_key){place, *port}, callers, route);
+    if (clause.endpoint->any_port)
+        add_to_site(c, (struct site_key){place, 0}, callers, route);
+    c->gates->has_any_port |= clause.endpoint->any_port;
     return route;
 }
 
@@ -134,9 +137,10 @@ struct openings endpoint_openings(const struct policy_rule *rule, const struct p
     bool by_hand = !rule->public_only && !e->public_only;
     bool exact = e->host.text.len && !str_has(e->host.text, '*');
     struct address address;
-    bool names_addresses = e->allowed_ips.count || address_parse(e->host.text, &address);
+    bool names_addresses =
+        e->allowed_ips.count || e->allow_private || address_parse(e->host.text, &address);
     return (struct openings){
-        .door = by_hand && exact,
+        .door = by_hand && exact && !e->any_port,
         .private_addresses = by_hand && (exact || names_addresses),
         .control_ports = !names_addresses && !(by_hand && exact),
     };
@@ -265,6 +269,7 @@ struct gates *gates_compile_under(const struct policy *policy,
         if (!policy_rule_has_expired(sorted[i].rule, conditions->now))
             add_rule(&c, sorted[i].rule);
 
+    overrides_compile(c.store, &policy->overrides, &gates->overrides);
     map_free(&c.aliases);
     map_free(&c.made);
     buf_free(&c.key);

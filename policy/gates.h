@@ -69,6 +69,7 @@ enum connect_reason {
     CONNECT_NO_HOST,   /* no rule lists the host */
     CONNECT_NO_PORT,   /* some do, but with other ports */
     CONNECT_NO_BINARY, /* some list host and port, but for other binaries */
+    CONNECT_DENIED,    /* network_overrides forbids it, so no rule would help */
 };
 
 enum gate_mode {
@@ -83,6 +84,7 @@ struct connect_verdict {
      * which decided nothing; NULL for CONNECT_NO_HOST. */
     const struct policy_rule *rule;
     const struct policy_endpoint *endpoint;
+    const struct policy_denial *denial; /* for CONNECT_DENIED, which has no rule */
 
     /* The rest is set only if allowed. */
     enum gate_mode mode;
@@ -91,6 +93,7 @@ struct connect_verdict {
     bool door;
     bool reaches_private, reaches_control_ports; /* for gate_address, like the next */
     struct address_ranges trusted;
+    const struct gates *overridden_by; /* if their policy has network_overrides */
 };
 
 struct connect_verdict gate_connect(const struct gates *gates, const struct gate_call *call);
@@ -105,6 +108,7 @@ enum reach_reason {
     REACH_BAD_RANGE,    /* allowed_ips has an unusable entry */
     REACH_CONTROL_PORT, /* etcd, the Kubernetes API or the kubelet */
     REACH_DOOR_SHUT,    /* a name for the host's loopback, without a hand-written rule */
+    REACH_DENIED,       /* network_overrides forbids the address */
 };
 
 struct reach_verdict {
@@ -152,6 +156,7 @@ struct request_verdict {
      * one's. NULL only for REQUEST_NO_CONNECTION. */
     const struct policy_rule *rule;
     const struct policy_matcher *matcher;   /* NULL if none decided, or `access` did */
+    const struct policy_denial *denial;     /* if network_overrides gave REQUEST_DENY_RULE */
     const struct policy_endpoint *selected; /* supplies protocol and options; may be NULL */
     /* REST rules judged it, but a server could take its path for that of this narrower endpoint,
      * which would have read its body. `pass` counts only if it carries nothing. */

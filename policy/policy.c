@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/times.h"
 #include "policy/load.h"
+#include "policy/overrides.h"
 
 /* Each admits more than the one before. */
 enum reading { AS_WRITTEN, WITH_PROVIDERS, WITH_ANY_USER };
@@ -161,6 +162,7 @@ static const struct schema_field policy_fields[] = {
     FIELD(policy, process, process_type, 0),
     {"network_policies", &rule_map_type, offsetof(struct policy, rules), 0},
     {"network_middlewares", &middleware_map_type, offsetof(struct policy, middlewares), 0},
+    {"network_overrides", &overrides_type, offsetof(struct policy, overrides), 0},
     {0},
 };
 const struct schema_type policy_type = {OBJECT_OF(policy, policy_fields), .after = finish_policy};

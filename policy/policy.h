@@ -116,6 +116,8 @@ struct policy_endpoint {
     struct position at;
     struct policy_pattern host; /* spelled like a struct host; left out, it matches any name */
     ARRAY_OF(uint32_t) ports;
+    bool any_port;              /* in place of `ports`; it never opens the host's loopback */
+    bool allow_private;         /* a hand-written wildcard reaches private addresses too */
     struct policy_pattern path; /* as a selector; left out, it matches all */
     const struct glob *scope;   /* `path` as a rule glob: where the rules apply */
     ARRAY_OF(struct policy_range) allowed_ips;
@@ -185,6 +187,39 @@ struct policy_middleware {
     struct policy_middleware_hosts endpoints;
 };
 
+struct policy_exemption {
+    struct position at;
+    struct policy_pattern host, path;
+    uint32_t port; /* 0 for any */
+};
+
+/* Refuses the connection or, with a path or `writes_only`, the requests that it describes. */
+struct policy_denial {
+    struct position at;
+    struct policy_pattern host, path;
+    uint32_t port; /* 0 for any */
+    bool writes_only;
+    ARRAY_OF(struct policy_exemption) unless;
+    struct str reason; /* for the caller */
+};
+
+/* What holds whichever rule allows a call. In its hosts, '*' crosses dots. */
+struct policy_overrides {
+    struct position at;
+    ARRAY_OF(struct policy_denial) deny;
+    ARRAY_OF(struct policy_range) deny_addresses; /* that no name may resolve to */
+    bool deny_own_addresses;                      /* the same for the host's own */
+    bool bodies_are_writes;                       /* a GET with a body must pass as POST too */
+    bool http_only;                               /* nothing is relayed unread */
+    ARRAY_OF(struct policy_pattern) tls_skip;     /* unless its requests must be judged */
+    struct texts strip_response_headers;
+    bool unpinned; /* an executable may change while the sandbox runs */
+};
+
+/* Checks a host of the overrides, and spells it like a struct host. */
+MUST_USE bool denied_host_parse(struct arena *arena, struct str text, struct str *out,
+                                struct err *err);
+
 struct policy_filesystem {
     struct position at;
     bool include_workdir;
@@ -227,6 +262,7 @@ struct policy {
     struct policy_process process;
     ARRAY_OF(struct policy_rule) rules; /* in the file's order */
     ARRAY_OF(struct policy_middleware) middlewares;
+    struct policy_overrides overrides;
 
     /* What the sandbox may read and write, each path once, the work directory aside. */
     ARRAY_OF(struct policy_path) paths;

@@ -23,18 +23,9 @@ static void try_route(const void *item, void *context)
         search->visit(search, route);
 }
 
-static void try_place(const void *item, void *context)
+static void try_site(struct route_search *search, struct site_key key)
 {
-    const struct place *place = item;
-    struct route_search *search = context;
     const struct gate_call *call = search->call;
-    struct str pattern = place->first.endpoint->host.text;
-    if (call->host->is_address && str_has(pattern, '*'))
-        return;
-    if (pattern.len)
-        clause_keep_first(&search->host, &place->first);
-
-    struct site_key key = {place, call->port};
     const struct site *site =
         map_get(&search->gates->sites, (struct str){(const char *)&key, sizeof key});
     if (!site)
@@ -45,6 +36,20 @@ static void try_place(const void *item, void *context)
         if (call->chain[search->member].len)
             glob_index_find(&search->gates->store, &site->routes, call->chain[search->member],
                             try_route, search);
+}
+
+static void try_place(const void *item, void *context)
+{
+    const struct place *place = item;
+    struct route_search *search = context;
+    struct str pattern = place->first.endpoint->host.text;
+    if (search->call->host->is_address && str_has(pattern, '*'))
+        return;
+    if (pattern.len)
+        clause_keep_first(&search->host, &place->first);
+    try_site(search, (struct site_key){place, search->call->port});
+    if (search->gates->has_any_port)
+        try_site(search, (struct site_key){place, 0});
 }
 
 void routes_find(struct route_search *search)

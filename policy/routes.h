@@ -8,6 +8,7 @@
 
 #include "policy/gates.h"
 #include "policy/glob_index.h"
+#include "policy/overrides.h"
 
 /* Part of a rule. Where several would do, it is from the rule with the smallest key. */
 struct clause {
@@ -29,7 +30,7 @@ struct site {
 
 struct site_key {
     const struct place *place;
-    uintptr_t port; /* as wide as the pointer, so that the key has no padding */
+    uintptr_t port; /* 0 for any; as wide as the pointer, so that the key has no padding */
 };
 
 /* What an endpoint opens beyond the ordinary ports of public addresses. */
@@ -60,6 +61,8 @@ struct gates {
     struct glob_store store;
     struct glob_index places;
     struct map sites; /* by struct site_key */
+    bool has_any_port;
+    struct overrides overrides;
 };
 
 /* A search for the routes that a call may take. */

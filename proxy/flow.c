@@ -1,5 +1,7 @@
 #include "proxy/flow.h"
 
+#include "proxy/strip.h"
+
 struct flow flow_of(const struct http_head *head, bool chunked)
 {
     return (struct flow){
@@ -70,6 +72,7 @@ static enum flow_status finish(struct pump *pump)
     }
     flow->done = true;
     if (flow->chunked && pump->to) {
+        strip_fields(proxy->gates, &proxy->head.fields);
         proxy->text.len = 0;
         http1_write_last_chunk(&proxy->text, &proxy->head.fields);
         stream_write(pump->to, buf_str(&proxy->text));

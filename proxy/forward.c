@@ -1,5 +1,6 @@
 /* An HTTP/1 exchange under way: the request's body goes up while the response comes down. */
 #include "proxy/client.h"
+#include "proxy/strip.h"
 
 #include "net/websocket.h"
 
@@ -141,6 +142,7 @@ static bool pass_head(struct client *client, struct http_head *head, struct str 
     if (extensions == WS_UNKNOWN)
         return upstream_failed(client, "sent an invalid response",
                                "it chose a WebSocket extension that was not offered");
+    strip_fields(client->proxy->gates, &head->fields);
     if (head->status < 200)
         scrub_head(&client->request.swap.scrub, head);
     else if (!scrub_final_head(client, head, arrived))

@@ -1,6 +1,8 @@
 /* The other ways in which a server may read a request's method and path. */
 #include "proxy/inquiry.h"
 
+#include "policy/match.h"
+
 /* Servers in the CGI tradition cannot tell '_' from '-' in a field's name. */
 static bool overrides_method(struct str name)
 {
@@ -31,6 +33,9 @@ static bool add_overrides(struct inquiry *inquiry, struct str methods)
 bool inquiry_read_overrides(struct inquiry *inquiry, const struct http_head *head)
 {
     inquiry->overrides.count = 0;
+    if (head->framing != HTTP_BODY_NONE && match_method(STR("GET"), head->method) &&
+        gates_policy(inquiry->route->proxy->gates)->overrides.bodies_are_writes)
+        inquiry->overrides.items[inquiry->overrides.count++] = STR("POST");
     FOR_EACH(field, head->fields)
         if (overrides_method(field->name) && !add_overrides(inquiry, field->value))
             return false;

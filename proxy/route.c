@@ -128,7 +128,8 @@ static void judge(struct route *route)
             err_set(&proxy->err, "%s", proxy->advisor->blocked);
         else
             gate_connect_why(&call, &route->verdict, &proxy->err);
-        if (!route_appeal(route, (struct msg_denial){.kind = DENIAL_CONNECTION}))
+        if (route->verdict.denial ||
+            !route_appeal(route, (struct msg_denial){.kind = DENIAL_CONNECTION}))
             route_refuse(route, REFUSAL_POLICY, proxy->err.text);
         return;
     }

@@ -118,7 +118,8 @@ static bool check_strangers_policy(const struct policy *policy, struct err *err)
         if (middleware->kind == MIDDLEWARE_LUA)
             return fail(err, "middleware '%.80s' would run the image's Lua outside the sandbox",
                         middleware->key.ptr);
-    return true;
+    return !policy->overrides.at.line ||
+           fail(err, "it has network_overrides, which would also govern your providers' rules");
 }
 
 bool image_policy(struct arena *arena, const struct image_files *files, struct str *yaml,

@@ -174,9 +174,25 @@ static uint64_t next_expiry(const struct policy *policy, uint64_t now)
     return next;
 }
 
+/* The key of what the model lacks, or NULL. */
+static const char *unmodelled(const struct policy *policy)
+{
+    FOR_EACH(rule, policy->rules)
+        FOR_EACH(endpoint, rule->endpoints)
+            if (endpoint->any_port)
+                return "any_port";
+    return policy->overrides.at.line ? "network_overrides" : NULL;
+}
+
 /* Once more after each expiry: the boundary may lose a grant, or the candidate a limit. */
 static bool check_network(struct inquiry *q, const struct prove_limits *limits)
 {
+    const char *key = unmodelled(q->candidate) ?: unmodelled(q->boundary);
+    if (key) {
+        doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
+              arena_printf(q->arena, "a policy with '%s' cannot be compared; remove it", key));
+        return false;
+    }
     for (uint64_t now = 0; now != UINT64_MAX && q->proof.result != PROOF_INCONCLUSIVE;
          now = size_min(next_expiry(q->candidate, now), next_expiry(q->boundary, now)))
         if (check_network_at(q, now, limits))

@@ -282,3 +282,62 @@ TEST(made_up_addresses_need_an_exact_name_or_a_trusted_range)
     CHECK_INT(reach("a.b.c:1", "10.0.0.5"), REACH_PRIVATE);
     gates_release(trusting);
 }
+
+TEST(any_port_opens_neither_the_door_nor_a_way_round_the_rules)
+{
+    gates = compiled(WITH_ENDPOINTS("{host: '**.a.test', any_port: true, allow_private: true},"
+                                    "{host: x.a.test, port: 1, access: read-only},"
+                                    "{host: host.docker.internal, any_port: true}"));
+    CHECK_INT(reach("y.a.test:65535", "10.0.0.1"), REACH_ALLOWED);
+    CHECK_INT(reach("y.a.test:6443", "10.0.0.1"), REACH_CONTROL_PORT);
+    CHECK_INT(reach("host.docker.internal:1", "127.0.0.1"), REACH_DOOR_SHUT);
+    CHECK_INT(connect_as("/bin/c", "x.a.test:1").mode, GATE_INSPECT);
+    CHECK(!request("POST", "/").pass);
+
+    const struct policy *policy;
+    CHECK(!policy_parse("p",
+                        STR(WITH_ENDPOINTS("{host: h, any_port: true, tls: skip},"
+                                           "{host: h, port: 7, access: read-only}")),
+                        &policy, &why));
+    CHECK_CONTAINS(why.text, "on port 7, but differ in 'tls'");
+}
+
+#define OVERRIDDEN(section) \
+    "network_policies: {r: {binaries: [path: /bin/c], endpoints: [" \
+    "{host: '**.a.test', any_port: true, allow_private: true}, {host: 10.0.0.1, port: 1}]}}\n" \
+    "network_overrides: " section
+
+TEST(a_denied_host_or_address_beats_every_rule)
+{
+    gates = compiled(OVERRIDDEN(
+        "{deny: [{host: '*.X.a.test', reason: not there}, {host: '*', port: 22},"
+        " {host: 8.8.4.4, port: 2}, {host: 'api*', unless: [{host: api1.a.test}]}],"
+        " deny_addresses: [10.0.0.0/8], deny_own_addresses: true, tls_skip: [raw.a.test]}"));
+    CHECK_INT(connect_as("/bin/c", "deep.er.x.a.test:1").reason, CONNECT_DENIED);
+    CHECK_CONTAINS(why.text, "not there");
+    CHECK_INT(connect_as("/bin/c", "unlisted.test:22").reason, CONNECT_DENIED);
+    CHECK_INT(connect_as("/bin/c", "api2.a.test:1").reason, CONNECT_DENIED);
+    CHECK_INT(connect_as("/bin/c", "api1.a.test:1").mode, GATE_TERMINATE);
+    CHECK_INT(connect_as("/bin/c", "raw.a.test:1").mode, GATE_RAW);
+    CHECK_INT(reach("x.a.test:1", "8.8.4.4"), REACH_ALLOWED);
+    CHECK_INT(reach("x.a.test:2", "8.8.4.4"), REACH_DENIED);
+    CHECK_INT(reach("x.a.test:2", "64:ff9b::808:404"), REACH_DENIED);
+    CHECK_INT(reach("x.a.test:1", "10.0.0.1"), REACH_DENIED);
+    CHECK_INT(reach("x.a.test:1", "9.9.9.9"), REACH_DENIED);
+    CHECK_INT(reach("10.0.0.1:1", "10.0.0.1"), REACH_ALLOWED);
+}
+
+TEST(a_denied_path_holds_however_it_is_spelled)
+{
+    gates = compiled(OVERRIDDEN("{tls_skip: ['*'], deny: [{host: '*.a.test', path: /Admin/**,"
+                                " unless: [{host: x.a.test, path: /admin/open}]},"
+                                " {host: x.a.test, path: '/r/*/push', writes_only: true}]}"));
+    CHECK_INT(connect_as("/bin/c", "x.a.test:1").mode, GATE_INSPECT);
+    static const char *const denied[] = {"/admin",   "/ADMIN/x",    "/admin.json", "/admin;x",
+                                         "/%41dmin", "/x/../admin", "/admin%2Fx",  "/admin/OPEN"};
+    for (size_t i = 0; i < ARRAY_LEN(denied); i++)
+        if (request("GET", denied[i]).pass)
+            FAIL("%s passed", denied[i]);
+    CHECK(request("GET", "/admins").pass && request("PUT", "/admin/open").pass);
+    CHECK(request("HEAD", "/r/a/b/push").pass && !request("OPTIONS", "/r/a/b/push").pass);
+}

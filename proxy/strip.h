@@ -1,0 +1,8 @@
+/* Takes out of a response the fields that the policy's strip_response_headers names. */
+#pragma once
+
+#include "net/http.h"
+#include "policy/gates.h"
+
+/* Case is ignored, and '-', '_' and '.' are alike. */
+void strip_fields(const struct gates *gates, struct http_fields *fields);
