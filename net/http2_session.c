@@ -66,7 +66,7 @@ static int got_data(nghttp2_session *library, uint8_t flags UNUSED, int32_t id,
     struct http2_stream *stream = find(library, id);
     if (stream)
         http2_read_data(stream, text_of(bytes, length));
-    if (stream && stream->destroyed && stream->serves)
+    if (stream && stream->stream.life != STREAM_OWNED && stream->serves)
         http2_stream_open_window(stream);
     return nghttp2_session_consume_connection(library, length);
 }

@@ -61,6 +61,9 @@ static enum stream_status fill(struct stream *base)
         count_as_untaken(stream);
     if (base->error)
         return STREAM_FAILED;
+    /* A client may take no more of the response until it has sent all of its request. */
+    if (base->life == STREAM_CLOSING && stream->serves && stream->session && !stream->in.ended)
+        http2_stream_open_window(stream);
     if (base->life != STREAM_OWNED || (!stream->session && !stream->serves))
         return STREAM_END;
     if (stream->session && stream->in.unread > 0 && !stream->in.ended)

@@ -103,9 +103,20 @@ static void check_server_name(struct route *route, const struct tls_hello *hello
     route_refuse(route, REFUSAL_AUTHORITY, why->text);
 }
 
+/* Over HTTP/2, git hangs for good if a stream's window runs out just before the end of a large
+ * request: libcurl then asks for the body's end twice, and git answers only once. No size of window
+ * rules that out, as we cannot know where a body will end. In HTTP/1.1 it is asked once. */
+static bool is_git(const struct origin *origin)
+{
+    return origin->depth > 0 && (str_ends(origin->paths[0], STR("/git-remote-http")) ||
+                                 str_ends(origin->paths[0], STR("/git-remote-https")));
+}
+
 /* HTTP if the client can speak it, else what it asks for. */
 static const char *choose_protocol(struct route *route, const struct tls_hello *hello)
 {
+    if ((hello->protocols & TLS_ALPN_HTTP1) && is_git(route->origin))
+        return tls_hello_choose(hello, TLS_ALPN_HTTP1);
     if (hello->protocols)
         return tls_hello_choose(hello, TLS_ALPN_HTTP1 | TLS_ALPN_HTTP2);
     const char *other = hello->other_protocol[0] ? hello->other_protocol : NULL;

@@ -3,11 +3,13 @@
 import gzip
 import json
 import random
+from contextlib import closing
 
 import pytest
 
 from rig.bodies import HOST, poster
 from rig.git import IDENTITY, serve_repository
+from rig.http2 import Client
 from rig.policies import PYTHON, allow, policy, rule
 
 AGENT = {"allow": ["refs/heads/agent/**"], "deny": ["refs/heads/agent/keep"]}
@@ -30,10 +32,10 @@ def refs(ultari, origin):
     return lambda: ultari.host(*listing, cwd=served).ok().split()
 
 
-def push(ultari, *arguments, rules=AGENT, config=()):
+def push(ultari, *arguments, rules=AGENT, config=(), env=None):
     options = [word for setting in config for word in ("-c", setting)]
     command = ("git", "-C", "app", *IDENTITY, *options, "push", "origin", *arguments)
-    return ultari.run(*command, policy=pushing(rules))
+    return ultari.run(*command, policy=pushing(rules), env=env)
 
 
 def test_git_shows_a_refusal_as_the_remote_s(ultari, refs):
@@ -50,13 +52,15 @@ def test_git_shows_a_refusal_as_the_remote_s(ultari, refs):
     assert refs() == ["main"]
 
 
-@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
-def test_a_large_pack_streams_after_the_probe(ultari, origin, refs, version):
+def test_a_large_pack_streams_after_the_probe(ultari, origin, refs):
+    """In HTTP/1.1, though git asks for HTTP/2, where it may hang at the end of the pack."""
     (ultari.work / "app/large").write_bytes(random.Random(1).randbytes(6 << 20))
     for command in (["add", "large"], [*IDENTITY, "commit", "-m", "Large"]):
         ultari.host("git", "-C", "app", "-c", "core.compression=0", *command).ok()
-    config = [f"http.version={version}", "core.compression=0"]
-    refused = push(ultari, "HEAD:main", config=config)
+    config = ["http.version=HTTP/2", "core.compression=0"]
+    trace = {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
+    refused = push(ultari, "HEAD:main", config=config, env=trace)
+    assert "POST /app.git/git-receive-pack HTTP/1.1" in refused.stderr
     assert "! [remote rejected]" in refused.stderr and "fatal" not in refused.stderr
     assert [r.body for r in origin.requests if r.path.endswith("receive-pack")] == [b"0000"]
     push(ultari, "HEAD:agent/large", config=config).ok()
@@ -103,6 +107,15 @@ def test_every_update_is_read_however_it_is_sent(inside, origin):
     assert origin.requests == []
     sent = gzip.compress(packets(f"shallow {OLD}", *many) + random.Random(1).randbytes(1 << 19))
     assert post(sent, zipped).status == 200 and origin.requests[0].body == sent
+
+
+def test_a_refused_pack_is_drained_over_http2(inside, origin):
+    with closing(Client(inside(pushing(AGENT, PYTHON)), HOST)) as client:
+        stream = client.start("POST", "/app.git/git-receive-pack", end=False)
+        updates = packets(f"{OLD} {NEW} refs/heads/main\0report-status\n")
+        client.upload(stream, updates + bytes(1 << 20))
+        assert b"ng refs/heads/main" in client.finish(stream).body
+    assert origin.requests == []
 
 
 def test_a_wider_endpoint_is_no_way_around(inside, origin):

@@ -1,5 +1,6 @@
 /* Streams that start, stall and die in any order, between HTTP/2 peers that the test plays. */
 #include "net/http2.h"
+#include "net/stream_kind.h"
 #include "proxy/grpc.h"
 #include "tests/unit/check.h"
 #include "tests/unit/proxy_support.h"
@@ -104,6 +105,44 @@ TEST(a_retry_avoids_a_connection_that_has_gone_silent)
         loop_step(test_loop(), 1);
     check_exchange();
     stop();
+}
+
+/* The client reads nothing until it has sent all, and the server is done without reading. */
+static void check_early_answer(size_t answer_size)
+{
+    static const char zeros[16384];
+    struct stream_pair pair = test_stream_pair();
+    hang_up(&client);
+    hang_up(&server);
+    client.session = http2_connect(pair.near, false, &client.owner);
+    server.session = http2_serve(pair.far, &server.owner);
+    size_t before = server.accepted;
+    struct stream *near = http2_open(client.session);
+    stream_write(near, STR("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1048576\r\n\r\n"));
+    for (size_t sent = 0; sent < 1 << 20; sent += sizeof zeros)
+        stream_write(near, (struct str){zeros, sizeof zeros});
+    RUN_UNTIL(server.accepted > before);
+    struct stream **far = &server.streams[before % SLOTS];
+    struct str input;
+    RUN_UNTIL(queue_len(&(*far)->in) > QUEUE_BATCH);
+
+    stream_write(*far, STR("HTTP/1.1 413 Too large\r\n\r\n"));
+    for (size_t sent = 0; sent < answer_size; sent += sizeof zeros)
+        stream_write(*far, (struct str){zeros, sizeof zeros});
+    stream_close(*far);
+    *far = NULL;
+    RUN_UNTIL(queue_len(&near->out) == 0 && !http2_is_sending(client.session));
+    RUN_UNTIL(stream_read_more(near, answer_size, &input) == STREAM_OK);
+    stream_abort(near);
+    hang_up(&client);
+    hang_up(&server);
+    loop_step(test_loop(), 0);
+}
+
+TEST(an_answer_that_is_stuck_does_not_hold_up_the_upload)
+{
+    check_early_answer(QUEUE_BATCH + 16384);
+    check_early_answer(1 << 20);
 }
 
 static void act_on(struct stream **slot, const char *head)

@@ -54,6 +54,7 @@ class Answer:
     body: bytes = b""
     ended: bool = False
     reset: int | None = None
+    credit: int = 0  # how much of the request the window has been opened for, less what was sent
 
     @property
     def status(self):
@@ -108,6 +109,15 @@ class Client:
     def send(self, stream, data, end=False):
         self.socket.sendall(frame(DATA, END_STREAM if end else 0, stream, data))
 
+    def upload(self, stream, body):
+        """Sends a whole body as the stream's window allows."""
+        for at in range(0, len(body), 16384):
+            part = body[at : at + 16384]
+            self.answers[stream].credit -= len(part)
+            self.until(stream, lambda answer: answer.credit + self.settings.get(4, 65535) >= 0)
+            self.send(stream, part)
+        self.send(stream, b"", end=True)
+
     def cancel(self, stream):
         self.socket.sendall(frame(RST_STREAM, 0, stream, struct.pack(">I", CANCEL)))
 
@@ -135,6 +145,8 @@ class Client:
             answer.body += payload
         elif kind == RST_STREAM:
             answer.reset = int.from_bytes(payload, "big")
+        elif kind == WINDOW_UPDATE:
+            answer.credit += int.from_bytes(payload, "big")
         elif kind == GOAWAY:
             self.goaway = int.from_bytes(payload[4:8], "big")
         elif kind == SETTINGS and not flags:
