@@ -48,15 +48,11 @@ void err_prefix(struct err *err, const char *format, ...)
 
 void report(const char *format, ...)
 {
-    AUTO_BUF struct buf raw = {0};
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&raw, format, args);
-    va_end(args);
-
     AUTO_BUF struct buf line = {0};
     buf_add(&line, STR("ultari: "));
-    text_escape(&line, buf_str(&raw), "");
-    buf_add_char(&line, '\n');
+    va_list args;
+    va_start(args, format);
+    text_escape_line(&line, format, args);
+    va_end(args);
     (void)!fd_write_all(STDERR_FILENO, buf_str(&line));
 }

@@ -90,6 +90,14 @@ void text_escape(struct buf *out, struct str s, const char *also)
     }
 }
 
+void text_escape_line(struct buf *out, const char *format, va_list args)
+{
+    AUTO_BUF struct buf raw = {0};
+    buf_vprintf(&raw, format, args);
+    text_escape(out, buf_str(&raw), "");
+    buf_add_char(out, '\n');
+}
+
 void text_escape_cut(struct buf *out, struct str s, const char *also, size_t limit)
 {
     size_t len = size_min(s.len, limit);

@@ -11,5 +11,7 @@ bool utf8_valid(struct str s);
  * not UTF-8 as \x{hex}, and each ASCII character listed in `also` escaped: a space as \u{20},
  * any other with a backslash. */
 void text_escape(struct buf *out, struct str s, const char *also);
-/* The same for at most `limit` bytes of s, cut between characters and then marked "...". */
+/* The same for formatted text, and then a newline. */
+PRINTF(2, 0) void text_escape_line(struct buf *out, const char *format, va_list args);
+/* As text_escape for at most `limit` bytes of s, cut between characters and then marked "...". */
 void text_escape_cut(struct buf *out, struct str s, const char *also, size_t limit);

@@ -35,14 +35,12 @@ void output_yaml(yyjson_val *value)
 
 void output_line(FILE *to, const char *format, ...)
 {
-    AUTO_BUF struct buf raw = {0};
+    AUTO_BUF struct buf line = {0};
     va_list args;
     va_start(args, format);
-    buf_vprintf(&raw, format, args);
+    text_escape_line(&line, format, args);
     va_end(args);
-    AUTO_BUF struct buf line = {0};
-    text_escape(&line, buf_str(&raw), "");
-    (void)fprintf(to, "%s\n", buf_cstr(&line));
+    (void)fputs(buf_cstr(&line), to);
 }
 
 void output_block(struct str text, int indent)
