@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import drivers, layout
+from rig import drivers, hang, layout
 from rig.certificates import Authority
 from rig.inside import Inside
 from rig.origin import Origin
@@ -112,6 +112,15 @@ def watchdog():
     signal.alarm(2 * TIMEOUT)
     yield
     signal.alarm(0)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Runs before the fixtures end, so what a test was waiting for is still there to look at."""
+    report = (yield).get_result()
+    signs = (*hang.SIGNS, pytest.fail.Exception)
+    if report.failed and call.excinfo and call.excinfo.errisinstance(signs):
+        report.sections += hang.explain(getattr(item, "funcargs", {}).get("tmp_path"))
 
 
 def pytest_addoption(parser):

@@ -3,7 +3,8 @@
 import os
 import socket
 
-from rig import layout
+from rig import hang, layout
+from rig.policies import PYTHON, allow
 
 
 def test_only_the_test_hosts_are_routed(ultari):
@@ -36,3 +37,13 @@ def test_answers_can_change(ultari, resolver):
 def test_only_root_has_capabilities(ultari):
     effective = ultari.host("grep", "CapEff", "/proc/self/status").ok().split()[1]
     assert (int(effective, 16) != 0) == (os.geteuid() == 0)
+
+
+def test_a_hang_is_explained(ultari, inside, origin):
+    box = inside(allow("api.example.com", binary=PYTHON))
+    with box.stream("api.example.com", 443):
+        assert ultari.logs("LIFECYCLE:START")
+        sections = dict(hang.explain(ultari.folder))
+    assert "ultari warden" in sections["processes"]
+    assert "-> 443: open" in sections["TCP sockets"]
+    assert "LIFECYCLE:START" in sections[f"state/sandboxes/{ultari.name}/sandbox.log"]

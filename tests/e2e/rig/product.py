@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rig import layout
+from rig import hang, layout
 
 TIMEOUT = 60  # seconds; reached only when something hangs
 
@@ -27,7 +27,8 @@ def wait_until(condition, what="the condition"):
     """Returns condition()'s first true value."""
     deadline = time.monotonic() + TIMEOUT / 3
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        if time.monotonic() > deadline:
+            raise hang.Hung(f"gave up waiting for {what}")
         time.sleep(0.01)
     return value
 

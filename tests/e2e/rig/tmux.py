@@ -2,6 +2,7 @@
 
 import time
 
+from rig.hang import Hung
 from rig.product import wait_until
 
 PROMPT = "host$"
@@ -38,7 +39,7 @@ class Tmux:
         try:
             wait_until(shows)
         except AssertionError:
-            raise AssertionError(f"expected {texts} without {without!r} in\n{screen}") from None
+            raise Hung(f"expected {texts} without {without!r} in\n{screen}") from None
         return screen
 
     def keys(self, *keys):
