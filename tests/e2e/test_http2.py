@@ -114,6 +114,16 @@ def test_curl_reads_a_denial_that_comes_during_its_upload(ultari, origin, size):
     assert answers.count('"policy_denied"') == 2 and not origin.requests
 
 
+def test_a_client_may_send_everything_before_it_takes_a_denial(connect, origin):
+    client = connect(**READ_ONLY)
+    client.request()
+    client.socket.sendall(frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 0)))
+    stream = client.start("PUT", end=False)
+    client.upload(stream, bytes(1 << 20))
+    client.socket.sendall(frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 65535)))
+    assert client.finish(stream).refusal == (403, "policy_denied")
+
+
 def test_a_refused_connection_explains_itself(ultari, origin):
     script = f"curl -sS --noproxy '*' -w '%{{http_version}}' {URL}"
     origin.contexts[HOST] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
