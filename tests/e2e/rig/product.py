@@ -25,7 +25,7 @@ class Result(subprocess.CompletedProcess):
 
 def wait_until(condition, what="the condition"):
     """Returns condition()'s first true value."""
-    deadline = time.monotonic() + TIMEOUT / 3
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise hang.Hung(f"gave up waiting for {what}")

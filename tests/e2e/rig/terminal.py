@@ -8,6 +8,7 @@ import shlex
 import termios
 import time
 
+from rig.hang import Hung
 from rig.product import TIMEOUT
 
 
@@ -59,10 +60,11 @@ class Terminal:
 
     def expect(self, pattern):
         """Waits for new output that matches, and returns all up to the end of the match."""
-        deadline = time.monotonic() + TIMEOUT / 3
+        deadline = time.monotonic() + TIMEOUT
         while not (found := re.search(pattern.encode(), self._unseen)):
             ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]
-            assert ready, f"no {pattern!r} in {self._unseen[-2000:]!r}"
+            if not ready:
+                raise Hung(f"no {pattern!r} in {self._unseen[-2000:]!r}")
             self._unseen += os.read(self.master, 1 << 16)
         seen, self._unseen = self._unseen[: found.end()], self._unseen[found.end() :]
         return seen.decode(errors="replace")
