@@ -135,13 +135,15 @@ static const char *describe_cores(struct machine *machine, size_t cores)
 
 /* An emulator does not see the file server write to memory, and would go on running the code that
  * a page held before, unless the guest clears each page itself. And QEMU 7.2 can corrupt the
- * flags in CMPXCHG16B, on which the kernel's allocator would then crash. */
+ * flags in CMPXCHG16B, on which the kernel's allocator would then crash. The self-tests of the
+ * kernel's ciphers are a tenth of an emulated boot. */
 static const char *kernel_command_line(struct machine *machine, size_t cores)
 {
     return arena_printf(
         &machine->arena,
         "console=ttyS0 quiet panic=-1 oops=panic no_timer_check nr_cpus=%zu%s -- %s", cores,
-        machine->accelerated ? "" : " init_on_alloc=1 clearcpuid=cx16", VM_GUEST_ROLE);
+        machine->accelerated ? "" : " init_on_alloc=1 clearcpuid=cx16 cryptomgr.notests",
+        VM_GUEST_ROLE);
 }
 
 static void add_qemu(struct machine *machine, const struct spec_limits *limits)

@@ -39,7 +39,8 @@ def contenders(bench):
     initramfs = ultari.folder / "initramfs"
     # ldconfig is static. When init exits the kernel panics, which ends QEMU at once.
     initramfs.write_bytes(cpio({"init": Path(shutil.which("ldconfig")).read_bytes()}))
-    append = "console=ttyS0 quiet panic=-1 no_timer_check clearcpuid=cx16 -- --version"
+    append = "console=ttyS0 quiet panic=-1 no_timer_check clearcpuid=cx16 cryptomgr.notests"
+    append += " -- --version"
     boot = ["-kernel", vm.kernel(), "-initrd", initramfs, "-append", append]
     commands = {
         "ultari": [ultari.path, "run", "--driver", "vm", "--", "true"],
