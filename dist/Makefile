@@ -52,6 +52,7 @@ build/sources.txt: always
 # Sanitizers provoke false warnings, so the product's come from its release objects.
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+QUICK_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 UNIT_OBJECTS := $(patsubst %.c,build/unit/%.o,$(SOURCES) $(TEST_SUPPORT))
 UNIT_WARNINGS := -Werror=implicit-function-declaration
 build/unit/tests/%.o: UNIT_WARNINGS := $(WARNINGS) -Wno-maybe-uninitialized -Wno-format-truncation
@@ -66,7 +67,7 @@ build/unit/ultari.a: $(UNIT_OBJECTS) build/sources.txt
 	ar qcsDT $@ $(UNIT_OBJECTS)
 
 build/unit/%_test: build/unit/tests/unit/%_test.o build/unit/ultari.a | $(OBJECTS)
-	gcc $(SANITIZE) -o $@ $^ $(LINK) -lm
+	gcc $(SANITIZE) $(QUICK_LINKER) -o $@ $^ $(LINK) -lm
 
 lint-flags:
 	echo $(LANGUAGE)

@@ -25,21 +25,43 @@ library_prefix() {
     echo "$CACHE/$1-${hash:0:12}"
 }
 
+build_library() {
+    local prefix=${PREFIXES[$1]}
+    say "building $1"
+    logged "$prefix.log" dist/build-library.sh "$1" "$prefix" "${PREFIXES[linux]}" \
+        "${PREFIXES[musl]}" || die "$1 did not build; the whole log is $prefix.log"
+}
+
+unbuilt() {
+    local name
+    for name; do
+        [[ -e ${PREFIXES[$name]}/version ]] || echo "$name"
+    done
+}
+
+# Several at once, because configuring one, or compiling SQLite, keeps only one core busy.
 build_missing_libraries() (
     mkdir -p "$CACHE"
     exec 9>"$CACHE/lock"
     flock -n 9 || { say "waiting for another build that is filling $CACHE" && flock 9; }
-    local name prefix updated=
-    for name in "${TOOLCHAIN[@]}" "${LIBRARIES[@]}"; do
-        prefix=${PREFIXES[$name]}
-        [[ -e $prefix/version ]] && continue
-        [[ $updated ]] || debian_update
-        updated=yes
-        say "building $name"
-        logged "$prefix.log" dist/build-library.sh "$name" "$prefix" "${PREFIXES[linux]}" \
-            "${PREFIXES[musl]}" || die "$name did not build; the whole log is $prefix.log"
+    [[ $(unbuilt "${TOOLCHAIN[@]}" "${LIBRARIES[@]}") ]] || exit 0
+    debian_update
+    local name started=0
+    for name in $(unbuilt "${TOOLCHAIN[@]}"); do
+        build_library "$name"
     done
+    for name in $(unbuilt "${LIBRARIES[@]}"); do
+        ((started++ < JOBS)) || wait -n || break
+        build_library "$name" &
+    done
+    wait
+    [[ -z $(unbuilt "${LIBRARIES[@]}") ]]
 )
+
+# Leaves a file alone that would not change, as make or another build.sh may be reading it.
+update_file() {
+    [[ -e $1 && $2 == "$(<"$1")" ]] || echo "$2" >"$1"
+}
 
 make_settings() {
     local name
@@ -53,23 +75,20 @@ make_settings() {
 
 # Builds what is missing, and tells make where it all is. build/libraries.txt lists the versions.
 need_libraries() {
-    local name settings versions=() missing=
+    local name versions=()
     [[ $CACHE =~ ^[[:alnum:]/._@+-]+$ ]] ||
         die "libraries cannot be built in '$CACHE'; set ULTARI_BUILD_CACHE to a path" \
             "without spaces or punctuation"
     for name in "${TOOLCHAIN[@]}" "${LIBRARIES[@]}"; do
         PREFIXES[$name]=$(library_prefix "$name")
         versions+=("${PREFIXES[$name]}/version")
-        [[ -e ${PREFIXES[$name]}/version ]] || missing=yes
     done
-    if [[ $missing ]]; then
+    if [[ $(unbuilt "${!PREFIXES[@]}") ]]; then
         need_packages build libraries
         build_missing_libraries
     fi
 
     mkdir -p build
-    cat "${versions[@]}" >build/libraries.txt
-    settings=$(make_settings && sed 's/^/# /' build/libraries.txt)
-    [[ -e build/libraries.mk && $settings == "$(<build/libraries.mk)" ]] ||
-        echo "$settings" >build/libraries.mk
+    update_file build/libraries.txt "$(cat "${versions[@]}")"
+    update_file build/libraries.mk "$(make_settings && sed 's/^/# /' build/libraries.txt)"
 }
