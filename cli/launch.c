@@ -82,7 +82,8 @@ static bool read_policy(struct launch *launch, struct args *args, struct err *er
 static bool finish_policy(struct launch *launch, struct args *args, struct err *err)
 {
     bool changed;
-    if (!launch_policy_add(args, &launch->policy, &changed, err))
+    if (!launch_policy_add(args, &launch->policy, &changed, err) ||
+        !grant_paths(args, &launch->policy, &changed, err))
         return false;
     if (changed || launch->policy_given)
         json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));

@@ -7,6 +7,7 @@ static const struct {
     const char *flags; /* as "one|other" */
     bool (*add)(struct args *args, struct policy_edit *edit, struct err *err);
 } additions[] = {
+    {"grant", grant_groups},
     {"allow", grant_hosts},
 };
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/grant_files.h"
 #include "cli/grant_hosts.h"
 #include "policy/edit.h"
 
@@ -11,7 +12,7 @@
     {.name = "policy", \
      .value = "FILE", \
      .help = "What it may read, write and reach (default: no network)"}, \
-        GRANT_HOST_FLAGS
+        GRANT_GROUP_FLAG, GRANT_HOST_FLAGS
 
 /* Gives the caller a reference to the policy before any addition, and prints its warnings. *file is
  * NULL for the default policy. */

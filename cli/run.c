@@ -46,6 +46,7 @@ const struct command command_run = {
     .flags =
         (const struct flag[]){
             LAUNCH_POLICY_FLAGS,
+            GRANT_PATH_FLAGS,
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},

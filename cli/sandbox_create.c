@@ -172,6 +172,7 @@ const struct command command_sandbox_create = {
         (const struct flag[]){
             {.name = "name", .value = "NAME", .help = "Its name (default: a generated one)"},
             LAUNCH_POLICY_FLAGS,
+            GRANT_PATH_FLAGS,
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "workdir",

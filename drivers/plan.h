@@ -19,11 +19,14 @@ struct place {
     size_t link_count;
 };
 
-enum secret_kind { SECRET_STATE, SECRET_FOLDER, SECRET_FILE };
+/* plan.secrets is in this order. */
+enum secret_kind { SECRET_STATE, SECRET_CREDENTIAL, SECRET_STARTUP };
 
 struct secret {
     enum secret_kind kind;
+    const struct credential_place *known;
     struct place place;
+    bool through_link; /* a link in the known folder leads here */
 };
 
 struct plan {
@@ -34,6 +37,7 @@ struct plan {
     const char *storage;  /* the real path of the request's, or NULL */
     struct secret *secrets;
     size_t secret_count;
+    const char *cause; /* for the entries that are added next */
 };
 
 struct place plan_locate(struct plan *plan, const char *path);
@@ -46,18 +50,28 @@ static inline enum spec_kind plan_system_kind(const struct plan *plan)
 }
 /* The entry is valid until the next is added. */
 struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *path);
+/* Hides a real path, and drops the shares in it but for those that are named and deeper. */
+struct spec_entry *plan_hide(struct plan *plan, const char *real);
+/* Makes the links on the way to a place exist in the fence. */
+void plan_add_links(struct plan *plan, const struct place *place);
 /* `text` must live in the arena. */
 void plan_warn(struct plan *plan, bool missing, const char *text);
 /* Keeps the workload from changing the links on the way to a place. */
 void plan_protect_links(struct plan *plan, const struct place *place);
 /* Does an entry of this kind name the path, or a folder above it? */
 bool plan_covers(const struct plan *plan, enum spec_kind kind, const char *path);
+/* The same, or something beneath it? */
+bool plan_meets(const struct plan *plan, enum spec_kind kind, const char *path);
+
+/* plan_denials.c: once all shares are added. */
+MUST_USE bool plan_apply_denials(struct plan *plan, struct err *err);
 
 /* plan_secrets.c: what must stay out. */
 MUST_USE bool plan_find_secrets(struct plan *plan, struct err *err);
 const struct secret *plan_secret_around(const struct plan *plan, const char *real);
 MUST_USE bool plan_check_writable(const struct plan *plan, const char *real, struct err *err);
 MUST_USE bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err);
+MUST_USE bool plan_grant_groups(struct plan *plan, struct err *err);
 void plan_hide_secrets(struct plan *plan);
 
 /* plan_private.c: the fence's own folders and files. */

@@ -2,6 +2,7 @@
 #include "drivers/plan.h"
 
 #include "base/file.h"
+#include "policy/policy.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -71,17 +72,23 @@ static void add_folders(struct plan *plan)
     bool linked = !plan->spec->image_root && plan_covers(plan, SPEC_LINK, HOME);
     bool home_taken = plan_covers(plan, SPEC_SHARED, HOME) || linked;
     plan->spec->home = home_taken ? SPARE_HOME : HOME;
+    const struct policy_filesystem *files = &plan->request->policy->filesystem;
 
     bool listed[ARRAY_LEN(private_folders)];
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
         listed[i] = plan_covers(plan, SPEC_PRIVATE, private_folders[i].path) ||
                     (strcmp(private_folders[i].path, SPEC_SANDBOX) == 0 &&
-                     plan_covers(plan, plan_system_kind(plan), SPEC_SANDBOX));
+                     plan_covers(plan, plan_system_kind(plan), SPEC_SANDBOX)) ||
+                    (strcmp(private_folders[i].path, "/tmp") == 0 && files->host_tmp &&
+                     plan_covers(plan, SPEC_SHARED, "/tmp"));
     for (size_t i = 0; i < ARRAY_LEN(private_folders); i++)
         if (private_folders[i].fixed || !listed[i])
             plan_add(plan, SPEC_PRIVATE, private_folders[i].path)->writable =
                 private_folders[i].writable;
-    plan_add(plan, SPEC_PRIVATE, plan->spec->home)->writable = true;
+    if (files->host_home && plan->homes[0])
+        plan->spec->home = plan->homes[0];
+    else
+        plan_add(plan, SPEC_PRIVATE, plan->spec->home)->writable = true;
     plan_add(plan, SPEC_PRIVATE, SETUP_FILES_FOLDER)->for_warden = true;
 }
 

@@ -1,54 +1,139 @@
-/* The places that a sandbox is kept out of: Ultari's state, credentials, and the home folder. */
+/* The places that a sandbox is kept out of: Ultari's state, credentials, and start-up files. */
 #include "drivers/plan.h"
 
 #include "base/paths.h"
+#include "policy/credentials.h"
+#include "policy/files.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* Relative to a home folder. */
+static const struct credential_place state_place = {"", ".local/state/ultari", .folder = true};
+
 static const struct {
-    enum secret_kind kind;
-    const char *name;
-} known_secrets[] = {
-    {SECRET_STATE, ".local/state/ultari"},
-    {SECRET_FOLDER, ".ssh"},
-    {SECRET_FOLDER, ".gnupg"},
-    {SECRET_FOLDER, ".aws"},
-    {SECRET_FOLDER, ".azure"},
-    {SECRET_FOLDER, ".kube"},
-    {SECRET_FOLDER, ".docker"},
-    {SECRET_FOLDER, ".password-store"},
-    {SECRET_FOLDER, ".mozilla"},
-    {SECRET_FOLDER, ".config/gcloud"},
-    {SECRET_FOLDER, ".config/gh"},
-    {SECRET_FOLDER, ".config/google-chrome"},
-    {SECRET_FOLDER, ".config/chromium"},
-    {SECRET_FOLDER, ".local/share/keyrings"},
-    {SECRET_FILE, ".netrc"},
-    {SECRET_FILE, ".git-credentials"},
-    {SECRET_FILE, ".npmrc"},
-    {SECRET_FILE, ".pypirc"},
-    {SECRET_FILE, ".cargo/credentials.toml"},
+    struct str prefix;
+    const char *variable;
+} xdg_folders[] = {
+    {STR_INIT(".config/"), "XDG_CONFIG_HOME"},
+    {STR_INIT(".local/share/"), "XDG_DATA_HOME"},
+    {STR_INIT(".local/state/"), "XDG_STATE_HOME"},
+    {STR_INIT(".cache/"), "XDG_CACHE_HOME"},
 };
 
-static void add_secret(struct plan *plan, enum secret_kind kind, const char *path)
+struct home {
+    const char *named;
+    struct place place;
+    int fd;
+};
+
+static bool holds_a_home(const struct plan *plan, const char *real)
 {
-    struct secret secret = {kind, plan_locate(plan, path)};
-    *ARENA_PUSH(plan->arena, plan->secrets, plan->secret_count) = secret;
+    return (plan->homes[0] && path_in(plan->homes[0], real)) ||
+           (plan->homes[1] && path_in(plan->homes[1], real));
 }
 
-static const char *add_home(struct plan *plan, const char *home)
+/* A variable or link may lead to / or to the home itself, which no group means. */
+static bool push(struct plan *plan, struct secret secret)
 {
-    if (!home || home[0] != '/')
+    if (secret.kind != SECRET_STATE &&
+        (holds_a_home(plan, secret.place.real) || path_in(secret.place.real, "/dev/null")))
+        return false;
+    *ARENA_PUSH(plan->arena, plan->secrets, plan->secret_count) = secret;
+    return true;
+}
+
+/* Dotfile managers fill a real folder with links to files that are kept elsewhere. The links in a
+ * folder of programs lead to what is being worked on, which is no start-up file. */
+static void add_link_targets(struct plan *plan, struct secret secret)
+{
+    const char *real = secret.place.real;
+    DIR *folder = str_ends(str_from(real), STR("/bin")) ? NULL : opendir(real);
+    secret.through_link = true;
+    for (const struct dirent *child; folder && (child = readdir(folder));) {
+        if (child->d_type != DT_LNK && child->d_type != DT_UNKNOWN)
+            continue;
+        secret.place = plan_locate(plan, arena_printf(plan->arena, "%s/%s", real, child->d_name));
+        if (!secret.place.error && !path_in(secret.place.real, real) &&
+            (S_ISREG(secret.place.mode) || S_ISDIR(secret.place.mode)))
+            push(plan, secret);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+static void add(struct plan *plan, struct secret secret, struct place place)
+{
+    secret.place = place;
+    if (push(plan, secret) && secret.kind != SECRET_STATE && !place.error && S_ISDIR(place.mode))
+        add_link_targets(plan, secret);
+}
+
+/* Every start asks for all the names, and most are absent: one call tells. */
+static struct place locate_in_home(struct plan *plan, const struct home *home, const char *name)
+{
+    const char *named = arena_printf(plan->arena, "%s/%s", home->named, name);
+    AUTO_CLOSE int fd = path_open_literal(home->fd, name, O_PATH);
+    struct stat st = {0};
+    if (fd < 0 ? errno != ENOENT : fstat(fd, &st) < 0)
+        return plan_locate(plan, named);
+    struct place place = home->place;
+    place.named = named;
+    place.real = place.link_count ? arena_printf(plan->arena, "%s/%s", place.real, name) : named;
+    place.error = fd < 0 ? ENOENT : 0;
+    place.mode = st.st_mode;
+    return place;
+}
+
+/* KUBECONFIG is a list. A relative name starts from where the user's tools would run. */
+static void add_moved(struct plan *plan, struct secret secret, const char *variable,
+                      const char *below)
+{
+    const char *value = getenv(variable), *workdir = plan->request->workdir;
+    char separator = strcmp(variable, "KUBECONFIG") == 0 ? ':' : '\0';
+    for (struct str rest = str_from(value), one; str_next(&rest, separator, &one);) {
+        const char *from = str_starts(one, STR("/"))      ? ""
+                           : str_consume(&one, STR("~/")) ? plan->homes[0]
+                                                          : workdir;
+        if (one.len && from)
+            add(plan, secret,
+                plan_locate(plan,
+                            arena_printf(plan->arena, "%s%s%.*s%s%s", from, from[0] ? "/" : "",
+                                         STR_ARG(one), below ? "/" : "", below ?: "")));
+    }
+}
+
+/* The place that the user's tools would take comes first. */
+static void add_everywhere(struct plan *plan, const struct home homes[2], enum secret_kind kind,
+                           const struct credential_place *known)
+{
+    struct secret secret = {.kind = kind, .known = known};
+    if (known->variable)
+        add_moved(plan, secret, known->variable, known->below);
+    for (size_t i = 0; i < ARRAY_LEN(xdg_folders); i++)
+        if (str_starts(str_from(known->name), xdg_folders[i].prefix))
+            add_moved(plan, secret, xdg_folders[i].variable,
+                      known->name + xdg_folders[i].prefix.len);
+    for (size_t i = 0; i < 2; i++)
+        if (plan->homes[i])
+            add(plan, secret, locate_in_home(plan, &homes[i], known->name));
+}
+
+static const char *open_home(struct plan *plan, const char *path, struct home *home)
+{
+    *home = (struct home){.fd = -1};
+    if (!path || path[0] != '/')
         return NULL;
-    const char *real = plan_locate(plan, home).real;
-    if (plan->homes[0] && strcmp(real, plan->homes[0]) == 0)
+    home->place = plan_locate(plan, path);
+    if (plan->homes[0] && strcmp(home->place.real, plan->homes[0]) == 0)
         return NULL;
-    for (size_t i = 0; i < ARRAY_LEN(known_secrets); i++)
-        add_secret(plan, known_secrets[i].kind,
-                   arena_printf(plan->arena, "%s/%s", home, known_secrets[i].name));
-    return real;
+    const char *tidy = home->place.link_count ? path : home->place.real;
+    home->named = tidy[1] ? tidy : "";
+    home->fd = open(home->place.real, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return home->place.real;
 }
 
 bool plan_find_secrets(struct plan *plan, struct err *err)
@@ -56,34 +141,53 @@ bool plan_find_secrets(struct plan *plan, struct err *err)
     const char *state;
     if (!paths_state(plan->arena, &state, err))
         return false;
-    add_secret(plan, SECRET_STATE, state);
-    plan->homes[0] = add_home(plan, paths_user_home());
+    add(plan, (struct secret){.kind = SECRET_STATE, .known = &state_place},
+        plan_locate(plan, state));
+
+    struct home homes[2];
     const struct passwd *account = getpwuid(geteuid());
-    plan->homes[1] = add_home(plan, account ? account->pw_dir : NULL);
+    const char *account_home = account ? arena_cstr(plan->arena, str_from(account->pw_dir)) : NULL;
+    plan->homes[0] = open_home(plan, paths_user_home(), &homes[0]);
+    plan->homes[1] = open_home(plan, account_home, &homes[1]);
+    add_everywhere(plan, homes, SECRET_STATE, &state_place);
+    for (const struct credential_place *known = credential_places; known->group; known++)
+        add_everywhere(plan, homes, SECRET_CREDENTIAL, known);
+    for (const struct credential_place *known = startup_places; known->group; known++)
+        add_everywhere(plan, homes, SECRET_STARTUP, known);
+    fd_close(&homes[0].fd);
+    fd_close(&homes[1].fd);
     return true;
+}
+
+static bool is_granted(const struct plan *plan, const struct secret *secret)
+{
+    return texts_have(plan->request->policy->filesystem.grant, str_from(secret->known->group));
 }
 
 const struct secret *plan_secret_around(const struct plan *plan, const char *real)
 {
-    for (size_t i = 0; i < plan->secret_count; i++)
+    for (size_t i = 0; i < plan->secret_count && plan->secrets[i].kind != SECRET_STARTUP; i++)
         if (path_in(real, plan->secrets[i].place.real))
             return &plan->secrets[i];
     return NULL;
 }
 
-bool plan_check_writable(const struct plan *plan, const char *real, struct err *err)
+static bool check_breadth(const struct plan *plan, const char *real, bool home_too, struct err *err)
 {
     if (strcmp(real, "/") == 0)
         return fail(err, "it is the whole file system");
     if (strcmp(real, "/etc") == 0)
         return fail(err, "it holds this machine's accounts and keys");
-    for (size_t i = 0; i < ARRAY_LEN(plan->homes); i++) {
-        const char *home = plan->homes[i];
-        if (home && path_in(home, real))
+    for (size_t i = 0; !home_too && i < ARRAY_LEN(plan->homes); i++)
+        if (plan->homes[i] && path_in(plan->homes[i], real))
             return fail(err, "it %s your whole home folder, with its keys and start-up files",
-                        strcmp(home, real) == 0 ? "is" : "holds");
-    }
+                        strcmp(plan->homes[i], real) == 0 ? "is" : "holds");
     return true;
+}
+
+bool plan_check_writable(const struct plan *plan, const char *real, struct err *err)
+{
+    return check_breadth(plan, real, plan->request->policy->filesystem.host_home, err);
 }
 
 /* Those in the list hold the host's programs, bwrap among them; projects may lie beneath them. */
@@ -97,18 +201,20 @@ static bool is_system_folder(const char *real)
 
 bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err)
 {
-    if (!plan_check_writable(plan, real, err))
+    if (!check_breadth(plan, real, false, err))
         return false;
     if (plan_is_private(real))
         return fail(err, "a sandbox always has its own %s", real);
     if (is_system_folder(real))
         return fail(err, "it is a system folder");
 
-    for (size_t i = 0; i < plan->secret_count; i++) {
+    for (size_t i = 0; i < plan->secret_count && plan->secrets[i].kind != SECRET_STARTUP; i++) {
         const struct secret *secret = &plan->secrets[i];
         bool inside = path_in(real, secret->place.real);
-        bool in_use = i == 0 || !secret->place.error; /* the first is the state folder */
-        if (secret->kind != SECRET_FILE && in_use && (inside || path_in(secret->place.real, real)))
+        bool holds = !secret->through_link && path_in(secret->place.real, real);
+        /* The first is the state folder, which may be about to be made. */
+        bool in_use = i == 0 || (!secret->place.error && S_ISDIR(secret->place.mode));
+        if (in_use && (inside || holds))
             return fail(err, "it %s %s %s", inside ? "lies in" : "holds",
                         secret->kind == SECRET_STATE ? "Ultari's state," : "the credential folder",
                         secret->place.real);
@@ -116,22 +222,94 @@ bool plan_check_workdir(const struct plan *plan, const char *real, struct err *e
     return true;
 }
 
-static bool is_listed(const struct plan *plan, const char *real)
+/* Does a listing name this very path? */
+static bool is_named(const struct plan *plan, const char *real, bool writable)
 {
     for (size_t i = 0; i < plan->spec->entry_count; i++) {
         const struct spec_entry *entry = &plan->spec->entries[i];
-        if (entry->kind == SPEC_SHARED && strcmp(entry->path, real) == 0)
+        if (entry->named && (entry->writable || !writable) && strcmp(entry->path, real) == 0)
             return true;
     }
     return false;
 }
 
+/* To name a folder is to name the group's files in it, and those that its links lead to. */
+static bool is_opened(const struct plan *plan, const struct secret *secret, bool writable)
+{
+    if (secret->kind == SECRET_STATE)
+        return false;
+    if (is_named(plan, secret->place.real, writable))
+        return true;
+    for (size_t i = 0; secret->kind == SECRET_CREDENTIAL && i < plan->secret_count; i++) {
+        const struct secret *outer = &plan->secrets[i];
+        if (strcmp(outer->known->group, secret->known->group) == 0 &&
+            path_in(secret->through_link ? secret->place.named : secret->place.real,
+                    outer->place.real) &&
+            is_named(plan, outer->place.real, writable))
+            return true;
+    }
+    return false;
+}
+
+static const char *describe(struct plan *plan, const struct secret *secret)
+{
+    const char *group = secret->known->group, *real = secret->place.real;
+    if (secret->kind == SECRET_STATE)
+        return "Ultari's own state, which nothing opens";
+    if (secret->kind == SECRET_STARTUP)
+        return arena_printf(plan->arena, "the host's start-up files; only --write %s opens it",
+                            real);
+    return arena_printf(plan->arena,
+                        "the credential group %s; only --grant %s or the exact path "
+                        "opens it",
+                        group, group);
+}
+
+static bool is_within_reach(const struct plan *plan, const struct place *place)
+{
+    for (size_t i = 0; i < place->link_count; i++)
+        if (plan_covers(plan, SPEC_SHARED, place->links[i].path))
+            return true;
+    return plan_meets(plan, SPEC_SHARED, place->real);
+}
+
 void plan_hide_secrets(struct plan *plan)
 {
     for (size_t i = 0; i < plan->secret_count; i++) {
-        const struct place *place = &plan->secrets[i].place;
-        if (plan_covers(plan, SPEC_SHARED, place->real) && !is_listed(plan, place->real))
-            plan_add(plan, SPEC_HIDDEN, place->real);
-        plan_protect_links(plan, place);
+        const struct secret *secret = &plan->secrets[i];
+        const char *real = secret->place.real;
+        if (!is_within_reach(plan, &secret->place) || is_opened(plan, secret, true))
+            continue;
+        plan->cause = describe(plan, secret);
+        plan_protect_links(plan, &secret->place);
+        if (secret->kind == SECRET_STARTUP || is_opened(plan, secret, false))
+            plan_add(plan, SPEC_PROTECTED, real);
+        else
+            plan_hide(plan, real)->unwanted = secret->kind == SECRET_CREDENTIAL;
     }
+}
+
+bool plan_grant_groups(struct plan *plan, struct err *err)
+{
+    FOR_EACH(group, plan->request->policy->filesystem.grant) {
+        if (plan->spec->image_root)
+            return fail(err,
+                        "cannot grant %s to a sandbox on an image, which shares only the work "
+                        "directory with this machine; use no image, or a provider",
+                        group->ptr);
+    }
+    for (size_t i = 0; i < plan->secret_count; i++) {
+        const struct secret *secret = &plan->secrets[i];
+        const struct place *place = &secret->place;
+        if (!is_granted(plan, secret) || place->error ||
+            plan_secret_around(plan, place->real)->kind == SECRET_STATE)
+            continue;
+        plan->cause =
+            arena_printf(plan->arena, "the grant of %s, which is read-only", secret->known->group);
+        plan_add_links(plan, place);
+        struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place->real);
+        entry->source = entry->path;
+        entry->named = true;
+    }
+    return true;
 }

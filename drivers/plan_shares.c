@@ -20,6 +20,8 @@ static const char *const merged_folders[] = {"/bin", "/sbin", "/lib", "/lib32", 
 struct listing {
     struct place place;
     bool writable, implied;
+    bool named; /* by the user */
+    const char *cause;
     const char *loose_link; /* one on the way that a sandbox could have written */
 };
 
@@ -31,6 +33,7 @@ struct shares {
     size_t protected_count;
     const char **sockets;
     size_t socket_count;
+    bool naming;  /* the paths being listed are the user's own words */
     bool by_root; /* outside writable folders, the workload then has only the rights of "others" */
 };
 
@@ -45,12 +48,6 @@ static bool skip(struct plan *plan, const char *path, bool missing, const char *
                     path, why);
     plan_warn(plan, missing, arena_printf(plan->arena, "skipped %s, which %s", path, why));
     return true;
-}
-
-static void add_links(struct plan *plan, const struct place *place)
-{
-    for (size_t i = 0; i < place->link_count; i++)
-        plan_add(plan, SPEC_LINK, place->links[i].path)->source = place->links[i].target;
 }
 
 static void protect(struct shares *shares, const char *folder, const char *name)
@@ -69,6 +66,16 @@ static bool in_shared_workdir(const struct plan *plan, const char *path)
            path_in(path, plan->spec->workdir);
 }
 
+static bool is_hosts_tmp(const struct plan *plan, const char *path)
+{
+    return plan->request->policy->filesystem.host_tmp && strcmp(path, "/tmp") == 0;
+}
+
+static enum private_listing list_if_private(struct plan *plan, const char *path, bool writable)
+{
+    return is_hosts_tmp(plan, path) ? NOT_PRIVATE : plan_list_private(plan, path, writable);
+}
+
 static bool list_path(struct shares *shares, const char *path, bool writable, bool implied,
                       struct err *err)
 {
@@ -79,11 +86,12 @@ static bool list_path(struct shares *shares, const char *path, bool writable, bo
             protect(shares, "", path);
         return true;
     }
-    enum private_listing private = plan_list_private(plan, path, writable);
+    enum private_listing private = list_if_private(plan, path, writable);
     if (private == PRIVATE_ABSENT && !implied)
         return skip(plan, path, true, "no sandbox has", err);
     if (private == NOT_PRIVATE) {
-        struct listing listing = {plan_locate_system(plan, path), writable, implied, NULL};
+        struct listing listing = {plan_locate_system(plan, path), writable,    implied,
+                                  shares->naming && !implied,     plan->cause, NULL};
         *ARENA_PUSH(plan->arena, shares->listings, shares->count) = listing;
     }
     return true;
@@ -95,7 +103,8 @@ static bool list_root(struct shares *shares, struct err *err)
     struct plan *plan = shares->plan;
     for (const char *const *path = plan_children(plan, "/"); *path; path++) {
         bool from_image = plan->spec->image_root && strcmp(*path, SPEC_SANDBOX) == 0;
-        if ((from_image || !plan_is_private(*path)) && !list_path(shares, *path, false, true, err))
+        if ((from_image || is_hosts_tmp(plan, *path) || !plan_is_private(*path)) &&
+            !list_path(shares, *path, false, true, err))
             return false;
     }
     return true;
@@ -103,7 +112,16 @@ static bool list_root(struct shares *shares, struct err *err)
 
 static bool list_policy(struct shares *shares, struct err *err)
 {
-    FOR_EACH(listed, shares->plan->request->policy->paths) {
+    struct plan *plan = shares->plan;
+    const struct policy_filesystem *files = &plan->request->policy->filesystem;
+    if (plan->spec->image_root && (files->host_tmp || files->host_home))
+        return fail(err, "a sandbox on an image cannot have this machine's /tmp or home; use no "
+                         "image, or remove filesystem_policy.host_tmp and host_home");
+    shares->naming = true;
+    FOR_EACH(listed, plan->request->policy->paths) {
+        plan->cause =
+            arena_printf(plan->arena, "%s%s entry %s", listed->implied ? "the built-in " : "",
+                         listed->writable ? "read_write" : "read_only", listed->path.ptr);
         bool ok = str_eq(listed->path, STR("/"))
                       ? list_root(shares, err)
                       : list_path(shares, listed->path.ptr, listed->writable, listed->implied, err);
@@ -113,6 +131,8 @@ static bool list_policy(struct shares *shares, struct err *err)
         if (!ok)
             return false;
     }
+    shares->naming = false;
+    plan->cause = "the programs that the command needs";
     return true;
 }
 
@@ -150,9 +170,10 @@ static bool add_workdir(struct shares *shares, struct err *err)
                     "will not share %s as the work directory: %s; start from a project's "
                     "own folder",
                     place.real, why.text);
+    plan->cause = "the work directory";
     struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place.real);
     entry->source = entry->path;
-    entry->writable = true;
+    entry->writable = entry->named = true;
     return true;
 }
 
@@ -208,12 +229,14 @@ static void protect_own(struct shares *shares)
 static void protect_all(struct shares *shares)
 {
     const struct spec_request *request = shares->plan->request;
+    shares->plan->cause = "the files that Ultari itself relies on, which nothing opens";
     for (const char *const *path = request->protect; path && *path; path++)
         protect(shares, request->workdir ? request->workdir : "", *path);
     protect_own(shares);
     const char *kernel = request->settings.values[SETTING_VM_KERNEL];
     if (kernel && kernel[0] == '/')
         protect(shares, "", kernel);
+    shares->plan->cause = "the files that decide what the host's git runs, which nothing opens";
     if (request->workdir)
         protect_git(shares, request->workdir);
     for (size_t i = 0; i < shares->count && !shares->plan->spec->image_root; i++) {
@@ -282,8 +305,8 @@ static bool share(struct shares *shares, const struct listing *listing, struct e
                     "will not share %s as writable: %s; list only the folders that the "
                     "workload needs",
                     place->named, why.text);
-    add_links(plan, place);
-    if (plan_list_private(plan, place->real, listing->writable) != NOT_PRIVATE)
+    plan_add_links(plan, place);
+    if (list_if_private(plan, place->real, listing->writable) != NOT_PRIVATE)
         return true;
     if (plan->spec->image_root) {
         plan_add(plan, SPEC_IMAGE, place->real)->writable = listing->writable;
@@ -292,6 +315,7 @@ static bool share(struct shares *shares, const struct listing *listing, struct e
 
     struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place->real);
     entry->source = entry->path;
+    entry->named = listing->named;
     entry->writable = listing->writable && !is_protected(shares, place->real);
     if (S_ISSOCK(place->mode))
         *ARENA_PUSH(plan->arena, shares->sockets, shares->socket_count) = place->real;
@@ -302,6 +326,7 @@ static bool add_listing(struct shares *shares, const struct listing *listing, st
 {
     struct plan *plan = shares->plan;
     const struct place *place = &listing->place;
+    plan->cause = listing->cause;
     if (!listing->writable && plan->spec->image_root) {
         if (place->error == ENOENT && lies_in_writable(shares, place->real, true))
             plan_add(plan, SPEC_IMAGE, place->real); /* the layer may have it */
@@ -346,7 +371,7 @@ static void add_merged_links(struct plan *plan)
             continue;
         struct place place = plan_locate_system(plan, merged_folders[i]);
         if (!place.error && plan_covers(plan, plan_system_kind(plan), place.real))
-            add_links(plan, &place);
+            plan_add_links(plan, &place);
     }
 }
 

@@ -47,8 +47,29 @@ struct spec_entry *plan_add(struct plan *plan, enum spec_kind kind, const char *
 {
     struct spec_entry *entry =
         ARENA_PUSH(plan->arena, plan->spec->entries, plan->spec->entry_count);
-    *entry = (struct spec_entry){.kind = kind, .path = arena_cstr(plan->arena, str_from(path))};
+    *entry = (struct spec_entry){
+        .kind = kind, .path = arena_cstr(plan->arena, str_from(path)), .cause = plan->cause};
     return entry;
+}
+
+struct spec_entry *plan_hide(struct plan *plan, const char *real)
+{
+    struct spec *spec = plan->spec;
+    for (size_t i = spec->entry_count; i-- > 0;) {
+        struct spec_entry *entry = &spec->entries[i];
+        if (entry->kind == SPEC_SHARED && path_in(entry->path, real) &&
+            (!entry->named || strcmp(entry->path, real) == 0))
+            *entry = spec->entries[--spec->entry_count];
+    }
+    struct spec_entry *hidden = plan_add(plan, SPEC_HIDDEN, real);
+    *ARENA_PUSH(plan->arena, spec->closed, spec->closed_count) = *hidden;
+    return hidden;
+}
+
+void plan_add_links(struct plan *plan, const struct place *place)
+{
+    for (size_t i = 0; i < place->link_count; i++)
+        plan_add(plan, SPEC_LINK, place->links[i].path)->source = place->links[i].target;
 }
 
 void plan_warn(struct plan *plan, bool missing, const char *text)
@@ -68,6 +89,16 @@ bool plan_covers(const struct plan *plan, enum spec_kind kind, const char *path)
     for (size_t i = 0; i < plan->spec->entry_count; i++) {
         const struct spec_entry *entry = &plan->spec->entries[i];
         if (entry->kind == kind && path_in(path, entry->path))
+            return true;
+    }
+    return false;
+}
+
+bool plan_meets(const struct plan *plan, enum spec_kind kind, const char *path)
+{
+    for (size_t i = 0; i < plan->spec->entry_count; i++) {
+        const struct spec_entry *entry = &plan->spec->entries[i];
+        if (entry->kind == kind && (path_in(path, entry->path) || path_in(entry->path, path)))
             return true;
     }
     return false;
@@ -204,10 +235,15 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     struct plan plan = {.request = request, .arena = arena, .spec = out};
     if (request->storage)
         plan.storage = plan_locate(&plan, request->storage).real;
-    if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err))
+    if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err) ||
+        !plan_grant_groups(&plan, err))
         return false;
     plan_hide_secrets(&plan);
+    plan.cause = "the sandbox's lasting " SPEC_SANDBOX;
     plan_add_storage(&plan);
+    if (!plan_apply_denials(&plan, err))
+        return false;
+    plan.cause = "the sandbox's own files";
     plan_add_private(&plan);
     plan_drop_image_links(&plan);
     settle_entries(out);

@@ -38,7 +38,12 @@ struct spec_entry {
     const char *source; /* for SPEC_SHARED, a host path that is free of links */
     struct str content;
     bool writable;
-    bool for_warden; /* mounted writable, though Landlock lets the workload only read it */
+    bool for_warden;   /* mounted writable, though Landlock lets the workload only read it */
+    bool named;        /* SPEC_SHARED: by the user, so it opens its part of a hidden tree */
+    bool denied;       /* SPEC_SHARED: read-only because of deny_write */
+    bool unreadable;   /* SPEC_HIDDEN: a file cannot be opened, lest it be taken for an empty one */
+    bool unwanted;     /* SPEC_HIDDEN: in a writable folder, it is also set aside if it is new */
+    const char *cause; /* what put it here, as in "read_only entry /usr" */
     const struct spec_entry *parent; /* the nearest entry that holds this one, or NULL */
 };
 
@@ -68,6 +73,8 @@ struct spec {
     /* All that exists in the fence, each folder before what it holds. */
     struct spec_entry *entries;
     size_t entry_count;
+    struct spec_entry *closed; /* what would be hidden, were it in a shared folder */
+    size_t closed_count;
     uint32_t uid, gid;
     uint32_t stand_in; /* its id on the host if root starts it; a driver may set this */
     const char *user;
@@ -110,11 +117,25 @@ struct spec_request {
     void *context;
 };
 
-/* Looks at the host, never walking a tree, and changes nothing but for making folders in the
- * storage. Refuses, with the reason, what is unsafe to share. *out lives in the arena and borrows
- * the contents of the request's files. */
+/* Looks at the host, walking a tree only for a deny glob, and changes nothing but for making
+ * folders in the storage. Refuses, with the reason, what is unsafe to share. *out lives in the
+ * arena and borrows the contents of the request's files. */
 MUST_USE bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
                         struct err *err);
+
+struct spec_verdict {
+    bool allowed;       /* by the fence; the file's own mode may still forbid it */
+    bool own;           /* what is there is the sandbox's own, and not the host's */
+    bool listing_helps; /* it is denied only for want of a read_only or read_write entry */
+    const char *path;   /* with the links followed that the fence has */
+    const char *cause;  /* the deciding rule, as a phrase; escape it where it is shown */
+    const struct spec_entry *entry; /* NULL if the path is not in the fence */
+};
+
+/* May the workload read, or write, a path? A relative one starts from the work directory. It need
+ * not exist. The answer is read from the entries that a driver mounts, and lives in the arena. */
+struct spec_verdict spec_explain(const struct spec *spec, struct arena *arena, const char *path,
+                                 bool write);
 
 /* The shared entry whose host folder `entry` lies in; NULL if it lies in the fence's own. */
 const struct spec_entry *spec_share_of(const struct spec_entry *entry);

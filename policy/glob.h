@@ -17,6 +17,7 @@ enum glob_dialect {
     GLOB_DOTTED,   /* '.' separates: query values, tool and operation names */
     GLOB_HOST,     /* the same, but literal unless it has a '*' */
     GLOB_BINARY,   /* '/' separates; literal unless it has a '*' */
+    GLOB_FILE,     /* '/' separates */
     GLOB_PATH,     /* '/' separates; literals are respelled like target.path */
     GLOB_SELECTOR, /* an endpoint's `path`: '*' crosses '/' */
     GLOB_LITERAL,  /* no byte is special */

@@ -224,6 +224,10 @@ struct policy_filesystem {
     struct position at;
     bool include_workdir;
     struct texts read_only, read_write; /* as written; enforce policy.paths */
+    struct texts deny_read, deny_write; /* see policy/files.h */
+    struct texts grant;                 /* groups of policy/credentials.h */
+    bool host_tmp;  /* /tmp is a path of the host's like any other, and not the sandbox's own */
+    bool host_home; /* $HOME is the user's, with whatever access the lists give it */
 };
 
 struct policy_landlock {

@@ -14,6 +14,7 @@
 
 /* Names in the store, which is the current directory. */
 #define EMPTY_FILE "empty-file"
+#define CLOSED_FILE "closed-file"
 #define EMPTY_FOLDER "empty"
 #define PINS "pins"
 #define TOP "top" /* what is mounted at "root" */
@@ -196,7 +197,7 @@ bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target)
     if (entry->kind == SPEC_PROTECTED)
         return mount_bind(target, target, MOUNT_READ_ONLY);
     if (entry->kind == SPEC_HIDDEN && !is_folder(target))
-        return bind_stored(EMPTY_FILE, target, MOUNT_READ_ONLY);
+        return bind_stored(entry->unreadable ? CLOSED_FILE : EMPTY_FILE, target, MOUNT_READ_ONLY);
     return bind_entry(tree, entry, target);
 }
 
@@ -301,8 +302,8 @@ static bool make_root(struct tree *tree)
     struct stat store;
     if (mount("tmpfs", TREE_STORE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
         chdir(TREE_STORE) < 0 || stat(".", &store) < 0 || mkdir(EMPTY_FOLDER, 0) < 0 ||
-        !tree_make_file(EMPTY_FILE, STR("")) || mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 ||
-        mkdir("root", 0755) < 0)
+        !tree_make_file(EMPTY_FILE, STR("")) || mknod(CLOSED_FILE, S_IFREG, 0) < 0 ||
+        mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 || mkdir("root", 0755) < 0)
         return false;
     tree->store = store.st_dev;
     AUTO_CLOSE int root = open_node("root");
