@@ -73,4 +73,7 @@ lint-flags:
 	echo $(LANGUAGE)
 
 .PHONY: always lint-flags
+# Lint may run beside a build, which may be halfway through writing one of these.
+ifneq ($(MAKECMDGOALS),lint-flags)
 -include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(wildcard build/unit/tests/unit/*_test.d)
+endif
