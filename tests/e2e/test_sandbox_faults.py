@@ -195,7 +195,8 @@ def test_kills_during_create_and_delete_leave_nothing_half_made(ultari, victim):
         command = ultari.popen("sandbox", *arguments)
         time.sleep(delay_ms / 1000)
         os.kill(command.pid if victim == "command" else gateway, signal.SIGKILL)
-        command.wait()
+        # After a dozen kills it takes a new command to start a gateway, which this one may await.
+        wait_until(lambda: ultari.call("sandbox", "list") and command.poll() is not None)
 
     def settled():
         listed = json.loads(ultari.call("sandbox", "list", "-o", "json").ok())["sandboxes"]
