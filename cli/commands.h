@@ -48,6 +48,7 @@ extern const struct command command_provider_refresh;
 extern const struct command command_provider_verify;
 extern const struct command command_sandbox_provider;
 extern const struct command command_sandbox_provider_list;
+extern const struct command command_preset;
 extern const struct command command_prover_check;
 extern const struct command command_doctor_check;
 extern const struct command command_driver_list;

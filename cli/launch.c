@@ -78,12 +78,34 @@ static bool read_policy(struct launch *launch, struct args *args, struct err *er
     return launch->spec.policy_file && policy_check_enforceable(launch->policy, err);
 }
 
+static bool meet_needs(struct launch *launch, struct policy_needs *needs, struct err *err)
+{
+    struct arena *arena = launch->api.arena;
+    /* The later one counts. */
+    for (const char *const *given = launch->spec.env; needs->env && *given; given++)
+        policy_need(arena, &needs->env, *given);
+    launch->spec.env = needs->env ?: launch->spec.env;
+    launch->spec.home_files = needs->home_files;
+    launch->spec.preset_files = needs->read_only_files;
+    for (const char **file = needs->read_only_files; file && *file; file++)
+        if (!(*file = launch_absolute(arena, *file, err)))
+            return false;
+    return true;
+}
+
 /* Last, since an image may have brought the policy that the flags add to. */
 static bool finish_policy(struct launch *launch, struct args *args, struct err *err)
 {
-    bool changed;
-    if (!launch_policy_add(args, &launch->policy, &changed, err) ||
-        !grant_paths(args, &launch->policy, &changed, err))
+    struct policy_edit edit = policy_edit_begin(&args->arena, launch->policy);
+    const struct policy *result;
+    if (!launch_policy_edit(args, &edit, &result, err))
+        return false;
+    bool changed = result != NULL;
+    if (changed) {
+        policy_release(launch->policy);
+        launch->policy = result;
+    }
+    if (!meet_needs(launch, &edit.needs, err) || !grant_paths(args, &launch->policy, &changed, err))
         return false;
     if (changed || launch->policy_given)
         json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));
@@ -142,6 +164,8 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .policy = launch->policy,
         .policy_file = spec->policy_file,
         .image_file = spec->image && spec->image[0] == '/' ? spec->image : NULL,
+        .preset_files = spec->preset_files,
+        .home_files = spec->home_files,
         .workdir = spec->workdir,
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},

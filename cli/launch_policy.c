@@ -9,6 +9,7 @@ static const struct {
 } additions[] = {
     {"grant", grant_groups},
     {"allow", grant_hosts},
+    {"preset|tier|tiers", grant_presets},
 };
 
 bool launch_policy_base(struct args *args, const struct policy **out, const char **file,
@@ -36,26 +37,39 @@ static bool has_any(const struct args *args, const char *flags)
     return false;
 }
 
+void report_notes(const struct policy_edit *edit)
+{
+    for (size_t i = 0; i < edit->note_count; i++)
+        report("%s", edit->notes[i]);
+}
+
+bool launch_policy_edit(struct args *args, struct policy_edit *edit, const struct policy **out,
+                        struct err *err)
+{
+    bool changed = false, added = true;
+    *out = NULL;
+    for (size_t i = 0; added && i < ARRAY_LEN(additions); i++) {
+        if (!has_any(args, additions[i].flags))
+            continue;
+        changed = true;
+        added = additions[i].add(args, edit, err);
+    }
+    report_notes(edit);
+    return added && (!changed || policy_edit_finish(edit, out, err) ||
+                     fail_prefix(err, "the flags do not fit the policy"));
+}
+
 bool launch_policy_add(struct args *args, const struct policy **policy, bool *changed,
                        struct err *err)
 {
     struct policy_edit edit = policy_edit_begin(&args->arena, *policy);
-    *changed = false;
-    for (size_t i = 0; i < ARRAY_LEN(additions); i++) {
-        if (!has_any(args, additions[i].flags))
-            continue;
-        *changed = true;
-        if (!additions[i].add(args, &edit, err))
-            return false;
-    }
-    if (!*changed)
-        return true;
-    for (size_t i = 0; i < edit.note_count; i++)
-        report("%s", edit.notes[i]);
     const struct policy *result;
-    if (!policy_edit_finish(&edit, &result, err))
-        return fail_prefix(err, "the flags do not fit the policy");
-    policy_release(*policy);
-    *policy = result;
+    if (!launch_policy_edit(args, &edit, &result, err))
+        return false;
+    *changed = result != NULL;
+    if (*changed) {
+        policy_release(*policy);
+        *policy = result;
+    }
     return true;
 }

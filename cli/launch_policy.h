@@ -6,13 +6,14 @@
 #include "cli/command.h"
 #include "cli/grant_files.h"
 #include "cli/grant_hosts.h"
+#include "cli/grant_presets.h"
 #include "policy/edit.h"
 
 #define LAUNCH_POLICY_FLAGS \
     {.name = "policy", \
      .value = "FILE", \
      .help = "What it may read, write and reach (default: no network)"}, \
-        GRANT_GROUP_FLAG, GRANT_HOST_FLAGS
+        GRANT_GROUP_FLAG, GRANT_HOST_FLAGS, GRANT_PRESET_FLAGS
 
 /* Gives the caller a reference to the policy before any addition, and prints its warnings. *file is
  * NULL for the default policy. */
@@ -21,3 +22,9 @@ MUST_USE bool launch_policy_base(struct args *args, const struct policy **out, c
 /* If any flag adds to *policy, releases it and puts the result in its place. */
 MUST_USE bool launch_policy_add(struct args *args, const struct policy **policy, bool *changed,
                                 struct err *err);
+/* The same on an edit, whose draft still knows where each rule was written. Gives the caller a
+ * reference to the result, or NULL if no flag adds anything. */
+MUST_USE bool launch_policy_edit(struct args *args, struct policy_edit *edit,
+                                 const struct policy **out, struct err *err);
+
+void report_notes(const struct policy_edit *edit);

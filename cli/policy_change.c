@@ -1,9 +1,13 @@
 /* `policy set`, `policy update` and `policy delete`. */
 #include "cli/choose.h"
 #include "cli/commands.h"
+#include "cli/grant_presets.h"
+#include "cli/launch_policy.h"
 #include "cli/output.h"
 #include "cli/policy_path.h"
 #include "policy/print.h"
+
+#include <unistd.h>
 
 enum { EXIT_TIMED_OUT = 124, TIMEOUT_SECONDS = 60, TIMEOUT_SECONDS_MAX = 86400 };
 
@@ -122,6 +126,57 @@ static int set(struct args *args, struct err *err)
     return submit(&s, "PUT", err);
 }
 
+/* The sandbox's work directory and writable paths say which files may choose no host. */
+static bool open_sandbox(const struct submission *s, const char **workdir,
+                         const struct policy **policy, struct err *err)
+{
+    AUTO_API struct api api = {.arena = &s->args->arena};
+    if (!api_call(&api, "GET", api_path(&api, "/v1/sandboxes/%s", s->sandbox), API_NO_BODY, err))
+        return false;
+    const char *shared = json_get_text(api.reply, "workdir");
+    *workdir = shared[0] ? arena_cstr(api.arena, str_from(shared)) : NULL;
+    return api_call(&api, "GET", policy_api_path(&api, s->sandbox, "?view=full"), API_NO_BODY,
+                    err) &&
+           policy_parse_effective(
+               "", json_object_text(api.arena, yyjson_obj_get(api.reply, "policy")), policy, err);
+}
+
+static bool add_presets(const struct submission *s, struct err *err)
+{
+    struct arena *arena = &s->args->arena;
+    AUTO_POLICY const struct policy *policy = NULL;
+    const char *workdir;
+    if (!open_sandbox(s, &workdir, &policy, err))
+        return false;
+    struct policy_edit edit = policy_edit_begin(arena, policy);
+    struct mirrors mirrors = mirrors_from_here(&edit, workdir);
+    mirrors.running = true;
+    struct json texts = json_add_array(s->body, "add_presets");
+    bool loaded = true;
+    for (const char *const *name = args_values(s->args, "add-preset"); loaded && *name; name++) {
+        struct preset preset;
+        loaded = preset_open(&mirrors, *name, &preset, err);
+        if (loaded)
+            json_add_str(texts, NULL, preset_yaml(&preset, arena));
+    }
+    report_notes(&edit);
+    return loaded;
+}
+
+/* A file stands for the preset in it. */
+static bool remove_presets(const struct submission *s, struct err *err)
+{
+    struct json names = json_add_array(s->body, "remove_presets");
+    for (const char *const *name = args_values(s->args, "remove-preset"); *name; name++) {
+        struct preset preset = {.about.name = str_from(*name)};
+        bool is_file = strpbrk(*name, "/.") && access(*name, F_OK) == 0;
+        if (is_file && !preset_load(&s->args->arena, *name, &preset, err))
+            return false;
+        json_add_str(names, NULL, preset.about.name);
+    }
+    return true;
+}
+
 static int update(struct args *args, struct err *err)
 {
     static const char *const operations[][2] = {
@@ -133,6 +188,8 @@ static int update(struct args *args, struct err *err)
     int code = begin(args, &s, err);
     if (code)
         return code;
+    if (!remove_presets(&s, err) || (args_has(args, "add-preset") && !add_presets(&s, err)))
+        return EXIT_FAILURE;
     for (size_t i = 0; i < ARRAY_LEN(operations); i++)
         json_add_texts(s.body, operations[i][1], args_values(args, operations[i][0]));
     json_add_texts(s.body, "binaries", args_values(args, "binary"));
@@ -189,6 +246,8 @@ const struct command command_policy_update = {
             OPERATION("remove-rule", "KEY", "Remove that rule"),
             OPERATION("add-allow", "SPEC", "Allow HOST:PORT[,PORT...]:METHOD:PATH"),
             OPERATION("add-deny", "SPEC", "Deny HOST:PORT[,PORT...]:METHOD:PATH"),
+            OPERATION("add-preset", "NAME|FILE", "Add a preset's rules, or renew them"),
+            OPERATION("remove-preset", "NAME", "Remove the rules that it brought"),
             OPERATION("binary", "PATH", "A binary that the change is for"),
             {.name = "any-binary", .excludes = "binary", .help = "The change is for every binary"},
             {.name = "rule-name", .value = "KEY", .help = "The rule to add or change"},

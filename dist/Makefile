@@ -42,6 +42,8 @@ build/release/%.o: %.c $(SETTINGS)
 # The assembler embeds these.
 build/release/providers/builtin.o build/unit/providers/builtin.o: \
 	$(wildcard providers/*.lua providers/builtin/*.lua)
+$(foreach kind,release unit,build/$(kind)/policy/preset.o build/$(kind)/policy/tier.o): \
+	$(wildcard policy/presets/*.yaml)
 build/release/supervisor/guide.o build/unit/supervisor/guide.o: $(wildcard supervisor/guide/*.md)
 
 # Changes when a source file comes or goes, so that nothing stale stays linked.

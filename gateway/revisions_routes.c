@@ -2,6 +2,7 @@
 #include "base/json_yaml.h"
 #include "gateway/revisions_wait.h"
 #include "gateway/sandboxes.h"
+#include "policy/preset.h"
 #include "policy/print.h"
 #include "policy/update.h"
 
@@ -182,6 +183,18 @@ static const char *const *read_list(struct request *request, const char *member,
     return list;
 }
 
+static const char *const *read_presets(struct request *request, struct buf *summary)
+{
+    const char *const *texts = fields_texts(&request->body, "add_presets");
+    for (const char *const *text = texts; *text && summary->len < LOGGED_BYTES_MAX; text++) {
+        struct preset preset;
+        struct err reported_later;
+        if (preset_parse(&request->arena, "preset", str_from(*text), &preset, &reported_later))
+            buf_printf(summary, " add-preset %.*s", LOGGED_BYTES_MAX, preset.about.name.ptr);
+    }
+    return texts;
+}
+
 static bool update_policy(struct request *request)
 {
     AUTO_BUF struct buf summary = {0};
@@ -192,6 +205,8 @@ static bool update_policy(struct request *request)
     update.remove_rules = read_list(request, "remove_rules", "remove-rule", &summary);
     update.add_allows = read_list(request, "add_allows", "add-allow", &summary);
     update.add_denies = read_list(request, "add_denies", "add-deny", &summary);
+    update.remove_presets = read_list(request, "remove_presets", "remove-preset", &summary);
+    update.add_presets = read_presets(request, &summary);
     update.binaries = read_list(request, "binaries", "binary", &summary);
     update.any_binary = fields_switch(&request->body, "any_binary");
     update.rule_name = fields_text(&request->body, "rule_name");

@@ -35,6 +35,13 @@ static const char *read_path(struct fields *fields, const char *name)
     return path;
 }
 
+static bool is_home_file(struct str file)
+{
+    struct str path, content;
+    return str_cut(file, '=', &path, &content) && path.len && path.ptr[0] != '/' &&
+           str_consists_of(path, "./-_") && !str_contains(path, STR(".."));
+}
+
 struct sandbox_spec sandbox_spec_read(struct fields *fields)
 {
     struct sandbox_spec spec = {
@@ -45,6 +52,8 @@ struct sandbox_spec sandbox_spec_read(struct fields *fields)
         .env = fields_texts(fields, "env"),
         .workdir = read_path(fields, "workdir"),
         .policy_file = read_path(fields, "policy_file"),
+        .preset_files = fields_texts(fields, "preset_files"),
+        .home_files = fields_texts(fields, "home_files"),
         .restart_policy = fields_choice(fields, "restart_policy", RESTART_POLICIES),
         .cpu_millis = fields_number(fields, "cpu_millis", 0, MOST_CPU_MILLIS),
         .memory_bytes = fields_number(fields, "memory_bytes", 0, INT64_MAX),
@@ -58,6 +67,12 @@ struct sandbox_spec sandbox_spec_read(struct fields *fields)
     for (const char *const *variable = spec.env; *variable; variable++)
         if (!sandbox_check_variable(*variable, &why))
             fields_reject(fields, "env", "%s", why.text);
+    for (const char *const *file = spec.preset_files; *file; file++)
+        if (**file != '/')
+            fields_reject(fields, "preset_files", "must be absolute paths");
+    for (const char *const *file = spec.home_files; *file; file++)
+        if (!is_home_file(str_from(*file)))
+            fields_reject(fields, "home_files", "must be PATH=CONTENT, with a path from the home");
     return spec;
 }
 
@@ -75,6 +90,8 @@ void sandbox_spec_write(const struct sandbox_spec *spec, struct json object)
     json_add_texts(object, "env", spec->env ? spec->env : none);
     json_add_text(object, "workdir", spec->workdir);
     json_add_text(object, "policy_file", spec->policy_file);
+    json_add_texts(object, "preset_files", spec->preset_files ? spec->preset_files : none);
+    json_add_texts(object, "home_files", spec->home_files ? spec->home_files : none);
     json_add_str(object, "restart_policy", restart_policy);
     json_add_int(object, "cpu_millis", (int64_t)spec->cpu_millis);
     json_add_int(object, "memory_bytes", (int64_t)spec->memory_bytes);

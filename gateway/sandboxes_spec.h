@@ -15,6 +15,8 @@ struct sandbox_spec {
     const char *const *env;            /* KEY=VALUE */
     const char *workdir;               /* a host folder; NULL for the private /sandbox */
     const char *policy_file;           /* a host file that is kept read-only inside; may be NULL */
+    const char *const *preset_files;   /* the same */
+    const char *const *home_files;     /* PATH=CONTENT, put in its home at each start */
     unsigned restart_policy;           /* its place in RESTART_POLICIES */
     uint64_t cpu_millis, memory_bytes; /* 0 for no limit */
     bool tty;

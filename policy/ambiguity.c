@@ -5,6 +5,7 @@
  * Within one ending the same holds for the host's literal start, and within one host for the
  * path's. What cannot overlap, and runs of entries that agree, are passed over in one step. */
 #include "policy/load.h"
+#include "policy/merge.h"
 
 /* Only patterns that share their literal parts and differ in options are compared pair by pair. */
 enum { COMPARISONS_MAX = 1000 * 1000, SPREAD_MAX = 200 * 1000 };
@@ -126,6 +127,18 @@ static const char *conflict(const struct entry *x, const struct entry *y)
         patterns_overlap(&a->path, &b->path) && endpoint_rank(a) == endpoint_rank(b))
         option = request_difference(a, b);
     return option && patterns_overlap(&a->host, &b->host) ? option : NULL;
+}
+
+const char *endpoints_conflict(const struct policy_endpoint *a, const struct policy_endpoint *b)
+{
+    bool share_port = a->any_port || b->any_port;
+    FOR_EACH(port, a->ports)
+        share_port |= endpoint_has_port(b, *port);
+    if (!share_port || !patterns_overlap(&a->host, &b->host))
+        return NULL;
+    AUTO_ARENA struct arena scratch = {0};
+    return conflict(&(struct entry){.endpoint = a, .ranges = range_set(&scratch, a)},
+                    &(struct entry){.endpoint = b, .ranges = range_set(&scratch, b)});
 }
 
 static int compare_backwards(struct str a, struct str b)

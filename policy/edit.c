@@ -40,6 +40,13 @@ void policy_edit_note(struct policy_edit *edit, const char *format, ...)
         arena_cstr(edit->arena, buf_str(&note));
 }
 
+void policy_need(struct arena *arena, const char ***list, const char *item)
+{
+    size_t count = cstr_list_count(*list);
+    *list = (const char **)array_copy(arena, (const void *)*list, count, 2, sizeof item);
+    (*list)[count] = item;
+}
+
 struct policy_rule *policy_edit_find(struct policy_edit *edit, struct str key)
 {
     for (size_t i = 0; i < edit->draft.rules.count; i++)

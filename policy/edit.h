@@ -8,11 +8,22 @@
 
 #include "policy/policy.h"
 
+/* What a new sandbox needs beside the rules that were added. Each ends with NULL or is NULL. */
+struct policy_needs {
+    const char **env;             /* NAME=VALUE */
+    const char **home_files;      /* PATH=CONTENT, from its home */
+    const char **read_only_files; /* the host files that the rules came from */
+};
+
+/* Appends to one of them. */
+void policy_need(struct arena *arena, const char ***list, const char *item);
+
 struct policy_edit {
     struct arena *arena;
     struct policy draft; /* can be printed and hashed, but is not yet checked or compiled */
     const char **notes;  /* sentences on what was asked for and has no effect */
     size_t note_count;
+    struct policy_needs needs;
     bool effective;            /* it has providers' rules */
     bool adds_paths;           /* see policy_edit_replace */
     struct policy_rule *rules; /* private: the draft's, writable */

@@ -20,6 +20,7 @@ static inline const struct glob *pattern_or_all(const struct policy_pattern *pat
 #define GLOB_REF GLOB_BINARY /* a git ref is matched like a file's path */
 
 extern const struct schema_type allow_list_type, matcher_list_type, operation_type;
+extern const struct schema_type policy_preset_type;
 extern const struct schema_type policy_type, filesystem_type, middleware_map_type, git_type;
 
 /* Checks an endpoint's allow and deny rules against its protocol. */
@@ -29,6 +30,8 @@ MUST_USE bool check_matchers(struct schema_reader *reader, const struct policy_e
 const struct policy_choice *matcher_tools(const struct policy_matcher *matcher);
 
 MUST_USE bool check_ambiguity(struct schema_reader *reader, const struct policy *policy);
+/* The option in which two endpoints could not differ in one policy, or NULL. */
+const char *endpoints_conflict(const struct policy_endpoint *a, const struct policy_endpoint *b);
 MUST_USE bool check_middlewares(struct schema_reader *reader, const struct policy *policy);
 
 /* Fills in policy->paths. */

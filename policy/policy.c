@@ -75,6 +75,7 @@ static const struct schema_type endpoint_list_type = {LIST_OF(policy_endpoint_ty
 static const struct schema_type binary_list_type = {LIST_OF(policy_binary_type)};
 static const struct schema_field rule_fields[] = {
     FIELD(policy_rule, name, schema_text, 0),
+    FIELD(policy_rule, preset, schema_text, 0),
     FIELD(policy_rule, public_only, schema_flag, 0),
     FIELD(policy_rule, expires_at, moment_type, 0),
     FIELD(policy_rule, endpoints, endpoint_list_type, 0),
@@ -121,7 +122,7 @@ static const struct schema_field preset_fields[] = {
     FIELD(policy_preset, description, schema_prose, 0),
     {0},
 };
-static const struct schema_type preset_type = {OBJECT_OF(policy_preset, preset_fields)};
+const struct schema_type policy_preset_type = {OBJECT_OF(policy_preset, preset_fields)};
 
 static bool check_keys(struct schema_reader *reader, const struct policy *policy)
 {
@@ -156,7 +157,7 @@ static const struct schema_type version_type = {.kind = SCHEMA_NUMBER, .min = 1,
 static const struct schema_type rule_map_type = {MAP_OF(policy_rule, policy_rule_type)};
 static const struct schema_field policy_fields[] = {
     FIELD(policy, version, version_type, 0),
-    FIELD(policy, preset, preset_type, 0),
+    FIELD(policy, preset, policy_preset_type, 0),
     {"filesystem_policy", &filesystem_type, offsetof(struct policy, filesystem), 0},
     FIELD(policy, landlock, landlock_type, 0),
     FIELD(policy, process, process_type, 0),

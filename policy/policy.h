@@ -163,6 +163,9 @@ struct policy_rule {
     /* Not written by hand, so it reaches public addresses only. */
     bool public_only;
     struct policy_moment expires_at;
+    struct str preset; /* the name of the one that brought it, or empty */
+    const char
+        *file; /* in a preset or an edit's draft: the preset's, which `at` is in; else NULL */
     ARRAY_OF(struct policy_endpoint) endpoints;
     ARRAY_OF(struct policy_binary) binaries;
 };

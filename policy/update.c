@@ -1,8 +1,10 @@
 #include "policy/update.h"
 
+#include "base/map.h"
 #include "policy/host.h"
 #include "policy/load.h"
 #include "policy/merge.h"
+#include "policy/preset.h"
 
 /* One operation, while it is read and applied. */
 struct step {
@@ -176,6 +178,29 @@ static bool remove_rule(struct step *s)
     return true;
 }
 
+static bool remove_preset(struct step *s)
+{
+    if (!policy_edit_remove_preset(s->edit, s->rest))
+        return fail(s->err, "no rule came from it; 'policy get --base' shows each rule's preset");
+    return true;
+}
+
+static bool add_presets(struct policy_edit *edit, const char *const *texts, struct err *err)
+{
+    CLEANUP(map_free) struct map renewed = {0};
+    for (; texts && *texts; texts++) {
+        struct preset preset;
+        if (!preset_parse(edit->arena, "preset", str_from(*texts), &preset, err))
+            return false;
+        /* Two files of one name both count. */
+        bool again = map_get(&renewed, preset.about.name);
+        map_put(&renewed, preset.about.name, edit);
+        if (!(again ? policy_edit_add_preset : policy_edit_renew_preset)(edit, &preset, err))
+            return false;
+    }
+    return true;
+}
+
 static bool read_matcher(struct step *s, struct policy_matcher *out)
 {
     struct arena *arena = s->edit->arena;
@@ -271,10 +296,14 @@ static bool check_flags(const struct policy_update *u, struct err *err)
     size_t endpoints = cstr_list_count(u->add_endpoints), binaries = cstr_list_count(u->binaries);
     size_t matchers = cstr_list_count(u->add_allows) + cstr_list_count(u->add_denies);
     size_t removals = cstr_list_count(u->remove_endpoints) + cstr_list_count(u->remove_rules);
-    if (!endpoints && !matchers && !removals)
+    size_t presets = cstr_list_count(u->add_presets) + cstr_list_count(u->remove_presets);
+    if (!endpoints && !matchers && !removals && !presets)
         return fail(err, "nothing to change; give --add-endpoint, --remove-endpoint, "
-                         "--remove-rule, --add-allow or --add-deny");
-    if (endpoints + matchers + removals + binaries > POLICY_UPDATE_MAX)
+                         "--remove-rule, --add-allow, --add-deny, --add-preset or --remove-preset");
+    if (presets && (binaries || u->any_binary || u->rule_name) && !endpoints && !matchers)
+        return fail(err, "a preset names its own binaries and rules; leave out --binary, "
+                         "--any-binary and --rule-name");
+    if (endpoints + matchers + removals + presets + binaries > POLICY_UPDATE_MAX)
         return fail(err, "more than %d operations and binaries; use 'policy set'",
                     POLICY_UPDATE_MAX);
     if (u->any_binary && binaries)
@@ -310,6 +339,7 @@ bool policy_edit_update(struct policy_edit *edit, const struct policy_update *up
         const char *flag, *const *texts;
         bool (*apply)(struct step *step);
     } operations[] = {
+        {"remove-preset", update->remove_presets, remove_preset},
         {"add-endpoint", update->add_endpoints, add_endpoint},
         {"remove-endpoint", update->remove_endpoints, remove_endpoint},
         {"remove-rule", update->remove_rules, remove_rule},
@@ -328,5 +358,5 @@ bool policy_edit_update(struct policy_edit *edit, const struct policy_update *up
             if (!op->apply(&step))
                 return fail_prefix(err, "--%s '%.200s'", op->flag, *text);
         }
-    return true;
+    return add_presets(edit, update->add_presets, err);
 }

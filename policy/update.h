@@ -5,8 +5,10 @@
 
 /* Each list ends with NULL or is NULL. They are applied in this order. */
 struct policy_update {
+    const char *const *remove_presets; /* names */
     const char *const *add_endpoints, *const *remove_endpoints, *const *remove_rules;
     const char *const *add_allows, *const *add_denies;
+    const char *const *add_presets; /* the text of each */
 
     const char *const *binaries;
     bool any_binary;

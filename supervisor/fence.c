@@ -1,5 +1,6 @@
 #include "supervisor/state.h"
 
+#include "policy/edit.h"
 #include "supervisor/confine.h"
 #include "supervisor/environment.h"
 #include "supervisor/guide.h"
@@ -148,6 +149,31 @@ static struct str make_java_store(void *context)
     return buf_str(store->bytes);
 }
 
+static const char *const *list_protected(struct supervisor *s)
+{
+    const char **list = NULL;
+    if (s->config->policy_file)
+        policy_need(&s->arena, &list, s->config->policy_file);
+    if (s->config->image_file)
+        policy_need(&s->arena, &list, s->config->image_file);
+    for (const char *const *file = s->config->preset_files; file && *file; file++)
+        policy_need(&s->arena, &list, *file);
+    return list;
+}
+
+static void add_home_files(struct supervisor *s, struct spec_request *request)
+{
+    size_t more = cstr_list_count(s->config->home_files);
+    struct spec_file *files = arena_alloc(&s->arena, request->file_count + more, sizeof *files);
+    request->files = memcpy(files, request->files, request->file_count * sizeof *files);
+    for (size_t i = 0; i < more; i++) {
+        struct spec_file *file = &files[request->file_count++];
+        struct str path;
+        (void)str_cut(str_from(s->config->home_files[i]), '=', &path, &file->content);
+        file->path = arena_cstr(&s->arena, path);
+    }
+}
+
 bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
@@ -170,7 +196,6 @@ bool fence_start(struct supervisor *s, struct err *err)
         {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
         {".pki/nssdb/cert9.db", buf_str(&nss_store)},
     };
-    const char *const protect[] = {s->config->policy_file, s->config->image_file, NULL};
     struct spec_request request = {
         .policy = s->config->policy,
         .image = s->config->image,
@@ -178,7 +203,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .settings = s->config->settings,
         .workdir = s->config->workdir,
         .storage = s->config->storage,
-        .protect = protect[0] ? protect : protect + 1,
+        .protect = list_protected(s),
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),
         .files = files,
@@ -187,6 +212,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .java_trust_store = make_java_store,
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
     };
+    add_home_files(s, &request);
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
     const struct driver *driver = s->config->driver;
     if ((driver->prepare && !driver->prepare(&request, &s->arena, &s->box, err)) ||

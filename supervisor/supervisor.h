@@ -21,6 +21,8 @@ struct supervisor_config {
     const char *workdir;     /* a host folder to share; may be NULL */
     const char *storage;     /* the host folder that keeps /sandbox; may be NULL */
     const char *const *env;  /* KEY=VALUE, for every command; may be NULL */
+    const char *const *preset_files; /* kept read-only too; may be NULL */
+    const char *const *home_files;   /* PATH=CONTENT, put in the home; may be NULL */
     struct spec_limits limits;
 
     enum {
