@@ -24,6 +24,10 @@ MUST_USE bool draft_check_denial(struct arena *arena, struct msg_denial *denial,
 /* The narrowest rule that lets it through. Where an endpoint of the policy governs the destination,
  * the rule keeps to that one's options, and for a connection to its limits. For a changed
  * executable the rule has no endpoints. */
+MUST_USE bool draft_narrowest(struct arena *arena, const struct policy *policy,
+                              const struct msg_denial *denial, struct policy_rule *out,
+                              struct err *err);
+/* The same, if it passes draft_check_floor. */
 MUST_USE bool draft_from_denial(struct arena *arena, const struct policy *policy,
                                 const struct msg_denial *denial, struct policy_rule *out,
                                 struct err *err);

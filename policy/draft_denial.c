@@ -164,8 +164,8 @@ static struct policy_endpoint request_endpoint(struct arena *arena, const struct
     return e;
 }
 
-bool draft_from_denial(struct arena *arena, const struct policy *policy,
-                       const struct msg_denial *denial, struct policy_rule *out, struct err *err)
+bool draft_narrowest(struct arena *arena, const struct policy *policy,
+                     const struct msg_denial *denial, struct policy_rule *out, struct err *err)
 {
     const uint32_t port = denial->port;
     struct policy_endpoint *endpoints = NULL;
@@ -195,7 +195,13 @@ bool draft_from_denial(struct arena *arena, const struct policy *policy,
         .endpoints = {endpoints, count},
         .binaries = {&binary, 1},
     };
-    return draft_read(arena, draft_print(arena, &rule), out, err) && draft_check_floor(out, err);
+    return draft_read(arena, draft_print(arena, &rule), out, err);
+}
+
+bool draft_from_denial(struct arena *arena, const struct policy *policy,
+                       const struct msg_denial *denial, struct policy_rule *out, struct err *err)
+{
+    return draft_narrowest(arena, policy, denial, out, err) && draft_check_floor(out, err);
 }
 
 static bool reaches(const struct gate_call *call, const struct connect_verdict *allowed,

@@ -4,7 +4,7 @@
 static bool is_curable(const struct route *route, const struct msg_denial *denial)
 {
     const struct host *host = &route->host;
-    if (denial->binary.len == 0)
+    if (denial->binary.len == 0 || route->origin->witness)
         return false;
     return denial->kind == DENIAL_EXECUTABLE ||
            !(host_is_door(host) ||

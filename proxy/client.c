@@ -26,9 +26,9 @@ static struct client *enlist(struct proxy *proxy, struct stream *stream, struct 
     return client;
 }
 
-struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+struct client *client_new(struct proxy *proxy, struct stream *stream, struct origin *origin)
 {
-    struct client *client = enlist(proxy, stream, origin_new(proxy->pins, caller));
+    struct client *client = enlist(proxy, stream, origin);
     route_init(&client->route, proxy, client->origin, (struct waker){client_wake, client});
     return client;
 }

@@ -91,8 +91,8 @@ struct client {
     } lane;
 };
 
-/* Takes over the stream. Nothing happens until client_wake. */
-struct client *client_new(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+/* Takes over the stream and the origin. Nothing happens until client_wake. */
+struct client *client_new(struct proxy *proxy, struct stream *stream, struct origin *origin);
 
 /* The same, for a stream of `client`, with its caller and its route. */
 struct client *client_branch(struct client *client, struct stream *stream);
@@ -162,6 +162,9 @@ bool tunnel_admit(struct client *client);
 bool tunnel_sniff(struct client *client);
 bool tunnel_join(struct client *client);
 bool tunnel_watch_relay(struct client *client);
+/* For bytes that are not HTTP, on a route that inspects and on one that does not. */
+void tunnel_refuse_other_protocol(struct route *route);
+MUST_USE enum outcome tunnel_may_relay(struct route *route);
 
 /* exchange.c */
 bool exchange_read_request(struct client *client);

@@ -96,8 +96,30 @@ static struct str engine_of(const struct decision *decision)
         engines[1 + str_choice("websocket|graphql|mcp|json-rpc", str_from(decision->protocol))]);
 }
 
+enum layer decision_layer(const struct decision *decision)
+{
+    if (str_eq(kinds[decision->refusal].engine, (struct str)BINDING))
+        return LAYER_CREDENTIAL;
+    switch (decision->refusal) {
+    case REFUSAL_NONE:
+        return decision->reason ? LAYER_REQUEST : LAYER_NONE;
+    case REFUSAL_ADDRESS:
+        return LAYER_ADDRESS;
+    case REFUSAL_UPSTREAM:
+        return LAYER_UPSTREAM;
+    case REFUSAL_POLICY:
+    case REFUSAL_CERTIFICATE:
+    case REFUSAL_BUSY:
+        return decision->method.len ? LAYER_REQUEST : LAYER_CONNECTION;
+    default:
+        return LAYER_REQUEST;
+    }
+}
+
 void decision_log(const struct route *route, const struct decision *decision)
 {
+    if (route->origin->witness)
+        route->origin->witness->saw(route->origin->witness, route, decision);
     struct event event = {
         .class = EVENT_NET,
         .activity = STR("OPEN"),
@@ -245,6 +267,7 @@ void decision_refuse(const struct route *route, const struct decision *decision,
     decision_log(route, decision);
     refusal_free(refusal);
     refusal->status = kinds[decision->refusal].status;
+    refusal->layer = decision_layer(decision);
     if (decision->protocol)
         buf_add(&refusal->rule, decision->rule);
 
@@ -269,6 +292,9 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
     head->fields.items[head->fields.count++] = (struct http_field){
         STR("Content-Type"), refusal->is_git_report ? STR("application/x-git-receive-pack-result")
                                                     : STR("application/json")};
+    if (refusal->layer)
+        head->fields.items[head->fields.count++] =
+            (struct http_field){STR(LAYER_FIELD), str_from(layer_names[refusal->layer])};
     struct str rule = buf_str(&refusal->rule);
     if (rule.len > 0 && http_is_text(rule))
         head->fields.items[head->fields.count++] =
@@ -278,6 +304,7 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
 void refusal_free(struct refusal *refusal)
 {
     refusal->status = 0;
+    refusal->layer = LAYER_NONE;
     refusal->is_git_report = false;
     buf_free(&refusal->rule);
     buf_free(&refusal->body);

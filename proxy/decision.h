@@ -5,6 +5,10 @@
 #include "base/buf.h"
 #include "base/event.h"
 #include "net/http.h"
+#include "policy/explain.h"
+
+/* On every refusal. It is taken out of whatever a server sends, so only the proxy can say it. */
+#define LAYER_FIELD "X-Ultari-Layer"
 
 struct route;
 
@@ -50,11 +54,25 @@ struct decision {
     const char *protocol;    /* if gate two decided: the endpoint's */
     struct str content;      /* if that was by what it carries: that, in words */
     struct str middleware, reason_code;
+    const struct request_verdict *verdict; /* if gate two decided */
+    const struct request_content *carried; /* what `content` describes */
 };
+
+/* Hears what is decided for a caller that is only asking. No process stands behind such a caller,
+ * so it has no pins, and its denials make no drafts. */
+struct witness {
+    void (*saw)(struct witness *witness, const struct route *route,
+                const struct decision *decision);
+    void (*ended)(struct witness *witness); /* optional: its connection is gone */
+    bool withholds; /* an allowed request that may change things is answered 202, and not sent */
+};
+
+enum layer decision_layer(const struct decision *decision);
 
 /* The answer that a refused client gets. Zeroed means that there is none. */
 struct refusal {
     unsigned status;
+    enum layer layer; /* LAYER_NONE if nothing was denied, as in an answer of policy.local */
     struct buf rule;
     struct buf body; /* JSON, or else what git-receive-pack would say */
     bool is_git_report;

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "proxy/decision.h"
 
 /* The plain SHA-256 calls use the processor's instructions, and skip the milliseconds that
  * OpenSSL's providers take to start. */
@@ -186,9 +187,9 @@ enum outcome pins_check(struct pins *pins, const struct origin *origin, uint64_t
                         struct pin_wait *wait, struct err *err)
 {
     for (size_t i = 0; i < origin->depth; i++) {
-        struct pin_file *file = origin->files[i];
         if (!(links >> i & 1))
             continue;
+        struct pin_file *file = origin->files[i];
         if (file->state == FILE_UNHASHED || file->state == FILE_HASHING) {
             if (wait)
                 await_hash(file, wait);
@@ -262,9 +263,19 @@ void origin_free(struct origin *origin)
 {
     if (--origin->holders > 0)
         return;
-    for (size_t i = 0; i < origin->depth; i++)
+    for (size_t i = 0; !origin->witness && i < origin->depth; i++)
         release_file(origin->files[i]);
+    if (origin->witness && origin->witness->ended)
+        origin->witness->ended(origin->witness);
     free(origin);
+}
+
+struct origin *origin_witnessed(struct witness *witness, const struct str *paths, size_t depth)
+{
+    struct origin *origin = mem_alloc(1, sizeof *origin + depth * sizeof *paths);
+    *origin = (struct origin){.depth = depth, .holders = 1, .witness = witness};
+    origin->paths = memcpy(origin + 1, paths, depth * sizeof *paths);
+    return origin;
 }
 
 struct pins *pins_new(struct worker *worker)

@@ -12,6 +12,7 @@ enum { PINS_MAX_PATHS = 16384 };
 
 struct pins;
 struct pin_file;
+struct witness;
 
 /* A caller that outlasts its call: the paths of its chain, and the files behind them. */
 struct origin {
@@ -19,6 +20,7 @@ struct origin {
     size_t depth, holders;
     struct str *paths;
     struct pin_file **files;
+    struct witness *witness; /* if set, it has no files: see proxy/decision.h */
 };
 
 /* Zeroed but for the waker. */
@@ -34,6 +36,8 @@ void pins_free(struct pins *pins);
 
 /* Keeps a descriptor only for a file that has not been hashed. */
 struct origin *origin_new(struct pins *pins, const struct caller *caller);
+/* Borrows the text of the paths. */
+struct origin *origin_witnessed(struct witness *witness, const struct str *paths, size_t depth);
 /* Each holder calls origin_free. */
 struct origin *origin_retain(struct origin *origin);
 /* Cancel any wait first. */

@@ -68,7 +68,7 @@ bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct 
 void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const struct caller *caller,
                            struct str host, uint16_t port)
 {
-    struct client *client = client_new(proxy, stream, caller);
+    struct client *client = client_new(proxy, stream, origin_new(proxy->pins, caller));
     client_enter(client, CLIENT_ADMITTING);
     aim_captured(&client->route, host, port);
     if (client->route.stage == ROUTE_REFUSED ||
@@ -77,14 +77,25 @@ void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const str
     client_wake(client);
 }
 
-void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+static void accept_explicit(struct proxy *proxy, struct stream *stream, struct origin *origin)
 {
-    struct client *client = client_new(proxy, stream, caller);
+    struct client *client = client_new(proxy, stream, origin);
     client_enter(client, CLIENT_REQUEST);
     client_limit(client, PROXY_HANDSHAKE_MS);
     if (!client_has_room(&client->route, proxy->clients.count))
         client_refuse(client, &client->route.refusal);
     client_wake(client);
+}
+
+void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller)
+{
+    accept_explicit(proxy, stream, origin_new(proxy->pins, caller));
+}
+
+void proxy_accept_witnessed(struct proxy *proxy, struct stream *stream, struct witness *witness,
+                            struct texts chain)
+{
+    accept_explicit(proxy, stream, origin_witnessed(witness, chain.items, chain.count));
 }
 
 bool proxy_is_delivering(const struct proxy *proxy)

@@ -25,6 +25,7 @@ enum {
 };
 
 struct proxy;
+struct witness;
 
 /* All of these must outlive the proxy, except `gates`, which is retained. */
 struct proxy_config {
@@ -54,6 +55,10 @@ bool proxy_may_connect(struct proxy *proxy, const struct caller *caller, struct 
 void proxy_accept_captured(struct proxy *proxy, struct stream *stream, const struct caller *caller,
                            struct str host, uint16_t port);
 void proxy_accept_explicit(struct proxy *proxy, struct stream *stream, const struct caller *caller);
+/* Like the second, for someone who asks in the name of a chain (see proxy/decision.h). The witness
+ * and the text of the paths must last until it hears that the connection has ended. */
+void proxy_accept_witnessed(struct proxy *proxy, struct stream *stream, struct witness *witness,
+                            struct texts chain);
 
 /* Once the workload has ended: is anything that it wrote still being judged, dialled or sent? Run
  * the loop while this holds, for a bounded time, so that its last words arrive and are logged. */

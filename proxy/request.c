@@ -130,6 +130,8 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
         .method = inquiry->method,
         .path = shown.path,
         .content = buf_str(&content),
+        .verdict = verdict,
+        .carried = inquiry->content,
         .protocol =
             policy_protocol_name(verdict->selected ? verdict->selected->protocol : PROTOCOL_REST),
     };
@@ -243,6 +245,20 @@ static bool edit_head(struct inquiry *inquiry, struct http_head *head)
     return true;
 }
 
+/* Whoever is only trying the policy out must not delete anything by it. */
+static bool is_withheld(const struct inquiry *inquiry, const struct http_head *head)
+{
+    const struct witness *witness = inquiry->route->origin->witness;
+    if (!witness || !witness->withholds ||
+        (str_choice("GET|HEAD|OPTIONS", head->method) >= 0 && !inquiry->overrides.count))
+        return false;
+    struct request *request = inquiry->request;
+    refusal_free(&request->own_refusal);
+    request->own_refusal.status = 202;
+    request->refusal = &request->own_refusal;
+    return true;
+}
+
 enum outcome request_admit(struct request *request, struct route *route, struct http_head *head)
 {
     struct inquiry inquiry = {
@@ -274,7 +290,7 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
     if (admitted && request->socket.offered)
         inquiry_prepare_socket(&inquiry, &verdict, head);
     if (admitted)
-        return OUTCOME_READY;
+        return is_withheld(&inquiry, head) ? OUTCOME_REFUSED : OUTCOME_READY;
     return route->waiting || inquiry.waits ? OUTCOME_WAIT : OUTCOME_REFUSED;
 }
 

@@ -41,7 +41,7 @@ void route_branch(struct route *route, const struct route *from, struct waker wa
     route->lookup = NULL;
     route->pin_wait = (struct pin_wait){0};
     route->appeal = (struct appeal){0};
-    route->refusal = (struct refusal){.status = from->refusal.status};
+    route->refusal = (struct refusal){.status = from->refusal.status, .layer = from->refusal.layer};
     route_init(route, from->proxy, from->origin, waker);
     if (from->stage == ROUTE_REFUSED) {
         buf_add(&route->refusal.rule, buf_str(&from->refusal.rule));
@@ -141,7 +141,7 @@ static void judge(struct route *route)
 static void check_pins(struct route *route, struct pin_wait *wait)
 {
     struct proxy *proxy = route->proxy;
-    uint64_t links = route->verdict.matched;
+    uint64_t links = route->origin->witness ? 0 : route->verdict.matched;
     enum outcome outcome;
     while ((outcome = pins_check(proxy->pins, route->origin, links, wait, &proxy->err)) ==
            OUTCOME_REFUSED) {

@@ -1,5 +1,7 @@
 #include "proxy/strip.h"
 
+#include "proxy/decision.h"
+
 static char fold(char c)
 {
     return (char)(c == '_' || c == '.' ? '-' : ascii_lower(c));
@@ -20,6 +22,7 @@ static bool is_listed(struct texts names, struct str name)
 
 void strip_fields(const struct gates *gates, struct http_fields *fields)
 {
+    http_remove(fields, STR(LAYER_FIELD));
     struct texts names = gates_policy(gates)->overrides.strip_response_headers;
     if (!names.count)
         return;

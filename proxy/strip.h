@@ -1,4 +1,5 @@
-/* Takes out of a response the fields that the policy's strip_response_headers names. */
+/* Takes out of a response the field that only the proxy may send, and those that the policy's
+ * strip_response_headers names. */
 #pragma once
 
 #include "net/http.h"

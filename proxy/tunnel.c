@@ -167,14 +167,19 @@ static bool handshake_failed(struct client *client)
     return give_up(client, REFUSAL_UPSTREAM, why->text);
 }
 
+void tunnel_refuse_other_protocol(struct route *route)
+{
+    route_refuse(route, REFUSAL_PROTOCOL,
+                 "the client does not speak HTTP, which this endpoint's rules need; "
+                 "list it with 'protocol: tcp' or 'tls: skip' to carry anything else");
+}
+
 static bool not_http(struct client *client)
 {
     struct route *route = &client->route;
     if (route->stage == ROUTE_REFUSED || !route_inspects(route))
         return client_enter(client, CLIENT_JOINING);
-    route_refuse(route, REFUSAL_PROTOCOL,
-                 "the client does not speak HTTP, which this endpoint's rules need; "
-                 "list it with 'protocol: tcp' or 'tls: skip' to carry anything else");
+    tunnel_refuse_other_protocol(route);
     return client_refuse(client, &route->refusal);
 }
 
@@ -306,7 +311,7 @@ static enum outcome check_keys(struct route *route)
 }
 
 /* Whatever led here, bytes never pass unread to an endpoint that has request rules. */
-static enum outcome may_relay(struct route *route)
+enum outcome tunnel_may_relay(struct route *route)
 {
     enum outcome outcome = route_advance(route);
     if (outcome == OUTCOME_REFUSED)
@@ -335,7 +340,7 @@ static void relay_ended(void *owner, const char *error)
 
 bool tunnel_join(struct client *client)
 {
-    enum outcome outcome = may_relay(&client->route);
+    enum outcome outcome = tunnel_may_relay(&client->route);
     if (outcome == OUTCOME_READY)
         outcome = await_upstream(client);
     if (outcome == OUTCOME_WAIT)
@@ -351,5 +356,5 @@ bool tunnel_join(struct client *client)
 
 bool tunnel_watch_relay(struct client *client)
 {
-    return may_relay(&client->route) == OUTCOME_REFUSED && client_abort(client);
+    return tunnel_may_relay(&client->route) == OUTCOME_REFUSED && client_abort(client);
 }

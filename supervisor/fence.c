@@ -101,9 +101,12 @@ static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w
         supervisor_abandon(s, failed.reason);
         return true;
     case MSG_SETUP_RESOLVED:
-        return wire_decode(w, msg_resolved_layout, &resolved) &&
-               (resolved.ticket ? advisor_resolved(&s->advisor, &resolved)
-                                : configuration_resolved(s->configuration, &resolved));
+        if (!wire_decode(w, msg_resolved_layout, &resolved))
+            return false;
+        if (resolved.ticket & PROBES_TICKET)
+            return probes_resolved(&s->probes, &resolved);
+        return resolved.ticket ? advisor_resolved(&s->advisor, &resolved)
+                               : configuration_resolved(s->configuration, &resolved);
     default:
         return false;
     }

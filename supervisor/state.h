@@ -10,6 +10,7 @@
 #include "supervisor/keys.h"
 #include "supervisor/link.h"
 #include "supervisor/network.h"
+#include "supervisor/probes.h"
 #include "supervisor/supervisor.h"
 
 struct supervisor {
@@ -41,6 +42,7 @@ struct supervisor {
     bool configured;
     struct keys keys;
     struct advisor advisor;
+    struct probes probes;
     bool guided; /* the guide has been put in the fence */
 
     struct jobs *jobs;

@@ -281,6 +281,7 @@ static bool take_client(struct supervisor *s, struct err *err)
 static bool open_for_clients(struct supervisor *s, struct err *err)
 {
     jobs_offer(s->jobs, &s->control);
+    probes_offer(s);
     set_deadline(s, on_unconfigured, CONFIGURATION_MS + s->config->driver->boot_ms);
     if (!take_client(s, err) || !control_open(&s->control, &s->loop, s->admission.listener, err) ||
         !gateway_link_open(&s->link, &s->control, s->admission.token, s->admission.folder, err))
