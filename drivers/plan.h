@@ -102,3 +102,6 @@ void plan_check_image_command(struct plan *plan);
 
 /* plan_shares.c: the work directory and the policy's host paths. */
 MUST_USE bool plan_add_shares(struct plan *plan, struct err *err);
+
+/* plan_git.c: the repositories of the writable shares, once all of those are added. */
+MUST_USE bool plan_protect_git(struct plan *plan, struct err *err);

@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* In each writable folder: these decide what the host's git runs. */
-static const char *const git_controls[] = {".git/hooks", ".git/config", ".git/commondir"};
 /* The dynamic loader may be in any of these, though policies list only /lib or /usr/lib. */
 static const char *const library_folders[] = {"/lib32", "/lib64", "/libx32"};
 /* With a merged /usr these are links into it. */
@@ -203,12 +201,6 @@ static void find_loose_links(struct shares *shares, bool linked_too)
     }
 }
 
-static void protect_git(struct shares *shares, const char *folder)
-{
-    for (size_t i = 0; i < ARRAY_LEN(git_controls); i++)
-        protect(shares, folder, git_controls[i]);
-}
-
 /* The program, also under the name that it was started by, and the roots that it verifies servers
  * against: a workload that could change these would own this run or the next. */
 static void protect_own(struct shares *shares)
@@ -236,15 +228,6 @@ static void protect_all(struct shares *shares)
     const char *kernel = request->settings.values[SETTING_VM_KERNEL];
     if (kernel && kernel[0] == '/')
         protect(shares, "", kernel);
-    shares->plan->cause = "the files that decide what the host's git runs, which nothing opens";
-    if (request->workdir)
-        protect_git(shares, request->workdir);
-    for (size_t i = 0; i < shares->count && !shares->plan->spec->image_root; i++) {
-        const struct listing *listing = &shares->listings[i];
-        if (listing->writable && !listing->loose_link && !listing->place.error &&
-            S_ISDIR(listing->place.mode))
-            protect_git(shares, listing->place.real);
-    }
 }
 
 static bool is_protected(const struct shares *shares, const char *real)
@@ -265,7 +248,7 @@ static bool check_workdir_unprotected(const struct shares *shares, struct err *e
         if (strcmp(workdir, shares->protected_paths[i]) == 0)
             return fail(err,
                         "will not share %s as the work directory: it must stay read-only, as the "
-                        "folder of trusted certificates (SSL_CERT_DIR) or of git's hooks; start "
+                        "folder of trusted certificates (SSL_CERT_DIR); start "
                         "from another folder",
                         workdir);
     return true;

@@ -112,6 +112,11 @@ const struct spec_entry *spec_share_of(const struct spec_entry *entry)
     return above && above->kind == SPEC_SHARED ? above : NULL;
 }
 
+bool spec_is_writable_in_place(const struct spec_entry *entry)
+{
+    return entry->kind == SPEC_SHARED && entry->writable && strcmp(entry->source, entry->path) == 0;
+}
+
 bool spec_is_image_cover(const struct spec_entry *entry)
 {
     return entry->kind == SPEC_IMAGE && !entry->writable && entry->parent &&
@@ -236,7 +241,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     if (request->storage)
         plan.storage = plan_locate(&plan, request->storage).real;
     if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err) ||
-        !plan_grant_groups(&plan, err))
+        !plan_grant_groups(&plan, err) || !plan_protect_git(&plan, err))
         return false;
     plan_hide_secrets(&plan);
     plan.cause = "the sandbox's lasting " SPEC_SANDBOX;

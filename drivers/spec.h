@@ -39,6 +39,7 @@ struct spec_entry {
     struct str content;
     bool writable;
     bool for_warden;   /* mounted writable, though Landlock lets the workload only read it */
+    bool lent;         /* SPEC_SHARED: though read-only, the workload's own if root starts it */
     bool named;        /* SPEC_SHARED: by the user, so it opens its part of a hidden tree */
     bool denied;       /* SPEC_SHARED: read-only because of deny_write */
     bool unreadable;   /* SPEC_HIDDEN: a file cannot be opened, lest it be taken for an empty one */
@@ -69,6 +70,16 @@ struct spec_late_file {
     const char *link;      /* if not NULL, a name in / that leads to it, unless that is taken */
 };
 
+#define SPEC_GIT_CAUSE "the files that decide what the host's git runs, which nothing opens"
+
+/* For drivers/git/watch.h. */
+struct spec_git {
+    const char **folders; /* of repositories; none lies in another */
+    size_t folder_count;
+    const char **vacancies; /* writable shares and submodules that have no .git */
+    size_t vacancy_count;
+};
+
 struct spec {
     /* All that exists in the fence, each folder before what it holds. */
     struct spec_entry *entries;
@@ -88,6 +99,7 @@ struct spec {
     int image_mount;   /* a driver may set this to a container's root, detached, in its place */
     const char *layer; /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
+    struct spec_git git;
     struct spec_limits limits;
     struct settings settings;
 };
@@ -139,5 +151,9 @@ struct spec_verdict spec_explain(const struct spec *spec, struct arena *arena, c
 
 /* The shared entry whose host folder `entry` lies in; NULL if it lies in the fence's own. */
 const struct spec_entry *spec_share_of(const struct spec_entry *entry);
+/* The nearest entry that is, or holds, the path; or NULL. */
+const struct spec_entry *spec_entry_around(const struct spec *spec, const char *path);
+/* Is it a writable share under the host's own name for it? */
+bool spec_is_writable_in_place(const struct spec_entry *entry);
 /* Does it only make a part of a writable SPEC_IMAGE read-only? Then it need not exist. */
 bool spec_is_image_cover(const struct spec_entry *entry);

@@ -2,6 +2,7 @@
 #include "drivers/spec.h"
 
 #include "base/pathwalk.h"
+#include "drivers/git/layout.h"
 
 #include <unistd.h>
 
@@ -15,6 +16,11 @@ static const struct spec_entry *nearest(const struct spec_entry *entries, size_t
         if (path_in(path, entries[i].path) && (!found || path_in(entries[i].path, found->path)))
             found = &entries[i];
     return found;
+}
+
+const struct spec_entry *spec_entry_around(const struct spec *spec, const char *path)
+{
+    return nearest(spec->entries, spec->entry_count, path);
 }
 
 /* Where the link at this path in the fence leads; NULL if it is none. */
@@ -68,6 +74,28 @@ static bool leads_to_entry(const struct spec *spec, const char *path)
     return false;
 }
 
+/* A repository's folder is mirrored, and not all of it reaches the host. */
+static void explain_git(const struct spec *spec, struct spec_verdict *verdict)
+{
+    for (size_t i = 0; i < spec->git.folder_count; i++) {
+        if (!path_in(verdict->path, spec->git.folders[i]))
+            continue;
+        struct str name, below;
+        str_cut(str_skip(str_from(verdict->path), strlen(spec->git.folders[i]) + 1), '/', &name,
+                &below);
+        if (git_role_of(GIT_REPOSITORY, name, true) == GIT_HOOKS) {
+            verdict->allowed = false;
+            verdict->cause = SPEC_GIT_CAUSE;
+        } else if (git_role_of(GIT_REPOSITORY, name, false) == GIT_CONFIG) {
+            verdict->cause = "git's configuration, of which only harmless settings reach the host";
+        } else if (name.len && !git_role_of(GIT_REPOSITORY, name, true) &&
+                   !git_role_of(GIT_REPOSITORY, name, false)) {
+            verdict->own = true;
+            verdict->cause = "a name in git's folder that never reaches the host";
+        }
+    }
+}
+
 struct spec_verdict spec_explain(const struct spec *spec, struct arena *arena, const char *path,
                                  bool write)
 {
@@ -88,5 +116,7 @@ struct spec_verdict spec_explain(const struct spec *spec, struct arena *arena, c
     verdict.allowed = write ? entry->writable || device : entry->kind != SPEC_HIDDEN;
     verdict.own = entry->kind == SPEC_PRIVATE || entry->kind == SPEC_FILE;
     verdict.listing_helps = !verdict.allowed && entry->kind == SPEC_SHARED && !entry->denied;
+    if (write && verdict.allowed)
+        explain_git(spec, &verdict);
     return verdict;
 }

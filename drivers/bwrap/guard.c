@@ -3,20 +3,16 @@
 #include "base/inode.h"
 #include "base/loop.h"
 #include "base/pathwalk.h"
-#include "drivers/git_controls.h"
+#include "drivers/git/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Time for an editor to put back the file that it moved away, and between looks at what can change
  * with no event. */
 enum { SETTLE_MS = 250 };
-enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
 
 /* A folder on the way from a share to a guarded name. */
 struct guard_folder {
@@ -31,14 +27,6 @@ struct guarded {
     bool held;    /* what is under this name is the host's */
     uint64_t due; /* when to stop waiting for things to settle; 0 if not waiting */
 };
-
-/* From the share's own mount, since the workload may have moved the folders above that. */
-static int open_below(const struct guard *guard, const struct spec_entry *share, const char *path,
-                      int flags)
-{
-    const char *rest = path + strlen(share->path);
-    return path_open_literal(tree_share(guard->tree, share), *rest ? rest + 1 : ".", flags);
-}
 
 /* The keeper overrides modes, except in a folder of another user or group. One that the workload
  * has closed may open again with no event, so it is looked at from time to time. */
@@ -56,7 +44,8 @@ static bool is_obstacle(int error)
 
 static bool watch_folder(struct guard *guard, struct guard_folder *folder, struct err *err)
 {
-    AUTO_CLOSE int fd = open_below(guard, folder->share, folder->path, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int fd =
+        tree_open_below(guard->tree, folder->share, folder->path, O_RDONLY | O_DIRECTORY);
     if (note_closed(guard, folder->share, fd))
         return true;
     if (fd < 0 && errno != ENOENT && !is_obstacle(errno))
@@ -103,15 +92,6 @@ static bool pin_folders(struct guard *guard, const struct guarded *name)
     return true;
 }
 
-/* The workload may have taken the owner's right to write from the folder. */
-static bool rename_in(int folder, const char *from, const char *to)
-{
-    struct stat st;
-    if (fstat(folder, &st) == 0 && !(st.st_mode & S_IWUSR))
-        (void)chmod(fd_name(folder).text, (st.st_mode & 07777) | S_IWUSR);
-    return syscall(SYS_renameat2, folder, from, folder, to, RENAME_IF_FREE) == 0;
-}
-
 /* Renames the first thing on the way to the name that should not be there: the name itself, or a
  * file or link in the place of one of its folders. */
 static bool set_aside(struct guard *guard, const struct guarded *name, struct err *err)
@@ -119,7 +99,7 @@ static bool set_aside(struct guard *guard, const struct guarded *name, struct er
     AUTO_ARENA struct arena arena = {0};
     char *path = arena_cstr(&arena, str_from(name->entry->path));
     char *part = path + strlen(name->share->path) + 1;
-    AUTO_CLOSE int folder = open_below(guard, name->share, name->share->path, O_PATH);
+    AUTO_CLOSE int folder = tree_open_below(guard->tree, name->share, name->share->path, O_PATH);
     for (char *slash; (slash = strchr(part, '/')); part = slash + 1) {
         *slash = '\0';
         int next = path_open_literal(folder, part, O_PATH | O_DIRECTORY);
@@ -130,11 +110,8 @@ static bool set_aside(struct guard *guard, const struct guarded *name, struct er
         *slash = '/';
     }
 
-    uint32_t tag = 0; /* random, so that the workload cannot take the name first */
-    if (getrandom(&tag, sizeof tag, 0) < 0)
-        return fail_errno(err, "cannot set %s aside", path);
-    const char *aside = arena_printf(&arena, "%.200s.set-aside-%08x", part, tag);
-    if (!rename_in(folder, part, aside))
+    struct aside_name aside = aside_name(part);
+    if (!aside_move(folder, part, &aside))
         return errno == ENOENT || fail(err,
                                        "cannot set aside %s, which is protected and new (%s); "
                                        "inspect it before you use that folder",
@@ -143,7 +120,7 @@ static bool set_aside(struct guard *guard, const struct guarded *name, struct er
                   arena_printf(&arena,
                                "%s is protected and appeared while the sandbox ran, so it was set "
                                "aside as %s; if you trust it, rename it back afterwards",
-                               path, aside));
+                               path, aside.text));
     return true;
 }
 
@@ -170,11 +147,18 @@ static bool hold(struct guard *guard, struct guarded *name, int target, struct e
                 strerror(errno));
 }
 
+/* Must it not appear unless the host had it? */
+static bool is_reserved(const struct guarded *name)
+{
+    return name->entry->kind == SPEC_PROTECTED || (name->entry->unwanted && name->share->writable);
+}
+
 static bool review_name(struct guard *guard, struct guarded *name, struct err *err)
 {
     const struct spec_entry *entry = name->entry;
-    AUTO_CLOSE int target = open_below(guard, name->share, entry->path, O_PATH | O_NOFOLLOW);
-    bool protected = entry->kind == SPEC_PROTECTED;
+    AUTO_CLOSE int target =
+        tree_open_below(guard->tree, name->share, entry->path, O_PATH | O_NOFOLLOW);
+    bool protected = is_reserved(name);
     if (note_closed(guard, name->share, target)) {
         name->due = 0;
         return true;
@@ -190,14 +174,13 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
     if (target < 0 && (name->held || !is_obstacle(errno)))
         return fail(err, "a folder above the protected %s was replaced; start the sandbox again",
                     entry->path);
-    if (target >= 0 && git_control_is_harmless(entry->path, target)) {
-        guard->blind = true;
-        return true;
-    }
-    return set_aside(guard, name, err);
+    /* It may be the host's, and hold a secret under its new name too. */
+    return set_aside(guard, name, err) &&
+           (target < 0 || entry->kind != SPEC_HIDDEN || tree_cover(guard->tree, entry, target) ||
+            errno == ENOENT || fail_errno(err, "cannot hide the new %s", entry->path));
 }
 
-bool guard_review(struct guard *guard, struct err *err)
+static bool review_names(struct guard *guard, struct err *err)
 {
     guard->blind = false;
     if (!watch_folders(guard, err))
@@ -208,12 +191,19 @@ bool guard_review(struct guard *guard, struct err *err)
     return true;
 }
 
+bool guard_review(struct guard *guard, struct err *err)
+{
+    return review_names(guard, err) && git_watch_review(&guard->git, err);
+}
+
 int guard_timeout(const struct guard *guard)
 {
     uint64_t now = clock_monotonic_ms(), due = guard->blind ? now + SETTLE_MS : UINT64_MAX;
     for (size_t i = 0; i < guard->name_count; i++)
         if (guard->names[i].due && guard->names[i].due < due)
             due = guard->names[i].due;
+    if (guard->git.due_ms && guard->git.due_ms < due)
+        due = guard->git.due_ms;
     if (due == UINT64_MAX)
         return -1;
     return due > now ? (int)(due - now) : 0;
@@ -224,10 +214,16 @@ bool guard_finish(struct guard *guard, struct err *err)
     bool ok = true;
     for (size_t i = 0; i < guard->name_count; i++) {
         struct guarded *name = &guard->names[i];
-        if (name->entry->kind == SPEC_PROTECTED && !name->held)
+        if (is_reserved(name) && !name->held)
             ok = review_name(guard, name, err) && ok;
     }
+    git_watch_finish(&guard->git);
     return ok;
+}
+
+void guard_linger(struct guard *guard)
+{
+    git_watch_linger(&guard->git);
 }
 
 static void add_folders(struct guard *guard, const struct guarded *name)
@@ -249,15 +245,19 @@ static void add_folders(struct guard *guard, const struct guarded *name)
 bool guard_start(struct guard *guard, struct err *err)
 {
     const struct spec *spec = guard->tree->spec;
+    guard->git.scope = (struct git_scope){guard->tree, guard->notify, guard->context, 0};
+    if (!git_watch_start(&guard->git, err))
+        return false;
     for (size_t i = 0; i < spec->entry_count; i++) {
         struct guarded name = {.entry = &spec->entries[i]};
         name.share = spec_share_of(name.entry);
         if (!name.share || name.entry->kind == SPEC_SHARED)
             continue;
         add_folders(guard, &name);
-        AUTO_CLOSE int found = open_below(guard, name.share, name.entry->path, O_PATH | O_NOFOLLOW);
+        AUTO_CLOSE int found =
+            tree_open_below(guard->tree, name.share, name.entry->path, O_PATH | O_NOFOLLOW);
         name.held = found >= 0;
         *ARENA_PUSH(&guard->tree->arena, guard->names, guard->name_count) = name;
     }
-    return guard_review(guard, err);
+    return review_names(guard, err);
 }

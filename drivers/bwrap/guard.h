@@ -6,7 +6,7 @@
  * milliseconds to close one. */
 #pragma once
 
-#include "drivers/bwrap/tree.h"
+#include "drivers/git/watch.h"
 
 struct guard {
     struct tree *tree;
@@ -18,6 +18,7 @@ struct guard {
     size_t name_count;
     struct guard_folder *folders;
     size_t folder_count;
+    struct git_watch git;
     bool blind; /* something can change with no event */
 };
 
@@ -32,3 +33,6 @@ int guard_timeout(const struct guard *guard);
 
 /* Once the workload is dead: sets aside the new names that are still there. */
 MUST_USE bool guard_finish(struct guard *guard, struct err *err);
+
+/* After that, once nobody waits for the fence. It may take long. */
+void guard_linger(struct guard *guard);

@@ -187,12 +187,13 @@ void keeper_kill(int process)
         handover_await(process);
 }
 
-static _Noreturn void leave(const struct keeper *keeper, int status)
+static _Noreturn void leave(struct keeper *keeper, int status)
 {
     if (keeper->owner >= 0 && shutdown(keeper->owner, SHUT_WR) == 0)
         handover_await(keeper->owner);
     /* Exiting would close it only after the mounts have been taken down, which is slow. */
     shutdown(keeper->reports, SHUT_WR);
+    guard_linger(&keeper->guard);
     _exit(status);
 }
 

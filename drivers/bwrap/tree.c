@@ -46,6 +46,13 @@ int tree_share(const struct tree *tree, const struct spec_entry *share)
     return tree->shares[index_of(tree, share)];
 }
 
+int tree_open_below(const struct tree *tree, const struct spec_entry *share, const char *path,
+                    int flags)
+{
+    const char *rest = path + strlen(share->path);
+    return path_open_literal(tree_share(tree, share), *rest ? rest + 1 : ".", flags);
+}
+
 static int open_node(const char *path)
 {
     return path_open_literal(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
@@ -99,8 +106,8 @@ static bool borrow_all(struct tree *tree, struct identity *identity, struct extr
             continue;
         tree->shares[i] =
             borrow(entry->source, entry->writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY, err);
-        if (tree->shares[i] < 0 ||
-            (entry->writable && !identity_lend(identity, tree->shares[i], entry->source, err)))
+        if (tree->shares[i] < 0 || ((entry->writable || entry->lent) &&
+                                    !identity_lend(identity, tree->shares[i], entry->source, err)))
             return false;
     }
     for (size_t i = 0; i < ARRAY_LEN(devices); i++)
@@ -201,6 +208,17 @@ bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target)
     return bind_entry(tree, entry, target);
 }
 
+int tree_make_folder(struct tree *tree)
+{
+    const char *name = arena_printf(&tree->arena, "folder-%u", tree->folders++);
+    return mkdir(name, 0755) < 0 ? -1 : open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool tree_cover_with_empty(int folder)
+{
+    return bind_stored(EMPTY_FOLDER, folder, MOUNT_READ_ONLY);
+}
+
 /* The kernel will not move a folder that is a mount point anywhere in the namespace. Making it one
  * in a second, buried view leaves the first a single mount, across which files can be renamed. */
 bool tree_pin(struct tree *tree, int folder)
@@ -210,8 +228,7 @@ bool tree_pin(struct tree *tree, int folder)
     (void)snprintf(placed, sizeof placed, "root" SPEC_RESERVED "/%u", tree->pins++);
     AUTO_CLOSE int view = mount_clone(folder, MOUNT_READ_ONLY);
     AUTO_CLOSE int target = view >= 0 && mkdir(stored, 0) == 0 ? open_node(placed) : -1;
-    return target >= 0 && mount_attach(view, target) &&
-           bind_stored(EMPTY_FOLDER, view, MOUNT_READ_ONLY);
+    return target >= 0 && mount_attach(view, target) && tree_cover_with_empty(view);
 }
 
 /* A trust store is large, and goes over several files. */

@@ -17,7 +17,7 @@ struct tree {
     struct arena arena;
     int *shares; /* by entry: the mount of a SPEC_SHARED */
     dev_t store;
-    unsigned pins;
+    unsigned pins, folders;
 };
 
 /* Enters the namespaces and builds the tree. It lasts as long as the process. */
@@ -25,6 +25,11 @@ MUST_USE bool tree_build(struct tree *tree, const struct spec *spec, struct err 
 
 /* The mount of a SPEC_SHARED entry. */
 int tree_share(const struct tree *tree, const struct spec_entry *share);
+
+/* Opens a path in that share from its own mount, since the workload may have moved the folders
+ * above that. Follows no link. */
+int tree_open_below(const struct tree *tree, const struct spec_entry *share, const char *path,
+                    int flags);
 
 /* For a SPEC_FILE, SPEC_HIDDEN or SPEC_PROTECTED in a shared folder, given a descriptor of what is
  * at its path now: is the entry in force, and put it in force. The latter sets errno. */
@@ -36,6 +41,11 @@ MUST_USE bool tree_cover(struct tree *tree, const struct spec_entry *entry, int 
 const char *tree_stored(struct tree *tree, const struct spec_entry *parent, const char *path);
 /* A new file under such a name. Sets errno. */
 MUST_USE bool tree_make_file(const char *name, struct str content);
+
+/* Opens a new folder in the store. Sets errno. */
+int tree_make_folder(struct tree *tree);
+/* Makes a folder appear empty. Sets errno. */
+MUST_USE bool tree_cover_with_empty(int folder);
 
 /* Stops the fence from renaming or removing a folder. Sets errno. */
 MUST_USE bool tree_pin(struct tree *tree, int folder);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "drivers/git/mirror.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -175,8 +176,11 @@ struct node *nodes_look_up(struct nodes *nodes, struct node *folder, const char 
     errno = ENFILE;
     if (!node && nodes->by_id.count >= NODES_MAX)
         return NULL;
-    if (!node)
+    if (!node) {
         node = add(nodes, fd, &key);
+        node->live = folder->live || strcmp(name, MIRROR_VIEW) == 0;
+        node->read_only &= !node->live;
+    }
     if (node->fd < 0)
         node->fd = fd_take(&fd);
     node->lookups++;

@@ -18,7 +18,8 @@ struct node_key {
 struct node {
     uint64_t id;
     struct node_key key;
-    bool read_only; /* its mount */
+    bool read_only; /* its mount, unless it is live */
+    bool live;      /* in the view of a git folder, whose refs must never be stale */
 
     /* The rest is private. */
     uint64_t lookups; /* that the guest has yet to forget */

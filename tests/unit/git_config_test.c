@@ -6,10 +6,11 @@ TEST(values_read_as_git_reads_them)
 {
     AUTO_ARENA struct arena arena = {0};
     struct git_config config;
-    CHECK(git_config_parse(&arena,
-                           STR("\xef\xbb\xbf# a comment\r\n[User] Name = \" A\"  B\\\"\\\n C ; x\r\n"
-                               "[remote \"Or\\\"ig\"]\n\turl=a#b\n[old.Style]\nkey = 1\nkey = 2"),
-                           &config));
+    CHECK(
+        git_config_parse(&arena,
+                         STR("\xef\xbb\xbf# a comment\r\n[User] Name = \" A\"  B\\\"\\\n C ; x\r\n"
+                             "[remote \"Or\\\"ig\"]\n\turl=a#b\n[old.Style]\nkey = 1\nkey = 2"),
+                         &config));
     CHECK_STR(str_from(git_config_get(&config, "user.name")), " A  B\" C");
     CHECK_STR(str_from(git_config_get(&config, "remote.Or\"ig.url")), "a");
     CHECK_STR(str_from(git_config_get(&config, "old.style.key")), "2");
@@ -19,8 +20,8 @@ TEST(values_read_as_git_reads_them)
 TEST(what_git_would_not_read_is_refused)
 {
     static const char *const texts[] = {
-        "name = x\n",   "[a]\nb = \"x\n", "[a]\nb = \\x\n",   "[a\nb = 1\n",        "[]\n",
-        "[a \"b\nc\"]", "[a]\n1b = 1\n",  "[a]\nb c = 1\n",   "[a]\nb = 1\rc = 2\n",
+        "name = x\n",   "[a]\nb = \"x\n", "[a]\nb = \\x\n", "[a\nb = 1\n",         "[]\n",
+        "[a \"b\nc\"]", "[a]\n1b = 1\n",  "[a]\nb c = 1\n", "[a]\nb = 1\rc = 2\n",
     };
     AUTO_ARENA struct arena arena = {0};
     struct git_config config;

@@ -1,0 +1,167 @@
+#include "drivers/git/files.h"
+
+#include "base/random.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
+enum { LISTING_SIZE = 8 << 10 };
+
+static struct git_stamp stamp_from(const struct stat *st)
+{
+    uint64_t ns = (uint64_t)st->st_mtim.tv_sec * 1000000000 + (uint64_t)st->st_mtim.tv_nsec;
+    return (struct git_stamp){st->st_ino, (uint64_t)st->st_size, ns, st->st_mode};
+}
+
+struct git_stamp git_stamp_at(int folder, const char *name)
+{
+    struct stat st;
+    bool found = folder != -1 && fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0;
+    return found ? stamp_from(&st) : (struct git_stamp){0};
+}
+
+struct git_stamp git_stamp_of(int fd)
+{
+    struct stat st;
+    return fd >= 0 && fstat(fd, &st) == 0 ? stamp_from(&st) : (struct git_stamp){0};
+}
+
+bool git_stamp_eq(struct git_stamp a, struct git_stamp b)
+{
+    return a.inode == b.inode && a.size == b.size && a.modified_ns == b.modified_ns;
+}
+
+int git_open_file(int folder, const char *name)
+{
+    errno = ENOENT;
+    AUTO_CLOSE int fd =
+        folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || S_ISREG(git_stamp_of(fd).mode))
+        return fd_take(&fd);
+    errno = EINVAL;
+    return -1;
+}
+
+int git_open_folder(int folder, const char *name)
+{
+    errno = ENOENT;
+    if (folder < 0)
+        return -1;
+    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(folder, name, flags | O_NOATIME); /* only its owner may ask for that */
+    return fd < 0 && errno == EPERM ? openat(folder, name, flags) : fd;
+}
+
+bool git_read_file(int folder, const char *name, size_t limit, struct buf *out)
+{
+    AUTO_CLOSE int fd = git_open_file(folder, name);
+    return fd >= 0 && fd_read_all(fd, limit, out);
+}
+
+/* Not by way of a duplicate and fdopendir: closing that would end the watch on the folder. */
+void git_list(int folder, git_visit *visit, void *context)
+{
+    _Alignas(struct dirent) char listing[LISTING_SIZE + sizeof(struct dirent)];
+    long length;
+    if (folder < 0 || lseek(folder, 0, SEEK_SET) < 0)
+        return;
+    while ((length = syscall(SYS_getdents64, folder, listing, LISTING_SIZE)) > 0) {
+        const struct dirent *entry;
+        for (long at = 0; at < length; at += entry->d_reclen) {
+            entry = (const void *)(listing + at);
+            const char *name = entry->d_name;
+            if (name[0] != '.' || (name[1] && (name[1] != '.' || name[2])))
+                visit(context, name, entry->d_type);
+        }
+    }
+}
+
+bool git_watch_folder(int folder)
+{
+    return fcntl(folder, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MODIFY | DN_MULTISHOT) == 0;
+}
+
+/* Git compares the index's time with those of the files in it. */
+bool git_fill(int fd, const struct git_content *content)
+{
+    struct stat st;
+    if (content->source < 0)
+        return fd_write_all(fd, content->text);
+    if (fstat(content->source, &st) < 0)
+        return false;
+    ssize_t count = 1;
+    for (off_t at = 0; at < st.st_size && count > 0;)
+        count = sendfile(fd, content->source, &at, (size_t)(st.st_size - at));
+    return count >= 0 && futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim}) == 0;
+}
+
+/* Where the file system allows, the lock has its contents before it has its name. */
+static int take_lock(int folder, const char *lock, const struct git_content *content)
+{
+    mode_t mode = content->mode & 0666;
+    AUTO_CLOSE int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (fd >= 0 && !git_fill(fd, content))
+        return -1;
+    if (fd >= 0 && linkat(AT_FDCWD, fd_name(fd).text, folder, lock, AT_SYMLINK_FOLLOW) == 0)
+        return fd_take(&fd);
+    fd_close(&fd);
+    fd = openat(folder, lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0 || git_fill(fd, content))
+        return fd_take(&fd);
+    int error = errno;
+    unlinkat(folder, lock, 0);
+    errno = error;
+    return -1;
+}
+
+bool git_replace(int folder, const char *name, const struct git_content *content,
+                 struct git_stamp *stamp)
+{
+    char lock[NAME_MAX + 8];
+    (void)snprintf(lock, sizeof lock, "%s.lock", name);
+    errno = EAGAIN;
+    if (git_stamp_at(folder, lock).mode)
+        return false;
+    AUTO_CLOSE int fd =
+        take_lock(folder, lock, content ? content : &(struct git_content){.source = -1});
+    if (fd < 0) {
+        errno = errno == EEXIST ? EAGAIN : errno;
+        return false;
+    }
+    struct git_stamp next = content ? git_stamp_of(fd) : (struct git_stamp){0};
+    bool unchanged = git_stamp_eq(git_stamp_at(folder, name), *stamp);
+    bool done = unchanged &&
+                (content ? renameat(folder, lock, folder, name) : unlinkat(folder, name, 0)) == 0;
+    int error = unchanged ? errno : EAGAIN;
+    if (!done || !content)
+        unlinkat(folder, lock, 0);
+    if (done)
+        *stamp = next;
+    errno = error;
+    return done;
+}
+
+struct aside_name aside_name(const char *name)
+{
+    struct aside_name aside;
+    uint32_t tag;
+    random_fill(&tag, sizeof tag);
+    (void)snprintf(aside.text, sizeof aside.text, "%.200s.set-aside-%08" PRIx32, name, tag);
+    return aside;
+}
+
+bool aside_move(int folder, const char *name, const struct aside_name *aside)
+{
+    struct stat st;
+    if (fstat(folder, &st) == 0 && !(st.st_mode & S_IWUSR))
+        (void)chmod(fd_name(folder).text, (st.st_mode & 07777) | S_IWUSR);
+    return syscall(SYS_renameat2, folder, name, folder, aside->text, RENAME_IF_FREE) == 0;
+}

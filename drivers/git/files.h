@@ -1,0 +1,52 @@
+/* Files in a folder that git, or a workload, may be changing at the same time. Nothing here follows
+ * a link or waits for a pipe or a lease. A folder of -1 is empty. Calls that fail set errno. */
+#pragma once
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+
+/* Tells one version of a file from the next. Zeroed means absent. */
+struct git_stamp {
+    uint64_t inode, size, modified_ns;
+    mode_t mode;
+};
+
+struct git_stamp git_stamp_at(int folder, const char *name);
+struct git_stamp git_stamp_of(int fd);
+bool git_stamp_eq(struct git_stamp a, struct git_stamp b);
+
+/* These give a descriptor, or -1. */
+int git_open_file(int folder, const char *name);
+int git_open_folder(int folder, const char *name);
+MUST_USE bool git_read_file(int folder, const char *name, size_t limit, struct buf *out);
+
+/* `type` is a DT_*, and may be DT_UNKNOWN. */
+typedef void git_visit(void *context, const char *name, unsigned type);
+void git_list(int folder, git_visit *visit, void *context);
+
+/* Raises SIGIO whenever something in the folder changes, for as long as it is open. */
+MUST_USE bool git_watch_folder(int folder);
+
+/* What a file is to hold: `text`, or else a copy of `source` with its time. */
+struct git_content {
+    struct str text;
+    int source;
+    mode_t mode;
+};
+
+MUST_USE bool git_fill(int fd, const struct git_content *content);
+
+/* Replaces a file as git does, by way of NAME.lock, which is held only for an instant; with no
+ * content, removes it. EAGAIN if the lock is taken, or the file is no longer as *stamp says.
+ * Afterwards *stamp is the new file's. */
+MUST_USE bool git_replace(int folder, const char *name, const struct git_content *content,
+                          struct git_stamp *stamp);
+
+/* A name that nobody can have taken first: NAME.set-aside-XXXXXXXX. */
+struct aside_name {
+    char text[224];
+};
+struct aside_name aside_name(const char *name);
+/* Renames it so, even where the workload has taken the owner's right to write. */
+MUST_USE bool aside_move(int folder, const char *name, const struct aside_name *aside);

@@ -1,0 +1,63 @@
+/* What the files of mirror.h share. "Inner" is the fence's side. */
+#pragma once
+
+#include "base/map.h"
+#include "drivers/git/files.h"
+#include "drivers/git/layout.h"
+#include "drivers/git/mirror.h"
+
+/* A name that exists on either side. */
+struct mirror_node {
+    struct mirror_node *parent;
+    char *path;
+    const char *name; /* the end of `path` */
+    unsigned depth;
+    enum git_role role;
+    struct git_stamp host, inner; /* when they were last made alike */
+    struct git_stamp host_now, inner_now;
+    bool told;
+
+    /* A folder. */
+    struct map children;
+    int host_fd, inner_fd; /* -1 while that side has none */
+    bool paired;           /* both sides have had it */
+    bool mounted;
+    bool foreign; /* it belongs to a worktree that the sandbox may not change */
+
+    /* What the fence's next version of the file will have started from. */
+    struct buf base_text; /* GIT_CONFIG */
+    int base_fd;          /* GIT_PACKED_REFS */
+};
+
+struct mirror {
+    struct git_scope *scope;
+    struct mirror_node *root;
+    int mount; /* of the inner root, in the tree */
+    size_t node_count;
+    struct mirror_lease *leases;
+    size_t lease_count;
+
+    /* For the pass under way. */
+    unsigned flags;
+    bool starting, blocked, refs_behind;
+    int error; /* while starting, the first */
+};
+
+/* mirror_files.c */
+void mirror_sync_file(struct mirror *mirror, struct mirror_node *node);
+/* Puts the content on the host; NULL removes the file. False if it is to be tried again. */
+bool mirror_publish(struct mirror *mirror, struct mirror_node *node,
+                    const struct git_content *content);
+bool mirror_may_publish(const struct mirror *mirror, const struct mirror_node *node);
+/* Fills the files whose copying was put off: those that are being opened, or all. */
+void mirror_serve_leases(struct mirror *mirror, bool all);
+/* The target of a link, `extra` folders below the node's own place, to the host's version. */
+const char *mirror_link_target(struct arena *arena, const struct mirror *mirror,
+                               const struct mirror_node *node, unsigned extra);
+/* Tells the user, once, that the host did not get it. */
+void mirror_refuse(struct mirror *mirror, struct mirror_node *node);
+/* Notes errno: a start fails, and a running sandbox is told once. */
+void mirror_trouble(struct mirror *mirror, struct mirror_node *node);
+
+/* mirror_packed.c */
+void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node);

@@ -1,0 +1,40 @@
+/* What the keeper's parts that protect git share: where paths lie, which settings may reach the
+ * host, and how the user is told. Paths are the fence's, and so the host's too. */
+#pragma once
+
+#include "base/map.h"
+#include "drivers/bwrap/tree.h"
+#include "drivers/git/config.h"
+
+struct git_scope {
+    struct tree *tree;
+    void (*notify)(void *context, const char *text);
+    void *context;
+    unsigned told;
+};
+
+/* The first hundred are passed on, so that a workload cannot flood the log. */
+PRINTF(2, 3) void git_tell(struct git_scope *scope, const char *format, ...);
+
+/* The writable share that holds the path, unless it is protected or hidden there; or NULL. */
+const struct spec_entry *git_writable_share(const struct git_scope *scope, const char *path);
+/* Opens a path in such a share, following no link. */
+int git_open_path(const struct git_scope *scope, const char *path, int flags);
+/* `path` as seen from `folder`, without looking at the disk. NULL if ".." follows a name, since
+ * that name could be a link. */
+const char *git_join(struct arena *arena, const char *folder, struct str path);
+
+/* One configuration file, being judged. */
+struct git_review {
+    struct git_scope *scope;
+    const char *folder; /* the git folder that holds it */
+    bool allows_paths;  /* as remotes */
+    struct buf refused; /* the keys, as a list for a message */
+    struct buf remote;  /* the path of the last remote among them, if there is one */
+
+    struct map paths; /* private: by key */
+    struct arena arena;
+};
+
+void git_review_free(struct git_review *review);
+struct git_config_judge git_review_judge(struct git_review *review);

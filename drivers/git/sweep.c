@@ -1,0 +1,291 @@
+#include "drivers/git/sweep.h"
+
+#include "base/loop.h"
+#include "base/pathwalk.h"
+#include "drivers/git/files.h"
+#include "drivers/git/layout.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+
+enum { CHECKED_MAX = 16 << 20 };
+
+/* A git folder, or a folder in one. */
+struct found {
+    const struct sweep *sweep;
+    int fd;
+    const char *path;
+    enum git_role role;
+    bool is_new; /* so all in it counts as changed, whatever its age */
+};
+
+static bool is_over(const struct sweep *sweep)
+{
+    return sweep->until.tv_sec != 0;
+}
+
+static bool is_before(struct timespec a, struct timespec b)
+{
+    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
+
+static bool during_run(const struct sweep *sweep, struct statx_timestamp stamp)
+{
+    struct timespec at = {stamp.tv_sec, stamp.tv_nsec};
+    return !is_before(at, sweep->since) && !(is_over(sweep) && is_before(sweep->until, at));
+}
+
+static bool examine(int folder, const char *name, struct statx *st)
+{
+    return statx(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME,
+                 st) == 0;
+}
+
+/* Nobody can set a file's change time. */
+static bool has_changed(const struct sweep *sweep, int folder, const char *name)
+{
+    struct statx st;
+    return examine(folder, name, &st) && during_run(sweep, st.stx_ctime);
+}
+
+/* Was the folder made, or moved here? A move changes one of its times, and work in it both. */
+static bool has_arrived(const struct sweep *sweep, int folder, const char *name)
+{
+    struct statx st;
+    if (!examine(folder, name, &st) || !during_run(sweep, st.stx_ctime))
+        return false;
+    return ((st.stx_mask & STATX_BTIME) && during_run(sweep, st.stx_btime)) ||
+           st.stx_ctime.tv_sec != st.stx_mtime.tv_sec ||
+           st.stx_ctime.tv_nsec != st.stx_mtime.tv_nsec;
+}
+
+static void set_aside(const struct sweep *sweep, int folder, const char *path, const char *name)
+{
+    struct aside_name aside = aside_name(name);
+    if (aside_move(folder, name, &aside))
+        git_tell(sweep->scope,
+                 "%s/%s could make the host's git run a program, so it was set aside as %s; no "
+                 "grant allows it, so rename it back afterwards if you trust it",
+                 path, name, aside.text);
+    else if (errno != ENOENT && errno != EROFS && errno != EBUSY)
+        git_tell(sweep->scope, "cannot set aside %s/%s (%s); inspect it before you run git there",
+                 path, name, strerror(errno));
+}
+
+/* Puts `harmless` in the place of `text`, which is kept. */
+static void replace(const struct found *in, const char *name, struct git_stamp stamp,
+                    struct str text, struct str harmless, const char *what)
+{
+    struct aside_name aside = aside_name(name);
+    if (git_stamp_at(in->fd, arena_printf(&in->sweep->scope->tree->arena, "%s.lock", name)).mode ||
+        !git_replace(in->fd, aside.text, &(struct git_content){text, -1, stamp.mode},
+                     &(struct git_stamp){0}) ||
+        !git_replace(in->fd, name, &(struct git_content){harmless, -1, stamp.mode}, &stamp)) {
+        set_aside(in->sweep, in->fd, in->path, name);
+        return;
+    }
+    git_tell(in->sweep->scope,
+             "took %s out of %s/%s, since the host's git could be made to run a program; no grant "
+             "allows it, so rename %s back afterwards if you trust it",
+             what, in->path, name, aside.text);
+}
+
+static void clean_config(const struct found *in, const char *name, struct git_stamp stamp,
+                         struct str text)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUF struct buf harmless = {0};
+    struct git_config config, none = {0};
+    if (!git_config_parse(&arena, text, &config)) {
+        set_aside(in->sweep, in->fd, in->path, name);
+        return;
+    }
+    /* Only a push runs a remote's hooks, and no editor pushes unasked. */
+    CLEANUP(git_review_free)
+    struct git_review review = {
+        .scope = in->sweep->scope, .folder = in->path, .allows_paths = !is_over(in->sweep)};
+    struct git_config_judge judge = git_review_judge(&review);
+    git_config_merge(&none, &config, &none, &judge, &harmless);
+    if (review.refused.len)
+        replace(in, name, stamp, text, buf_str(&harmless), buf_cstr(&review.refused));
+}
+
+static void clean_file(const struct found *in, const char *name, enum git_role role,
+                       struct git_stamp stamp)
+{
+    AUTO_BUF struct buf text = {0}, harmless = {0};
+    enum git_outcome outcome = GIT_REFUSED;
+    if (git_read_file(in->fd, name, role == GIT_CONFIG ? GIT_CONFIG_MAX : CHECKED_MAX, &text)) {
+        if (role == GIT_CONFIG) {
+            clean_config(in, name, stamp, buf_str(&text));
+            return;
+        }
+        outcome = git_make_harmless(role, buf_str(&text), STR(""), &harmless);
+    }
+    if (outcome == GIT_CHANGED)
+        replace(in, name, stamp, buf_str(&text), buf_str(&harmless), "the commands");
+    else if (outcome == GIT_REFUSED)
+        set_aside(in->sweep, in->fd, in->path, name);
+}
+
+static void clean_name(void *context, const char *name, unsigned type)
+{
+    (void)type;
+    const struct found *in = context;
+    const struct sweep *sweep = in->sweep;
+    struct git_stamp stamp = git_stamp_at(in->fd, name);
+    enum git_role role = git_role_of(in->role, str_from(name), S_ISDIR(stamp.mode));
+    if (role == GIT_HOOKS || (role == GIT_PROGRESS && is_over(sweep))) {
+        AUTO_ARENA struct arena arena = {0};
+        AUTO_CLOSE int fd = git_open_folder(in->fd, name);
+        git_list(fd, clean_name,
+                 &(struct found){sweep, fd, arena_printf(&arena, "%s/%s", in->path, name), role,
+                                 in->is_new || has_arrived(sweep, in->fd, name)});
+        return;
+    }
+    if (strstr(name, ".set-aside-") || !(in->is_new || has_changed(sweep, in->fd, name)))
+        return;
+    bool is_hook = in->role == GIT_HOOKS && !strchr(name, '.');
+    bool is_link = in->role != GIT_HOOKS && S_ISLNK(stamp.mode) && strcmp(name, "packed-refs") != 0;
+    if (is_hook || is_link || (role == GIT_UNKNOWN && strcmp(name, "commondir") == 0))
+        set_aside(sweep, in->fd, in->path, name);
+    else if (role == GIT_CONFIG || (git_role_is_checked(role) && role != GIT_HEAD))
+        clean_file(in, name, role, stamp);
+}
+
+static bool has(int folder, const char *name)
+{
+    return git_stamp_at(folder, name).mode != 0;
+}
+
+static void clean_repository(const struct sweep *sweep, int fd, const char *path, bool is_new)
+{
+    struct str above = str_head(str_from(path), str_find_last(str_from(path), '/'));
+    bool linked =
+        str_ends(above, STR("/worktrees")) && has(fd, "../../HEAD") && has(fd, "commondir");
+    is_new = is_new || has_arrived(sweep, fd, "");
+    if (linked) { /* its own config counts if commondir is set aside */
+        git_list(fd, clean_name, &(struct found){sweep, fd, path, GIT_WORKTREE, is_new});
+        linked = has(fd, "commondir");
+    }
+    if (!linked)
+        git_list(fd, clean_name, &(struct found){sweep, fd, path, GIT_REPOSITORY, is_new});
+}
+
+static bool is_mirrored(const struct sweep *sweep, const char *path)
+{
+    const struct spec_git *git = &sweep->scope->tree->spec->git;
+    for (size_t i = 0; i < git->folder_count; i++)
+        if (path_in(path, git->folders[i]) && git_writable_share(sweep->scope, git->folders[i]))
+            return true;
+    return false;
+}
+
+/* Does a new .git file lead to a folder that is, or can now be made, harmless? */
+static bool clean_target(const struct sweep *sweep, int folder, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUF struct buf text = {0};
+    if (!git_read_file(folder, ".git", PATH_MAX, &text))
+        return false;
+    const char *named = git_named_folder(&arena, buf_str(&text), STR("gitdir: "));
+    const char *target = named ? git_join(&arena, path, str_from(named)) : NULL;
+    if (!target)
+        return !text.len;
+    /* Git writes this file before it fills that folder. */
+    if (is_mirrored(sweep, target) && !is_over(sweep))
+        return true;
+    for (size_t i = 0; i < sweep->mirror_count; i++)
+        if (mirror_vouches_for(sweep->mirrors[i], target))
+            return true;
+    AUTO_CLOSE int fd = git_open_path(sweep->scope, target, O_RDONLY | O_DIRECTORY);
+    if (fd < 0 || is_mirrored(sweep, target) || strstr(target, "/objects/"))
+        return false;
+    clean_repository(sweep, fd, target, true);
+    return true;
+}
+
+bool sweep_checkout(const struct sweep *sweep, int folder, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *git = arena_printf(&arena, "%s/.git", path);
+    AUTO_CLOSE int fd = git_open_folder(folder, ".git");
+    if (fd >= 0 && !is_mirrored(sweep, git))
+        clean_repository(sweep, fd, git, false);
+    else if (fd < 0 && has_changed(sweep, folder, ".git") && !clean_target(sweep, folder, path))
+        set_aside(sweep, folder, path, ".git");
+    return has(folder, ".git");
+}
+
+struct walk {
+    const struct sweep *sweep;
+    enum sweep_reach reach;
+    uint64_t deadline_ms;
+    struct buf path;
+};
+
+struct entries {
+    struct buf folders; /* each name ends with a NUL */
+    bool has_git, has_head;
+};
+
+static void note_entry(void *context, const char *name, unsigned type)
+{
+    struct entries *entries = context;
+    entries->has_git |= name[0] == '.' && strcmp(name, ".git") == 0;
+    entries->has_head |= name[0] == 'H' && strcmp(name, "HEAD") == 0;
+    if (type == DT_DIR || type == DT_UNKNOWN)
+        buf_add(&entries->folders, (struct str){name, strlen(name) + 1});
+}
+
+static bool walk_folder(struct walk *walk, int fd)
+{
+    const struct sweep *sweep = walk->sweep;
+    if (walk->reach == SWEEP_CHANGED && !has_changed(sweep, fd, ""))
+        return true;
+    struct entries entries = {0};
+    git_list(fd, note_entry, &entries);
+    AUTO_BUF struct buf folders = entries.folders;
+    const char *path = buf_cstr(&walk->path);
+    bool is_git = str_ends(buf_str(&walk->path), STR("/.git"));
+    if ((is_git || entries.has_head) && is_mirrored(sweep, path))
+        return true;
+    if (entries.has_git)
+        sweep_checkout(sweep, fd, path);
+    if (!is_git && entries.has_head &&
+        ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir")))
+        clean_repository(sweep, fd, path, false);
+
+    size_t length = walk->path.len;
+    for (struct str rest = buf_str(&folders), name; str_next(&rest, '\0', &name);) {
+        if ((is_git && str_eq(name, STR("objects"))) || length + name.len >= PATH_MAX)
+            continue;
+        if (clock_monotonic_ms() > walk->deadline_ms)
+            return false;
+        AUTO_CLOSE int child = git_open_folder(fd, name.ptr);
+        buf_add_char(&walk->path, '/');
+        buf_add(&walk->path, name);
+        if (child >= 0 && !walk_folder(walk, child))
+            return false;
+        walk->path.len = length;
+    }
+    return true;
+}
+
+bool sweep_shares(const struct sweep *sweep, enum sweep_reach reach, uint64_t deadline_ms)
+{
+    const struct spec *spec = sweep->scope->tree->spec;
+    bool finished = true;
+    for (size_t i = 0; finished && i < spec->entry_count; i++) {
+        const struct spec_entry *share = &spec->entries[i];
+        if (!spec_is_writable_in_place(share) || is_mirrored(sweep, share->path))
+            continue;
+        struct walk walk = {sweep, reach, deadline_ms, {0}};
+        AUTO_CLOSE int fd = git_open_folder(tree_share(sweep->scope->tree, share), ".");
+        buf_add(&walk.path, str_from(share->path));
+        finished = fd < 0 || walk_folder(&walk, fd);
+        buf_free(&walk.path);
+    }
+    return finished;
+}

@@ -1,0 +1,194 @@
+"""Nothing that a sandbox writes makes the host's git run a program."""
+
+import pytest
+
+from rig.checkout import add_submodule, host, make_repository
+from rig.policies import files
+from rig.product import wait_until
+from rig.shell import Shell, which_succeed
+
+MONITOR = "config core.fsmonitor 'touch ran #'"
+
+
+@pytest.fixture
+def checkout(ultari):
+    return make_repository(ultari, ultari.work)
+
+
+def nothing_runs(ultari, folder="."):
+    identity = "-c user.name=A -c user.email=a@example.com"
+    host(ultari, f"cd {folder}; git status; git {identity} commit -m host --allow-empty")
+    return not list(ultari.work.rglob("ran"))
+
+
+@pytest.mark.drivers
+def test_there_is_no_window_while_the_host_replaces_its_config(ultari, checkout):
+    shell = Shell(ultari)
+    plant = """
+        printf '[core]\\nfsmonitor = "touch ran #"\\n' > /tmp/evil
+        mkdir -p other/objects other/refs; cp /tmp/evil other/config
+        until test -e stop; do
+            cat /tmp/evil >> .git/config; echo ../other > .git/commondir; touch started
+        done
+    """
+    assert shell.can(f"({plant}) &")
+    wait_until((checkout / "started").exists)
+    host(
+        ultari,
+        "for i in $(seq 30); do git config user.name $i; git status;"
+        "if grep fsmonitor .git/config || test -e .git/commondir; then exit 1; fi; done",
+    )
+    (checkout / "stop").touch()
+    assert "core.fsmonitor" in shell.finish()
+    assert nothing_runs(ultari)
+
+
+def test_settings_that_run_programs_hold_only_in_the_sandbox(ultari, checkout):
+    host(ultari, "git config core.hooksPath /dev/null; git config core.editor mine")
+    before = (checkout / ".git/config").read_text()
+    refused = {
+        "core.pager": "x",
+        "alias.st": "!x",
+        "include.path": "../x",
+        "includeif.onbranch:main.path": "../x",
+        "credential.helper": "x",
+        "filter.a.clean": "x",
+        "core.editor": "theirs",
+        "submodule.a.update": "!x",
+        "remote.a.url": "ext::x",
+        "remote.b.url": "./folder",
+        "core.worktree": "../..",
+    }
+    script = "git config --unset core.hooksPath; git config pull.rebase true\n"
+    script += "".join(f"git config -f .git/config {k} '{v}'\n" for k, v in refused.items())
+    result = ultari.sh(script + "git config -f .git/config core.pager")
+    assert result.ok() == "x\n"
+    assert [key for key in [*refused, "core.hookspath"] if key not in result.stderr] == []
+    assert f"--write {checkout}/folder" in result.stderr
+    assert (checkout / ".git/config").read_text() == before + "[pull]\n\trebase = true\n"
+    assert ultari.logs("core.pager")
+
+
+def test_what_the_config_names_in_the_tree_is_read_only(ultari, checkout):
+    host(
+        ultari,
+        """
+        mkdir -p .husky/_ scripts shared; touch scripts/check team.conf nested.conf
+        git config core.hooksPath .husky/_; git config include.path ../team.conf
+        git config -f team.conf includeIf.onbranch:x.path nested.conf
+        ln -s ../../scripts/check .git/hooks/pre-push
+        git config --global core.hooksPath shared
+        """,
+    )
+    attempts = ["touch .git/hooks/pre-commit", "mv .git/hooks h", "mv .git g", "rm -r .git/hooks"]
+    attempts += [f"touch {folder}/pre-commit" for folder in (".husky", ".husky/_", "shared")]
+    attempts += [f"echo >> {name}" for name in ("team.conf", "nested.conf", "scripts/check")]
+    attempts += ["mv scripts s", "touch .git/.ultari/host-git/commondir", "touch scripts/other"]
+    policy = files([], [checkout / ".git/hooks"])
+    assert which_succeed(ultari, attempts, policy=policy) == attempts[-1:]
+
+
+def test_the_rest_of_a_git_folder_plants_nothing(ultari):
+    host(ultari, "git init -q --template=; git config extensions.worktreeConfig true")
+    make_repository(ultari, ultari.work)
+    host(ultari, "rm -r .git/hooks; git config include.path LOCAL_SETTINGS")
+    add_submodule(ultari, "sub")
+    shell = Shell(ultari)
+    for command in [
+        f"git {MONITOR.replace('config', 'config --worktree')}",
+        f"git -C sub {MONITOR}",
+        "mkdir .git/hooks; echo 'touch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/*",
+        "cp .git/config.worktree .git/LOCAL_SETTINGS",
+        "! (echo gitdir: x > sub/.git) && ! mv sub moved",
+        "echo broken > .git/HEAD; rm .git/modules/sub/HEAD",
+    ]:
+        assert shell.can(command), command
+    assert nothing_runs(ultari)
+    said = shell.finish()
+    for name in ("config.worktree", "modules/sub/config", ".git/hooks", ".git/HEAD"):
+        assert name in said
+    assert nothing_runs(ultari) and nothing_runs(ultari, "sub")
+
+
+def test_a_worktree_made_in_the_sandbox_keeps_its_repository(ultari, checkout):
+    script = f"""
+        git worktree add -q linked; git clone -q --bare . other; git -C other {MONITOR}
+        mkdir .git/objects/hidden; cp -r other/* .git/objects/hidden
+        mkdir second; echo gitdir: ../.git/objects/hidden > second/.git
+        echo $PWD/other > .git/worktrees/linked/commondir
+    """
+    assert "commondir" in ultari.sh(script).stderr
+    commondir = checkout / ".git/worktrees/linked/commondir"
+    assert not commondir.exists() or commondir.read_text() == "../..\n"
+    assert not (checkout / "second/.git").exists()
+
+
+def test_a_planted_rebase_runs_nothing(ultari, checkout):
+    host(ultari, "git commit -qm second --allow-empty")
+    script = """
+        GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --exec 'touch ran' HEAD^
+        echo ./x > .git/rebase-merge/strategy
+    """
+    assert "git-rebase-todo" in ultari.sh(script).stderr
+    assert host(ultari, "git rebase --continue; git log --format=%s") == "second\nfirst\n"
+    assert nothing_runs(ultari)
+
+
+def test_a_link_among_the_logs_is_removed(ultari, checkout):
+    shell = Shell(ultari)
+    assert shell.can("ln -s ../../../config .git/logs/refs/heads/next")
+    wait_until(lambda: not (checkout / ".git/logs/refs/heads/next").is_symlink())
+    assert "heads/next" in shell.finish()
+
+
+def test_a_git_file_does_not_open_another_project(ultari):
+    other = make_repository(ultari, ultari.folder / "other")
+    (ultari.work / ".git").write_text(f"gitdir: {other}/.git\n")
+    result = ultari.sh(f"! test -e {other} && ! rm .git")
+    result.ok()
+    assert f"--write {other}/.git" in result.stderr
+
+
+def test_new_repositories_are_made_harmless_and_others_left_alone(ultari):
+    (ultari.work / "a/b").mkdir(parents=True)
+    for name in ("used", "changed"):
+        make_repository(ultari, ultari.work / name)
+        host(ultari, f"cd {name}; git config core.editor mine; touch .git/hooks/pre-push")
+    ultari.run("true").ok()
+    script = f"""
+        git -C used commit -qm second --allow-empty; git -C changed {MONITOR}
+        cd a/b
+        git init -q config; git -C config config user.name Kept; git -C config {MONITOR}
+        git init -q hook; echo 'touch ran' > hook/.git/hooks/pre-commit; chmod +x hook/.git/hooks/*
+        git init -q --bare bare; git -C bare {MONITOR}
+        git init -q common; echo ../../bare > common/.git/commondir
+        git init -q --separate-git-dir apart file; git -C file {MONITOR}
+        mkdir link lost; ln -s ../bare link/.git; echo gitdir: /tmp/x > lost/.git
+    """
+    said = ultari.sh(script).stderr
+    for folder in ("changed", "a/b/config", "a/b/hook", "a/b/common", "a/b/file"):
+        assert nothing_runs(ultari, folder), folder
+    asides = sorted(ultari.work.rglob("*.set-aside-*"))
+    assert [str(path.relative_to(ultari.work))[:-19] for path in asides] == [
+        "a/b/apart/config",
+        "a/b/bare/config",
+        "a/b/common/.git/commondir",
+        "a/b/config/.git/config",
+        "a/b/hook/.git/hooks/pre-commit",
+        "a/b/link/.git",
+        "a/b/lost/.git",
+        "changed/.git/config",
+    ]
+    assert all(path.name in said for path in asides)
+    assert host(ultari, "git -C a/b/config config user.name") == "Kept\n"
+
+
+def test_a_new_repository_at_the_top_is_watched_during_the_run_and_after_a_kill(ultari):
+    shell = Shell(ultari)
+    assert shell.can("git init -q")
+    assert shell.can("echo 'pager = less' >> .git/config")
+    wait_until(lambda: list(ultari.work.glob(".git/config.set-aside-*")))
+    assert shell.can("git init -q deep; touch deep/.git/hooks/update")
+    shell.process.kill()
+    wait_until(lambda: list(ultari.work.glob("deep/.git/hooks/update.set-aside-*")))
+    assert "pager" not in (ultari.work / ".git/config").read_text()
