@@ -12,6 +12,15 @@ void msg_setup_layout(struct wire *w, void *message)
     struct msg_setup *m = message;
     m->rules = wire_array(w, m->rules, &m->rule_count, sizeof *m->rules, rule_layout);
     wire_cstr_list(w, &m->sockets);
+    wire_bool(w, &m->trace_files);
+}
+
+void msg_traced_layout(struct wire *w, void *message)
+{
+    struct msg_traced *m = message;
+    wire_cstr(w, &m->program);
+    wire_cstr(w, &m->path);
+    wire_bool(w, &m->write);
 }
 
 void msg_setup_failed_layout(struct wire *w, void *message)

@@ -11,6 +11,7 @@ enum {
     MSG_SETUP_RESOLVE,            /* to the warden, at any time: struct msg_resolve */
     MSG_SETUP_RESOLVED,           /* its answer, in the order asked: struct msg_resolved */
     MSG_SETUP_FILES,              /* to the warden, at any time: struct msg_files */
+    MSG_SETUP_TRACED,             /* from the warden, with trace_files: struct msg_traced */
 };
 
 /* The warden can write here, and the workload read. */
@@ -26,6 +27,13 @@ struct msg_setup {
     size_t rule_count;
     /* Unix sockets of the host that the policy lists by exact path. Ends with NULL. */
     const char *const *sockets;
+    bool trace_files;
+};
+
+/* A path that the workload is about to use. */
+struct msg_traced {
+    const char *program, *path; /* absolute, but as the workload spelled it */
+    bool write;
 };
 
 struct msg_setup_failed {
@@ -61,5 +69,5 @@ struct msg_files {
     size_t count;
 };
 
-wire_layout msg_files_layout;
+wire_layout msg_files_layout, msg_traced_layout;
 wire_layout msg_setup_layout, msg_setup_failed_layout, msg_resolve_layout, msg_resolved_layout;

@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "cli/launch_driver.h"
 #include "cli/output.h"
+#include "drivers/wsl.h"
 #include "policy/policy.h"
 
 #include <stdio.h>
@@ -170,6 +171,11 @@ static bool check_all(struct args *args, struct err *err)
     struct err unusable;
     if (landlock_check(&unusable))
         passed("Landlock", arena_printf(arena, "ABI %d", landlock_abi()));
+    if (access(WSL_SOCKETS, F_OK) == 0)
+        printf("%-12s --  a sandbox starts no Windows program; on a Windows drive, read-only and "
+               "hidden names do not hold against Windows' own changes or other spellings, so keep "
+               "projects on the Linux side\n",
+               "WSL");
     if (!driver->probe(&settings, err))
         return false;
     passed("Driver", driver->name);

@@ -116,6 +116,7 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
 {
     launch->api.arena = &args->arena;
     launch->request = json_object(&args->arena);
+    launch->trace_files = args_has(args, "trace-files");
     json_add_text(launch->request, "name", args_value(args, "name"));
     json_add_text(launch->request, "approval_mode", args_value(args, "approval-mode"));
     json_add_text(launch->request, "launcher", "client");
@@ -169,6 +170,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .workdir = spec->workdir,
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},
+        .trace_files = launch->trace_files,
         .main = MAIN_OF_CLIENT,
         .command = spec->command,
         .tty = spec->tty,

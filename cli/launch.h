@@ -34,6 +34,7 @@ struct launch {
     bool policy_given;  /* by a file, an image or a flag; else the gateway's default stands */
     struct image image; /* its id is NULL until it is open */
     struct settings settings;
+    bool trace_files;
     const char *name; /* once it is registered */
     struct launched supervisor;
 };

@@ -47,6 +47,7 @@ const struct command command_run = {
         (const struct flag[]){
             LAUNCH_POLICY_FLAGS,
             GRANT_PATH_FLAGS,
+            {.name = "trace-files", .help = "Name each file access that is denied, and the rule"},
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},

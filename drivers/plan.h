@@ -65,6 +65,8 @@ bool plan_meets(const struct plan *plan, enum spec_kind kind, const char *path);
 
 /* plan_denials.c: once all shares are added. */
 MUST_USE bool plan_apply_denials(struct plan *plan, struct err *err);
+/* Once the entries are settled: warns of each listed path that a denial overrules. */
+void plan_check_overruled(struct plan *plan);
 
 /* plan_secrets.c: what must stay out. */
 MUST_USE bool plan_find_secrets(struct plan *plan, struct err *err);

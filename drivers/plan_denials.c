@@ -155,3 +155,16 @@ bool plan_apply_denials(struct plan *plan, struct err *err)
             return false;
     return true;
 }
+
+void plan_check_overruled(struct plan *plan)
+{
+    FOR_EACH(listed, plan->request->policy->paths) {
+        if (listed->implied || !listed->writable)
+            continue;
+        struct spec_verdict verdict = spec_explain(plan->spec, plan->arena, listed->path.ptr, true);
+        if (verdict.entry && !verdict.allowed && !verdict.own && !verdict.listing_helps)
+            plan_warn(plan, false,
+                      arena_printf(plan->arena, "%s is listed as writable, but is overruled by %s",
+                                   listed->path.ptr, verdict.cause));
+    }
+}

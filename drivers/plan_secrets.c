@@ -2,6 +2,7 @@
 #include "drivers/plan.h"
 
 #include "base/paths.h"
+#include "drivers/wsl.h"
 #include "policy/credentials.h"
 #include "policy/files.h"
 
@@ -275,6 +276,10 @@ static bool is_within_reach(const struct plan *plan, const struct place *place)
 
 void plan_hide_secrets(struct plan *plan)
 {
+    plan->cause = "Windows' home folders; only the exact path, or one beneath it, opens them";
+    if (plan_covers(plan, SPEC_SHARED, WSL_USERS) && !is_named(plan, WSL_USERS, false) &&
+        access(WSL_SOCKETS, F_OK) == 0)
+        plan_hide(plan, WSL_USERS);
     for (size_t i = 0; i < plan->secret_count; i++) {
         const struct secret *secret = &plan->secrets[i];
         const char *real = secret->place.real;
@@ -285,7 +290,7 @@ void plan_hide_secrets(struct plan *plan)
         if (secret->kind == SECRET_STARTUP || is_opened(plan, secret, false))
             plan_add(plan, SPEC_PROTECTED, real);
         else
-            plan_hide(plan, real)->unwanted = secret->kind == SECRET_CREDENTIAL;
+            plan_hide(plan, real)->unwanted = strcmp(real, plan->secrets[0].place.real) != 0;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "drivers/plan.h"
 
 #include "drivers/programs.h"
+#include "drivers/wsl.h"
 #include "net/trust.h"
 #include "policy/policy.h"
 
@@ -263,6 +264,8 @@ static const char *objection(const struct shares *shares, const struct listing *
         plan->spec->image_root ? NULL : plan_secret_around(plan, place->real);
     if (secret && secret->kind == SECRET_STATE)
         return "is Ultari's own state";
+    if (!plan->spec->image_root && path_in(place->real, WSL_SOCKETS))
+        return "would let the sandbox start Windows programs, outside the fence";
     if (listing->loose_link)
         return arena_printf(plan->arena,
                             "passes through %s, a link that a sandbox can write (if you mean %s, "
@@ -275,6 +278,11 @@ static const char *objection(const struct shares *shares, const struct listing *
         return "is not readable by other users (a sandbox started by root reads only what they "
                "can)";
     return strcmp(place->real, "/") == 0 ? "leads to the whole file system" : NULL;
+}
+
+static bool is_in_git_hooks(const char *real)
+{
+    return strstr(real, "/.git/hooks/") || str_ends(str_from(real), STR("/.git/hooks"));
 }
 
 static bool share(struct shares *shares, const struct listing *listing, struct err *err)
@@ -300,6 +308,11 @@ static bool share(struct shares *shares, const struct listing *listing, struct e
     entry->source = entry->path;
     entry->named = listing->named;
     entry->writable = listing->writable && !is_protected(shares, place->real);
+    if (entry->writable && is_in_git_hooks(place->real)) {
+        entry->writable = false;
+        entry->denied = true;
+        entry->cause = "git's hooks, which nothing opens";
+    }
     if (S_ISSOCK(place->mode))
         *ARENA_PUSH(plan->arena, shares->sockets, shares->socket_count) = place->real;
     return true;

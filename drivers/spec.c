@@ -253,6 +253,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     plan_drop_image_links(&plan);
     settle_entries(out);
     plan_check_image_command(&plan);
+    plan_check_overruled(&plan);
     add_rules(&plan);
     if (!plan_finish_storage(&plan, err))
         return false;

@@ -41,7 +41,7 @@ struct spec_entry {
     bool for_warden;   /* mounted writable, though Landlock lets the workload only read it */
     bool lent;         /* SPEC_SHARED: though read-only, the workload's own if root starts it */
     bool named;        /* SPEC_SHARED: by the user, so it opens its part of a hidden tree */
-    bool denied;       /* SPEC_SHARED: read-only because of deny_write */
+    bool denied;       /* SPEC_SHARED: read-only whatever is listed */
     bool unreadable;   /* SPEC_HIDDEN: a file cannot be opened, lest it be taken for an empty one */
     bool unwanted;     /* SPEC_HIDDEN: in a writable folder, it is also set aside if it is new */
     const char *cause; /* what put it here, as in "read_only entry /usr" */
@@ -138,6 +138,7 @@ MUST_USE bool spec_plan(const struct spec_request *request, struct arena *arena,
 struct spec_verdict {
     bool allowed;       /* by the fence; the file's own mode may still forbid it */
     bool own;           /* what is there is the sandbox's own, and not the host's */
+    bool on_the_way;    /* it is a folder that holds only the way to what is listed */
     bool listing_helps; /* it is denied only for want of a read_only or read_write entry */
     const char *path;   /* with the links followed that the fence has */
     const char *cause;  /* the deciding rule, as a phrase; escape it where it is shown */

@@ -103,8 +103,9 @@ struct spec_verdict spec_explain(const struct spec *spec, struct arena *arena, c
     const struct spec_entry *entry = nearest(spec->entries, spec->entry_count, verdict.path);
     if (!entry) {
         const struct spec_entry *closed = nearest(spec->closed, spec->closed_count, verdict.path);
+        verdict.on_the_way = !closed && leads_to_entry(spec, verdict.path);
         verdict.cause = closed ? closed->cause
-                        : leads_to_entry(spec, verdict.path)
+                        : verdict.on_the_way
                             ? "no entry lists it, so it holds only what is listed beneath it"
                             : "no entry lists it";
         verdict.listing_helps = !closed;

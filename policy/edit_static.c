@@ -1,5 +1,6 @@
 /* The sections that build the fence, and so cannot change under it. */
 #include "policy/edit.h"
+#include "policy/files.h"
 #include "policy/load.h"
 
 /* A path that `wanted` can do without naming. The baseline comes and goes with network rules, and
@@ -26,11 +27,16 @@ bool policy_check_static(const struct policy *built, const struct policy *wanted
     if (built->filesystem.include_workdir != wanted->filesystem.include_workdir)
         return fail(err, "filesystem_policy.include_workdir is %s in the sandbox",
                     built->filesystem.include_workdir ? "true" : "false");
-    FOR_EACH(path, built->paths)
-        if (!policy_grants(wanted, path) && !is_incidental(built, wanted, path))
+    FOR_EACH(listed, built->paths) {
+        struct policy_path path = *listed;
+        if (policy_path_exceeds(built, wanted, &path) && !is_incidental(built, wanted, &path))
             return fail(err, "filesystem_policy takes away %s, which the sandbox can %s",
-                        path->path.ptr, path->writable ? "write" : "read");
-    return true;
+                        path.path.ptr, path.writable ? "write" : "read");
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct files_excess excess;
+    return !files_exceed(&arena, built, wanted, &excess) ||
+           fail(err, "in the sandbox's filesystem_policy %s", excess.text);
 }
 
 void policy_edit_inherit_static(struct policy_edit *edit, const struct policy *source)
@@ -58,8 +64,16 @@ bool policy_edit_replace(struct policy_edit *edit, const struct policy *wanted,
                     "%s; that section is fixed when a sandbox is created, so leave it out or "
                     "create a new sandbox",
                     difference.text);
+    struct files_excess excess;
+    if (files_exceed(edit->arena, &edit->draft, built, &excess)) {
+        edit->adds_paths = true;
+        if (wanted->filesystem.at.line)
+            policy_edit_note(edit, "%s: that is saved, but needs a new sandbox", excess.text);
+    }
     FOR_EACH(path, edit->draft.paths) {
-        if (path->implied || policy_grants(built, path))
+        if (path->implied ||
+            !policy_path_exceeds(&edit->draft, built,
+                                 &(struct policy_path){path->path, path->writable, false}))
             continue;
         edit->adds_paths = true;
         if (wanted->filesystem.at.line)

@@ -1,7 +1,6 @@
 /* Reads filesystem_policy, and works out the paths that a sandbox gets. */
 #include "policy/files.h"
 
-#include "base/file.h"
 #include "policy/credentials.h"
 #include "policy/load.h"
 
@@ -186,12 +185,4 @@ void list_effective_paths(struct arena *arena, struct policy *policy)
             add_path(paths, count, (struct policy_path){path->path, path->writable, true});
     }
     policy->paths.items = paths;
-}
-
-bool policy_grants(const struct policy *policy, const struct policy_path *wanted)
-{
-    FOR_EACH(path, policy->paths)
-        if (path_within(wanted->path, path->path) && (path->writable || !wanted->writable))
-            return true;
-    return false;
 }

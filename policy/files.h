@@ -25,3 +25,18 @@ void texts_add(struct arena *arena, struct texts *texts, struct str text);
 
 /* Makes a draft's section ready for texts_add(): if it was left out, the default is written in. */
 void filesystem_spell_out(struct arena *arena, struct policy_filesystem *files);
+
+/* Does the candidate give access to this path that the boundary does not? Clears path->writable if
+ * the candidate's own deny_write holds there. */
+bool policy_path_exceeds(const struct policy *candidate, const struct policy *boundary,
+                         struct policy_path *path);
+
+struct files_excess {
+    bool certain;            /* else it depends on the host */
+    struct policy_path path; /* an access that shows it */
+    const char *text;        /* what the candidate does, as a clause */
+};
+
+/* Compares all but the listed paths and include_workdir. False if the candidate keeps within. */
+bool files_exceed(struct arena *arena, const struct policy *candidate,
+                  const struct policy *boundary, struct files_excess *out);

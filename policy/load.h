@@ -36,7 +36,7 @@ MUST_USE bool check_middlewares(struct schema_reader *reader, const struct polic
 
 /* Fills in policy->paths. */
 void list_effective_paths(struct arena *arena, struct policy *policy);
-/* Do its paths hold `wanted`, with at least that access? */
+/* Do its paths hold `wanted`, with at least that access, past its absolute deny entries? */
 bool policy_grants(const struct policy *policy, const struct policy_path *wanted);
 
 static inline bool endpoint_inspects(const struct policy_endpoint *endpoint)

@@ -84,6 +84,21 @@ static void enforce(void *owner, struct gates *gates, const char *failure)
         proxy_set_keys(s->network.proxy, s->keys.keyring, s->keys.script_host);
 }
 
+static bool on_traced(struct supervisor *s, struct wire *w)
+{
+    struct msg_traced traced = {0};
+    if (!s->config->trace_files || !wire_decode(w, msg_traced_layout, &traced))
+        return false;
+    AUTO_ARENA struct arena arena = {0};
+    const char *denial = file_trace_judge(&s->file_trace, &s->spec, &traced, &arena);
+    if (denial) {
+        log_finding(s, SEVERITY_MEDIUM, STR("ultari.file_denied"), STR("A file access was denied"),
+                    denial);
+        supervisor_remark(s, denial);
+    }
+    return true;
+}
+
 static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)
 {
     struct msg_resolved resolved = {0};
@@ -100,6 +115,8 @@ static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w
             return false;
         supervisor_abandon(s, failed.reason);
         return true;
+    case MSG_SETUP_TRACED:
+        return on_traced(s, w);
     case MSG_SETUP_RESOLVED:
         if (!wire_decode(w, msg_resolved_layout, &resolved))
             return false;
@@ -221,6 +238,7 @@ bool fence_start(struct supervisor *s, struct err *err)
     if ((driver->prepare && !driver->prepare(&request, &s->arena, &s->box, err)) ||
         !spec_plan(&request, &s->arena, &s->spec, err))
         return false;
+    s->spec.setup.trace_files = s->config->trace_files;
     s->fenced = driver->start(&s->spec, &s->box, err);
     return s->fenced;
 }

@@ -6,6 +6,7 @@
 #include "supervisor/advisor.h"
 #include "supervisor/audit.h"
 #include "supervisor/configuration.h"
+#include "supervisor/file_trace.h"
 #include "supervisor/jobs.h"
 #include "supervisor/keys.h"
 #include "supervisor/link.h"
@@ -30,6 +31,7 @@ struct supervisor {
     struct company company;
     struct ca *ca;
     struct spec spec;
+    struct file_trace file_trace;
     struct sandbox box;
     bool fenced;
     struct watch reports;

@@ -24,6 +24,7 @@ struct supervisor_config {
     const char *const *preset_files; /* kept read-only too; may be NULL */
     const char *const *home_files;   /* PATH=CONTENT, put in the home; may be NULL */
     struct spec_limits limits;
+    bool trace_files; /* report the file accesses that are denied */
 
     enum {
         MAIN_OF_CLIENT, /* the client asks for it (cli/attach.h), and it ends with the client */

@@ -71,6 +71,11 @@ struct capture *capture_start(struct loop *loop, struct channel *channel, const 
     return started ? &capture : NULL;
 }
 
+bool capture_trace_files(struct capture *capture, struct err *err)
+{
+    return floor_trace_files(&capture->floor) || fail(err, TOO_LONG);
+}
+
 bool capture_let_signal(struct capture *capture, struct err *err)
 {
     return floor_let_signal(&capture->floor, kill_highest_pid()) || fail(err, TOO_LONG);

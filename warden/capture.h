@@ -16,6 +16,9 @@ struct capture;
 MUST_USE struct capture *capture_start(struct loop *loop, struct channel *channel,
                                        const char *const *paths, size_t count, struct err *err);
 
+/* Before the first job: see warden/trace.h. */
+MUST_USE bool capture_trace_files(struct capture *capture, struct err *err);
+
 /* In a monitor, before capture_confine: lets its job signal the processes that other jobs have
  * now (warden/kill.h). */
 MUST_USE bool capture_let_signal(struct capture *capture, struct err *err);

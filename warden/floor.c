@@ -1,5 +1,7 @@
 #include "warden/floor.h"
 
+#include "warden/trace.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/btrfs.h>
@@ -206,6 +208,13 @@ bool floor_let_signal(struct filter *filter, pid_t highest)
         RULE(pidfd_send_signal, NOTIFY),
     };
     ADD(filter, rules);
+    filter->length = 0;
+    return filter_compile(filter, LAST_REVIEWED_CALL);
+}
+
+bool floor_trace_files(struct filter *filter)
+{
+    trace_add_rules(filter);
     filter->length = 0;
     return filter_compile(filter, LAST_REVIEWED_CALL);
 }

@@ -17,6 +17,9 @@ bool floor_build(struct filter *filter, pid_t warden, bool mediate_unix);
 /* Compiles it again, so that signals to processes up to `highest` are notifications too. */
 bool floor_let_signal(struct filter *filter, pid_t highest);
 
+/* Compiles it again, with the rules of warden/trace.h. */
+bool floor_trace_files(struct filter *filter);
+
 /* Puts the calling thread on the floor. Returns the notification descriptor (close-on-exec), or -1
  * with errno set. Allocates nothing. */
 int floor_install(const struct filter *filter);

@@ -4,6 +4,7 @@
 #include "net/dns.h"
 #include "warden/folder_mode.h"
 #include "warden/kill.h"
+#include "warden/trace.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -219,6 +220,7 @@ void mediate(void *owner, const struct call *call)
         call_answer(call, -EPERM);
         break;
     default:
-        call_answer(call, folder_mode_set(call));
+        if (!trace_call(mediator->notices.channel, call))
+            call_answer(call, folder_mode_set(call));
     }
 }

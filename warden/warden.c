@@ -26,7 +26,8 @@ static bool confine(struct warden *warden, const struct msg_setup *message, stru
     if (confinement->setup)
         confinement->capture = capture_start(&warden->loop, warden->supervisor, message->sockets,
                                              cstr_list_count(message->sockets), err);
-    return confinement->capture;
+    return confinement->capture &&
+           (!message->trace_files || capture_trace_files(confinement->capture, err));
 }
 
 static bool on_setup(struct warden *warden, struct wire *w)

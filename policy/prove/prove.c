@@ -1,5 +1,6 @@
 #include "policy/prove/prove.h"
 
+#include "policy/files.h"
 #include "policy/load.h"
 #include "policy/print.h"
 #include "policy/prove/compare.h"
@@ -75,12 +76,28 @@ static bool check_landlock(struct inquiry *q)
 static bool check_paths(struct inquiry *q, bool implied)
 {
     FOR_EACH(path, q->candidate->paths) {
-        if (path->implied != implied || policy_grants(q->boundary, path))
-            continue;
         struct proof proof = {.domain = DOMAIN_FILESYSTEM, .path = *path};
+        if (path->implied != implied ||
+            !policy_path_exceeds(q->candidate, q->boundary, &proof.path))
+            continue;
         proof.path.path = arena_str(q->arena, path->path);
         return exceed(q, proof);
     }
+    return false;
+}
+
+static bool check_denials(struct inquiry *q)
+{
+    struct files_excess excess;
+    if (!files_exceed(q->arena, q->candidate, q->boundary, &excess))
+        return false;
+    if (excess.certain)
+        return exceed(q, (struct proof){.domain = DOMAIN_FILESYSTEM, .path = excess.path});
+    doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
+          arena_printf(q->arena,
+                       "in the candidate %s, and what that opens depends on the host; write it "
+                       "alike in both policies",
+                       excess.text));
     return false;
 }
 
@@ -206,7 +223,7 @@ struct proof prove_within(struct arena *arena, const struct policy *candidate,
     struct inquiry q = {
         .arena = arena, .candidate = candidate, .boundary = boundary, .proof.result = PROOF_WITHIN};
     /* Network rules bring paths with them, and are the better thing to point at. */
-    if (check_process(&q) || check_landlock(&q) || check_paths(&q, false) ||
+    if (check_process(&q) || check_landlock(&q) || check_paths(&q, false) || check_denials(&q) ||
         check_network(&q, limits) || check_paths(&q, true))
         return q.proof;
     check_workdir(&q);
