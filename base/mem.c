@@ -6,6 +6,17 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+/* AddressSanitizer sees a block as one allocation, unless it is told what lies between its parts.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { GAP = 1 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, len) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, len) ((void)0)
+enum { GAP = 0 };
+#endif
+
 struct arena_block {
     struct arena_block *next;
     size_t size;
@@ -54,8 +65,8 @@ char *mem_cstr(struct str s)
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
-    size_t need =
-        (total_size(count, size) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    size_t len = total_size(count, size);
+    size_t need = (len + GAP + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     struct arena_block *block = arena->blocks;
     if (!block || block->size - arena->used < need) {
         size_t room =
@@ -64,9 +75,12 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         block->next = arena->blocks;
         block->size = room;
         *arena = (struct arena){.blocks = block};
+        ASAN_POISON_MEMORY_REGION(block->bytes, room);
     }
+    char *bytes = block->bytes + arena->used;
     arena->used += need;
-    return block->bytes + arena->used - need;
+    ASAN_UNPOISON_MEMORY_REGION(bytes, len);
+    return bytes;
 }
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
@@ -119,10 +133,17 @@ void arena_free(struct arena *arena)
     arena->used = 0;
 }
 
+static void wipe_block(struct arena_block *block, size_t len)
+{
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes, len);
+    explicit_bzero(block->bytes, len);
+    ASAN_POISON_MEMORY_REGION(block->bytes, len);
+}
+
 void arena_wipe(struct arena *arena)
 {
     for (struct arena_block *block = arena->blocks; block; block = block->next)
-        explicit_bzero(block->bytes, block == arena->blocks ? arena->used : block->size);
+        wipe_block(block, block == arena->blocks ? arena->used : block->size);
     arena_free(arena);
 }
 
@@ -132,6 +153,6 @@ void arena_clear(struct arena *arena)
         arena_wipe(arena);
         return;
     }
-    explicit_bzero(arena->blocks->bytes, arena->used);
+    wipe_block(arena->blocks, arena->used);
     arena->used = 0;
 }
