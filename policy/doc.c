@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/map.h"
+#include "base/text.h"
 
 #include <yaml.h>
 
@@ -246,6 +247,34 @@ static struct str without_surrogates(struct arena *arena, struct str text)
     return plain ? arena_str(arena, str_from(plain)) : text;
 }
 
+/* In a string JSON takes these as they are. YAML refuses them, or folds them as line breaks. */
+static bool needs_escape(uint32_t code)
+{
+    return (code >= 0x7f && code <= 0x9f) || code == 0x2028 || code == 0x2029 || code == 0xfffe ||
+           code == 0xffff;
+}
+
+static struct str with_escapes(struct arena *arena, struct str text)
+{
+    AUTO_BUF struct buf escaped = {0};
+    size_t copied = 0;
+    for (size_t at = 0, len; at < text.len; at += len) {
+        uint32_t code = (uint8_t)text.ptr[at];
+        len = code < 0x80 ? 1 : utf8_decode(str_skip(text, at), &code);
+        if (!len)
+            return text;
+        if (needs_escape(code)) {
+            buf_add(&escaped, str_skip(str_head(text, at), copied));
+            buf_printf(&escaped, "\\u%04x", code);
+            copied = at + len;
+        }
+    }
+    if (!copied || !json_parse(arena, text, &(yyjson_val *){NULL}, &(struct err){""}))
+        return text;
+    buf_add(&escaped, str_skip(text, copied));
+    return arena_str(arena, buf_str(&escaped));
+}
+
 bool doc_parse(struct arena *arena, const char *file, struct str text, struct doc_node *root,
                struct err *err)
 {
@@ -253,7 +282,8 @@ bool doc_parse(struct arena *arena, const char *file, struct str text, struct do
     if (text.len > DOC_BYTES_MAX)
         return refuse(&b, position_of_offset(text, DOC_BYTES_MAX),
                       "larger than %d MiB; shorten the file", DOC_BYTES_MAX >> 20);
-    b.text = text = without_surrogates(arena, text);
+    str_consume(&text, STR("\xef\xbb\xbf"));
+    b.text = text = with_escapes(arena, without_surrogates(arena, text));
     if (!yaml_parser_initialize(&b.parser))
         return fail(err, "out of memory");
     yaml_parser_set_input_string(&b.parser, (const unsigned char *)(text.ptr ? text.ptr : ""),

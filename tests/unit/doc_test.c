@@ -27,6 +27,14 @@ TEST(reads_json_as_editors_save_it)
     CHECK_STR(doc_get(&root, "a")->text, "/\xc3\xa9");
 }
 
+TEST(json_keeps_what_yaml_would_fold_or_refuse)
+{
+#define ODD "a \xe2\x80\xa8 \xe2\x80\xa9 \xc2\x85 \x7f\xc2\x9f\xef\xbf\xbf"
+    CHECK_STR(error_of(STR("\xef\xbb\xbf{\"" ODD "\":\n\"" ODD "\"}")), "");
+    CHECK_STR(doc_get(&root, ODD)->text, ODD);
+    CHECK_INT(doc_get(&root, ODD)->at.line, 2);
+}
+
 TEST(names_the_place_and_the_cause)
 {
     static const char *const cases[][2] = {
