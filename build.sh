@@ -7,12 +7,17 @@ cd "$(dirname "$(realpath "$0")")" || exit
 . dist/kernel.sh
 . dist/test.sh
 . dist/lint.sh
+. dist/fuzz.sh
+. dist/instrumented.sh
 
 usage() {
     cat <<'END'
 usage: ./build.sh                                    write build/ultari
        ./build.sh test [unit|e2e|quick] [FILTER...]  run tests
+       ./build.sh test sanitize [FILTER...]          run them on a sanitized build
+       ./build.sh coverage [FILTER...]               report the lines that they run
        ./build.sh bench [ARG...]                     run benchmarks
+       ./build.sh fuzz [SECONDS|--quick] [TARGET...]  run the fuzzers
        ./build.sh lint [FILE...]                     run the linters
        ./build.sh format [FILE...]                   lay out C files
        ./build.sh kernel                             fetch a guest kernel, and print its path
@@ -34,8 +39,10 @@ run_bench() {
 
 case ${1:-} in
 '') run_make ;;
-test) run_tests "${@:2}" ;;
+test) if [[ ${2:-} == sanitize ]]; then run_sanitized "${@:3}"; else run_tests "${@:2}"; fi ;;
+coverage) run_coverage "${@:2}" ;;
 bench) run_bench "${@:2}" ;;
+fuzz) run_fuzz "${@:2}" ;;
 lint) run_lint "${@:2}" ;;
 format) run_format "${@:2}" ;;
 kernel) need_kernel ;;

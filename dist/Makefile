@@ -71,6 +71,8 @@ build/unit/ultari.a: $(UNIT_OBJECTS) build/sources.txt
 build/unit/%_test: build/unit/tests/unit/%_test.o build/unit/ultari.a | $(OBJECTS)
 	gcc $(SANITIZE) $(QUICK_LINKER) -o $@ $^ $(LINK) -lm
 
+include dist/fuzz.mk dist/instrumented.mk
+
 lint-flags:
 	echo $(LANGUAGE)
 

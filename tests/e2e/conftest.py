@@ -126,6 +126,7 @@ def pytest_runtest_makereport(item, call):
 def pytest_addoption(parser):
     parser.addoption("--rig-users", default="", help="set by tests/e2e/run")
     parser.addoption("--rig-part", default="0/1", help="set by tests/e2e/run")
+    parser.addoption("--seeds", type=int, default=1, help="how many to generate requests from")
 
 
 def pytest_configure():
@@ -143,6 +144,7 @@ def pytest_collection_modifyitems(config, items):
     part, parts = map(int, config.getoption("--rig-part").split("/"))
     files = sorted({item.path for item in items})[part::parts]
     items[:] = [item for item in items if item.path in files]
+    drivers.skip_what_needs_a_static_executable(items)
     me = "root" if os.geteuid() == 0 else "user"
     for item in list(items):
         marker = item.get_closest_marker("only_as")

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rig import engines, vm
+from rig import engines, layout, vm
 
 ENGINES = {
     "docker": engines.docker,
@@ -18,6 +18,18 @@ ONLY_AS_USER = {"rootless-docker", "vm"}
 def parameters(names):
     me_too = [name for name in names if os.geteuid() != 0 or name not in ONLY_AS_USER]
     return [pytest.param(n, marks=[] if n == "bwrap" else [pytest.mark.slow]) for n in me_too]
+
+
+def skip_what_needs_a_static_executable(items):
+    """A sanitized one needs the host's libc, which no image, container or machine has."""
+    with layout.ULTARI.open("rb") as executable:
+        if b"/ld-linux" not in executable.read(4096):
+            return
+    for item in items:
+        driver = item.callspec.params.get("driver") if hasattr(item, "callspec") else None
+        elsewhere = item.path.name.startswith(("test_engines", "test_image", "test_vm"))
+        if elsewhere or driver not in (None, "bwrap"):
+            item.add_marker(pytest.mark.skip("needs a static executable"))
 
 
 def cannot_run(reason):

@@ -44,7 +44,8 @@ def require_namespaces():
     probe = ["unshare", "--map-root-user", "--net", "true"]
     if os.geteuid() != 0 and subprocess.run(probe, capture_output=True).returncode != 0:
         print("This user may not make namespaces; trying sudo.", flush=True)
-        os.execvp("sudo", ["sudo", f"ULTARI={mounts.executable()}", *sys.orig_argv])
+        kept = [f"{key}={os.environ[key]}" for key in os.environ.keys() & {"ULTARI_TALLY"}]
+        os.execvp("sudo", ["sudo", f"ULTARI={mounts.executable()}", *kept, *sys.orig_argv])
 
 
 def install(*script):

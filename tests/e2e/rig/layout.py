@@ -10,6 +10,7 @@ KERNEL = Path("/home/kernel")  # read-only; the guest's, unpacked; absent with -
 SCRATCH = Path("/home/scratch")
 PRIVATE_FILES = Path("/home/rig")
 ULTARI = PRIVATE_FILES / "bin/ultari"
+TALLY = Path("/run/ultari-tally")  # for an instrumented build; see tests/tally/tally.h
 SOCKET_FACTORY = PRIVATE_FILES / "sockets"
 SSH_DROP_IN = Path("/etc/ssh/ssh_config.d/rig.conf")  # root's; calls git.example.com "forge"
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")

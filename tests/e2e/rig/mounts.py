@@ -30,6 +30,7 @@ def build(owner, folders):
     shared |= folders
     handles = {to: os.open(path, os.O_PATH) for to, path in shared.items() if path.exists()}
     binary = executable().open("rb")
+    tally = os.open(os.environ["ULTARI_TALLY"], os.O_PATH) if "ULTARI_TALLY" in os.environ else None
 
     for folder in ("/home", "/run"):
         linux.mount("tmpfs", folder, "tmpfs", options="mode=755")
@@ -40,6 +41,10 @@ def build(owner, folders):
         linux.mount(f"/proc/self/fd/{handle}", target, flags=linux.MS_BIND | linux.MS_REC)
         linux.make_read_only(target)
         os.close(handle)
+    if tally:
+        layout.TALLY.touch()
+        linux.mount(f"/proc/self/fd/{tally}", layout.TALLY, flags=linux.MS_BIND)
+        os.close(tally)
 
     # A copy, so that a rebuild does not change a run in progress.
     layout.ULTARI.parent.mkdir(parents=True)

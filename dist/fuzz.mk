@@ -1,0 +1,23 @@
+# The fuzzer. clang compiles the parsers again, to guide it; the rest is the unit tests' archive.
+
+FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*.c policy/schema*.c \
+	base/msg_*.c) base/event.c base/logline.c base/mem.c base/str.c base/text.c base/wire.c \
+	$(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
+	drivers/carrier/mux.c drivers/carrier/streams.c \
+	$(patsubst %,drivers/image/%.c,config manifest reference) \
+	$(patsubst %,policy/%.c,address ambiguity doc endpoint files git host matcher middleware \
+		policy target)
+FUZZ_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
+build/fuzz/tests/%.o: FUZZ_WARNINGS := $(WARNINGS)
+
+build/fuzz/%.o: %.c $(SETTINGS) dist/fuzz.mk
+	mkdir -p $(@D)
+	$(COMPILER:gcc=clang) $(COMPILE) $(FUZZ_WARNINGS) -O1 -gline-tables-only $(SANITIZE) \
+		-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth -fno-omit-frame-pointer \
+		-D__SANITIZE_ADDRESS__ -ftrivial-auto-var-init=pattern -o $@ $<
+
+# At a fixed address, so that one seed gives one run.
+build/fuzz/fuzz: $(FUZZ_OBJECTS) build/unit/ultari.a
+	clang $(SANITIZE) -fsanitize=fuzzer -no-pie -o $@ $^ $(LINK) -lm
+
+-include $(FUZZ_OBJECTS:.o=.d)

@@ -1,0 +1,56 @@
+/* The fuzz targets, all in one libFuzzer program. A target checks properties with the CHECK macros
+ * of the unit tests, and keeps nothing from one input to the next.
+ *
+ *     FUZZ(name, "tests/unit/name_test.c", NULL)
+ *     {
+ *         CHECK_STR(written(read(input)), input);
+ *     }
+ *
+ * Its seeds are the string literals of those tests (a list of patterns with spaces between), and
+ * what the optional function gives to fuzz_seed. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "tests/unit/check.h"
+
+struct fuzz_target {
+    const char *name, *tests;
+    void (*more_seeds)(void);
+    void (*run)(struct str input);
+    struct fuzz_target *next;
+};
+
+#define FUZZ(name, tests, more_seeds) \
+    static void fuzz_##name(struct str input); \
+    __attribute__((constructor)) static void register_##name(void) \
+    { \
+        static struct fuzz_target target = {#name, tests, more_seeds, fuzz_##name, NULL}; \
+        fuzz_register(&target); \
+    } \
+    static void fuzz_##name(struct str input)
+
+void fuzz_register(struct fuzz_target *target);
+void fuzz_seed(struct str bytes);
+/* Writes each seed as a file in the folder. */
+void fuzz_write_seeds(const struct fuzz_target *target, const char *folder);
+
+/* An input as it would come from a socket. Set the first two members. */
+struct trickle {
+    struct str unsent;
+    size_t step;
+    struct str in; /* what has come and is not consumed; nothing around it may be read */
+    char *block;
+};
+
+/* False at the end of the input. */
+bool trickle_more(struct trickle *trickle);
+void trickle_free(struct trickle *trickle);
+#define AUTO_TRICKLE CLEANUP(trickle_free)
+
+/* A small step, which varies with the input. */
+static inline size_t trickle_step(struct str input)
+{
+    return 1 + input.len % 7 + input.len / 128;
+}

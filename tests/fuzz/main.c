@@ -1,0 +1,80 @@
+/* fuzz --list | fuzz TARGET --seeds FOLDER | fuzz TARGET [libFuzzer's arguments] */
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static struct fuzz_target *targets;
+static const struct fuzz_target *chosen;
+
+void fuzz_register(struct fuzz_target *target)
+{
+    target->next = targets;
+    targets = target;
+}
+
+void check_fail(const char *file, int line, const char *format, ...)
+{
+    AUTO_BUF struct buf text = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    printf("%s:%d: %s\n", file, line, buf_cstr(&text));
+    fflush(stdout);
+    abort();
+}
+
+bool trickle_more(struct trickle *trickle)
+{
+    struct str piece = str_head(trickle->unsent, trickle->step);
+    if (!piece.len)
+        return false;
+    char *block = mem_alloc(trickle->in.len + piece.len, 1);
+    if (trickle->in.len)
+        memcpy(block, trickle->in.ptr, trickle->in.len);
+    memcpy(block + trickle->in.len, piece.ptr, piece.len);
+    free(trickle->block);
+    trickle->block = block;
+    trickle->in = (struct str){block, trickle->in.len + piece.len};
+    trickle->unsent = str_skip(trickle->unsent, piece.len);
+    return true;
+}
+
+void trickle_free(struct trickle *trickle)
+{
+    free(trickle->block);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    char **args = *argv;
+    const char *name = *argc > 1 ? args[1] : "";
+    bool lists = strcmp(name, "--list") == 0;
+    for (const struct fuzz_target *target = targets; target; target = target->next) {
+        if (lists)
+            puts(target->name);
+        if (strcmp(target->name, name) == 0)
+            chosen = target;
+    }
+    if (lists)
+        exit(EXIT_SUCCESS);
+    if (!chosen) {
+        fprintf(stderr, "there is no fuzz target '%s'; --list names them\n", name);
+        exit(2);
+    }
+    if (*argc == 4 && strcmp(args[2], "--seeds") == 0) {
+        fuzz_write_seeds(chosen, args[3]);
+        exit(EXIT_SUCCESS);
+    }
+    args[1] = args[0];
+    ++*argv;
+    --*argc;
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    chosen->run((struct str){(const char *)data, size});
+    return 0;
+}
