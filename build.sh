@@ -39,7 +39,7 @@ run_bench() {
 
 case ${1:-} in
 '') run_make ;;
-test) if [[ ${2:-} == sanitize ]]; then run_sanitized "${@:3}"; else run_tests "${@:2}"; fi ;;
+test) run_tests "${@:2}" ;;
 coverage) run_coverage "${@:2}" ;;
 bench) run_bench "${@:2}" ;;
 fuzz) run_fuzz "${@:2}" ;;

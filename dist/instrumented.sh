@@ -20,7 +20,6 @@ run_sanitized() {
         say "the sanitizers reported; all of it is in build/sanitize/reports.txt"
         FAILED=$((FAILED + 1))
     fi
-    finish_tests
 }
 
 count_unit_tests() {

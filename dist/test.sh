@@ -48,6 +48,13 @@ run_unit_tests() {
     done
 }
 
+run_fuzz_tests() {
+    local status=0
+    ./build.sh fuzz --quick >build/fuzz.log 2>&1 || status=$?
+    sed -E "\$s/$SUMMARY/fuzz: &/" build/fuzz.log
+    tally build/fuzz.log "$status"
+}
+
 # Words select tests by name; if any argument is an option or a path, all go to pytest as given.
 run_e2e_tests() {
     local status=0 options=() words='^[[:alnum:]_.]+( [[:alnum:]_.]+)*$' filter
@@ -70,12 +77,14 @@ run_tests() {
     case ${1:-} in
     unit) run_unit_tests "${@:2}" ;;
     e2e) run_e2e_tests "${@:2}" ;;
+    sanitize) run_sanitized "${@:2}" ;;
     quick)
         run_unit_tests "${@:2}"
         run_e2e_tests --quick "${@:2}"
         ;;
     *)
         run_unit_tests "$@"
+        (($#)) || run_fuzz_tests
         run_e2e_tests "$@"
         ;;
     esac
