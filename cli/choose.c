@@ -1,6 +1,7 @@
 #include "cli/choose.h"
 
 #include "base/paths.h"
+#include "base/text.h"
 #include "cli/output.h"
 
 #include <limits.h>
@@ -66,16 +67,30 @@ int choose_scope(struct args *args, const char **name, struct err *err)
     return EXIT_USAGE;
 }
 
+bool choose_can_ask(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+bool choose_ask(const char *question, bool usually)
+{
+    AUTO_BUF struct buf prompt = {0};
+    text_escape(&prompt, str_from(question), "");
+    (void)fprintf(stderr, "%s [%s] ", buf_cstr(&prompt), usually ? "Y/n" : "y/N");
+    char line[256];
+    if (!fgets(line, sizeof line, stdin))
+        return false;
+    struct str answer = str_trim(str_from(line));
+    return answer.len ? str_eq_nocase(answer, STR("y")) || str_eq_nocase(answer, STR("yes"))
+                      : usually;
+}
+
 bool choose_confirm(const struct args *args, const char *action, struct err *err)
 {
     if (args_has(args, "yes"))
         return true;
-    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+    if (!choose_can_ask())
         return fail(err, "there is no terminal to confirm on; add --yes to %s", action);
     output_line(stderr, "This will %s.", action);
-    (void)fputs("Continue? [y/N] ", stderr);
-    char line[256];
-    struct str answer = str_trim(str_from(fgets(line, sizeof line, stdin)));
-    return str_eq_nocase(answer, STR("y")) || str_eq_nocase(answer, STR("yes")) ||
-           fail(err, "cancelled; nothing was changed");
+    return choose_ask("Continue?", false) || fail(err, "cancelled; nothing was changed");
 }

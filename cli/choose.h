@@ -15,6 +15,11 @@ void choose_forget(const char *name);
  * code, 0 to go on. */
 MUST_USE int choose_scope(struct args *args, const char **name, struct err *err);
 
+/* Is there a terminal to ask on? */
+bool choose_can_ask(void);
+/* Asks there, on one line. An empty answer means `usually`, and the end of input no. */
+bool choose_ask(const char *question, bool usually);
+
 /* True with --yes, or if the user agrees at the terminal. `action` reads like "delete the global
  * policy". */
 MUST_USE bool choose_confirm(const struct args *args, const char *action, struct err *err);

@@ -81,7 +81,7 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &sandbox, &command_forward, &command_tunnel, &command_logs,
+    SUBCOMMANDS(&command_run, &command_init, &command_trust, &command_home, &sandbox, &command_forward, &command_tunnel, &command_logs,
                 &command_term, &policy, &command_rule, &command_hook, &command_preset, &prover,
                 &provider, &profile, &settings, &command_status, &gateway, &driver, &command_image,
                 &doctor, &command_completions, &command_complete),

@@ -69,7 +69,7 @@ static bool read_labels(struct launch *launch, struct args *args, struct err *er
 static bool read_policy(struct launch *launch, struct args *args, struct err *err)
 {
     const char *file;
-    if (!launch_policy_base(args, &launch->policy, &file, err))
+    if (!launch_policy_base(args, launch->project, &launch->policy, &file, err))
         return false;
     launch->policy_given = file != NULL;
     if (!file)
@@ -122,8 +122,7 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
     json_add_text(launch->request, "launcher", "client");
     if (!read_env(launch, args, err) || !read_labels(launch, args, err))
         return EXIT_USAGE;
-    return read_policy(launch, args, err) &&
-                   launch_add_providers(&launch->api, args, launch->request, err) &&
+    return read_policy(launch, args, err) && launch_add_providers(launch, args, err) &&
                    launch_choose_driver(launch, args, err) && finish_policy(launch, args, err)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
@@ -168,6 +167,8 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .preset_files = spec->preset_files,
         .home_files = spec->home_files,
         .workdir = spec->workdir,
+        .home = launch->home,
+        .toolchains = launch->toolchains,
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},
         .trace_files = launch->trace_files,

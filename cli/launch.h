@@ -31,7 +31,11 @@ struct launch {
     struct json request; /* the body that creates it */
     struct sandbox_spec spec;
     const struct policy *policy;
-    bool policy_given;  /* by a file, an image or a flag; else the gateway's default stands */
+    bool policy_given; /* by a file, an image or a flag; else the gateway's default stands */
+    const struct project *project; /* set before the flags are read; NULL with no work directory */
+    const char *home;              /* as in struct supervisor_config, like the next */
+    bool toolchains;
+    bool has_providers;
     struct image image; /* its id is NULL until it is open */
     struct settings settings;
     bool trace_files;

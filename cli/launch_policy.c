@@ -1,5 +1,7 @@
 #include "cli/launch_policy.h"
 
+#include "cli/project_policy.h"
+
 #include <stdio.h>
 
 /* Applied in this order, each only if one of its flags was given. */
@@ -12,19 +14,21 @@ static const struct {
     {"preset|tier|tiers", grant_presets},
 };
 
-bool launch_policy_base(struct args *args, const struct policy **out, const char **file,
-                        struct err *err)
+bool launch_policy_base(struct args *args, const struct project *project, const struct policy **out,
+                        const char **file, struct err *err)
 {
     const char *from_environment = getenv("OPENSHELL_SANDBOX_POLICY");
     *file = args_value(args, "policy");
     if (!*file && from_environment && from_environment[0])
         *file = from_environment;
-    if (!*file) {
+    *out = NULL;
+    if (*file ? !policy_load(*file, out, err) : project && !project_policy_load(project, out, err))
+        return false;
+    if (!*out) {
         *out = policy_default();
         return true;
     }
-    if (!policy_load(*file, out, err))
-        return false;
+    *file = arena_cstr(&args->arena, str_from((*out)->file));
     (void)fprintf(stderr, "%.*s", STR_ARG((*out)->warnings));
     return true;
 }

@@ -7,18 +7,20 @@
 #include "cli/grant_files.h"
 #include "cli/grant_hosts.h"
 #include "cli/grant_presets.h"
+#include "cli/project.h"
 #include "policy/edit.h"
 
 #define LAUNCH_POLICY_FLAGS \
     {.name = "policy", \
      .value = "FILE", \
-     .help = "What it may read, write and reach (default: no network)"}, \
+     .help = "What it may read, write and reach (default: the project's, or no network)"}, \
         GRANT_GROUP_FLAG, GRANT_HOST_FLAGS, GRANT_PRESET_FLAGS
 
-/* Gives the caller a reference to the policy before any addition, and prints its warnings. *file is
- * NULL for the default policy. */
-MUST_USE bool launch_policy_base(struct args *args, const struct policy **out, const char **file,
-                                 struct err *err);
+/* Gives the caller a reference to the policy before any addition, and prints its warnings. It is
+ * the one that is named, else that of `project` (which may be NULL), else the default. *file is
+ * NULL for the last. */
+MUST_USE bool launch_policy_base(struct args *args, const struct project *project,
+                                 const struct policy **out, const char **file, struct err *err);
 /* If any flag adds to *policy, releases it and puts the result in its place. */
 MUST_USE bool launch_policy_add(struct args *args, const struct policy **policy, bool *changed,
                                 struct err *err);

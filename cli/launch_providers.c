@@ -1,16 +1,16 @@
 #include "cli/launch_providers.h"
 
+#include "cli/agents.h"
 #include "cli/choose.h"
+#include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/profile_fetch.h"
 #include "cli/provider_source.h"
 
-#include <unistd.h>
-
 static bool may_create(struct args *args, const char *name, struct err *err)
 {
     bool decided = args_has(args, "auto-providers") || args_has(args, "no-auto-providers");
-    if (!decided && isatty(STDIN_FILENO) && isatty(STDERR_FILENO))
+    if (!decided && choose_can_ask())
         return choose_confirm(
             args, arena_printf(&args->arena, "create provider '%s' from your own keys", name), err);
     return args_either(args, "auto-providers", "no-auto-providers", false) ||
@@ -39,7 +39,8 @@ static bool create(const char *name, struct err *err)
     return api_call(&api, "GET", api_path(&api, "/v1/providers/%s", name), API_NO_BODY, &ignored);
 }
 
-static bool ensure(struct api *api, struct args *args, const char *name, struct err *err)
+static bool ensure(struct api *api, struct args *args, const char *name, bool agreed,
+                   struct err *err)
 {
     struct err absence, ignored;
     if (api_call(api, "GET", api_path(api, "/v1/providers/%s", name), API_NO_BODY, &absence))
@@ -49,15 +50,22 @@ static bool ensure(struct api *api, struct args *args, const char *name, struct 
         return fail(err, "%s", absence.text);
     /* The caller's stays empty after a failure that was made good. */
     struct err why;
-    return may_create(args, name, err) && (create(name, &why) || fail(err, "%s", why.text));
+    return (agreed || may_create(args, name, err)) &&
+           (create(name, &why) || fail(err, "%s", why.text));
 }
 
-bool launch_add_providers(struct api *api, struct args *args, struct json request, struct err *err)
+bool launch_add_providers(struct launch *launch, struct args *args, struct err *err)
 {
     const char *const *names = args_values(args, "provider");
+    const char *offered[2] = {0};
+    if (!*names && launch->spec.transient && launch->project &&
+        !agents_offer(&launch->api, args, launch->project, &offered[0], err))
+        return false;
+    names = offered[0] ? offered : names;
     for (const char *const *name = names; *name; name++)
-        if (!ensure(api, args, *name, err))
+        if (!ensure(&launch->api, args, *name, offered[0], err))
             return false;
-    json_add_texts(request, "providers", names);
+    json_add_texts(launch->request, "providers", names);
+    launch->has_providers = *names;
     return true;
 }

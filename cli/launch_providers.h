@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "gateway/client.h"
+
+struct launch;
 
 #define LAUNCH_PROVIDER_FLAGS \
     {.name = "provider", \
@@ -15,6 +16,6 @@
         .name = "no-auto-providers", .help = "Never create one, and do not ask" \
     }
 
-/* Sees that each exists, and adds them to the request that creates the sandbox. */
-MUST_USE bool launch_add_providers(struct api *api, struct args *args, struct json request,
-                                   struct err *err);
+/* Sees that each exists, and adds them to the request that creates the sandbox. A run that names
+ * none is offered one, if its command is a known agent. */
+MUST_USE bool launch_add_providers(struct launch *launch, struct args *args, struct err *err);

@@ -9,27 +9,35 @@
 #include <sys/wait.h>
 
 /* With providers, the fence waits for the ticket, whose policy has their rules. */
-static bool start(struct launch *launch, bool has_providers, struct err *err)
+static bool start(struct launch *launch, struct err *err)
 {
-    launch->spec.transient = true;
-    launch->spec.workdir = launch_absolute(launch->api.arena, "", err);
+    launch->spec.workdir = launch->project->path;
     /* The command and its variables may hold secrets, and are not needed again. */
     struct sandbox_spec stored = launch->spec;
     stored.command = stored.env = NULL;
     yyjson_val *ticket;
-    return launch->spec.workdir && launch_register(launch, &stored, err) &&
-           (has_providers || launch_fork(launch, false, err)) &&
+    return launch_register(launch, &stored, err) &&
+           (launch->has_providers || launch_fork(launch, false, err)) &&
            launch_receive(launch, &ticket, err) && launch_finish(launch, ticket, false, err);
 }
 
 static int run(struct args *args, struct err *err)
 {
-    AUTO_LAUNCH struct launch launch = {0};
+    struct project project;
+    if (!project_find(&args->arena, NULL, &project, err))
+        return EXIT_FAILURE;
+    AUTO_LAUNCH struct launch launch = {
+        .spec = {.transient = true, .command = args->tail},
+        .project = &project,
+        .toolchains = !args_has(args, "no-toolchains"),
+    };
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;
-    launch.spec.command = args->tail;
-    if (!start(&launch, args_has(args, "provider"), err))
+    /* A stranger's image is not to have the project's logins. */
+    bool keeps_home = !args_has(args, "fresh-home") && !launch.spec.image;
+    AUTO_CLOSE int hold = keeps_home ? project_hold_home(&project, &launch.home, err) : -1;
+    if ((keeps_home && hold < 0) || !start(&launch, err))
         return EXIT_FAILURE;
     choose_remember(launch.name);
     code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
@@ -51,6 +59,8 @@ const struct command command_run = {
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,
             {.name = "name", .value = "NAME", .help = "The sandbox's name, for other commands"},
+            {.name = "fresh-home", .help = "Use an empty home that ends with the run"},
+            {.name = "no-toolchains", .help = "Share no toolchain from your home"},
             LAUNCH_ENV_FLAG,
             LAUNCH_LABEL_FLAG,
             LAUNCH_APPROVAL_FLAG,

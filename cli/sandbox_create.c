@@ -101,7 +101,11 @@ static int announce(struct args *args, struct launch *launch, struct err *err)
 
 static int create(struct args *args, struct err *err)
 {
-    AUTO_LAUNCH struct launch launch = {0};
+    struct project project;
+    const char *workdir = args_value(args, "workdir");
+    if (workdir && !project_find(&args->arena, workdir, &project, err))
+        return EXIT_FAILURE;
+    AUTO_LAUNCH struct launch launch = {.project = workdir ? &project : NULL};
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;

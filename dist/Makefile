@@ -41,7 +41,7 @@ build/release/%.o: %.c $(SETTINGS)
 
 # The assembler embeds these.
 build/release/providers/builtin.o build/unit/providers/builtin.o: \
-	$(wildcard providers/*.lua providers/builtin/*.lua)
+	$(wildcard providers/*.lua providers/builtin/*.lua providers/builtin/parts/*.lua)
 $(foreach kind,release unit,build/$(kind)/policy/preset.o build/$(kind)/policy/tier.o): \
 	$(wildcard policy/presets/*.yaml)
 build/release/supervisor/guide.o build/unit/supervisor/guide.o: $(wildcard supervisor/guide/*.md)

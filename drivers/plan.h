@@ -5,6 +5,8 @@
 #include "base/pathwalk.h"
 #include "drivers/spec.h"
 
+struct programs;
+
 struct place_link {
     const char *path, *target;
 };
@@ -33,8 +35,10 @@ struct plan {
     const struct spec_request *request;
     struct arena *arena;
     struct spec *spec;
-    const char *homes[2]; /* the real paths of $HOME and of the account's; either may be NULL */
-    const char *storage;  /* the real path of the request's, or NULL */
+    const char *homes[2];     /* the real paths of $HOME and of the account's; either may be NULL */
+    const char *storage;      /* the real path of the request's, or NULL */
+    const char *lasting_home; /* the same, once it is in use */
+    const struct programs *programs; /* NULL on an image */
     struct secret *secrets;
     size_t secret_count;
     const char *cause; /* for the entries that are added next */
@@ -83,6 +87,17 @@ enum private_listing plan_list_private(struct plan *plan, const char *path, bool
 /* Is it a folder that the fence always has one of its own of? */
 bool plan_is_private(const char *path);
 void plan_add_private(struct plan *plan);
+
+/* plan_home.c: the fence's home, and what programs need in it. */
+/* Takes all but their shares. They must live in the arena. */
+void plan_take_programs(struct plan *plan, const struct programs *programs);
+/* At spec->home, which moves to `spare` if a share is in the way. */
+void plan_add_home(struct plan *plan, const char *spare);
+/* A writable file for this sandbox alone, in a folder of the home; for the caller to fill. */
+struct spec_entry *plan_add_home_file(struct plan *plan, const char *name);
+/* Makes the folders `rest` beneath a host folder that a workload has had, following no link. Gives
+ * a descriptor of the last, or -1. */
+int plan_make_folders(const struct plan *plan, const char *top, struct str rest);
 
 /* plan_storage.c: the /sandbox that lasts. */
 /* Takes a listed path in it. */

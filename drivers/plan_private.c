@@ -88,7 +88,7 @@ static void add_folders(struct plan *plan)
     if (files->host_home && plan->homes[0])
         plan->spec->home = plan->homes[0];
     else
-        plan_add(plan, SPEC_PRIVATE, plan->spec->home)->writable = true;
+        plan_add_home(plan, SPARE_HOME);
     plan_add(plan, SPEC_PRIVATE, SETUP_FILES_FOLDER)->for_warden = true;
 }
 
@@ -188,12 +188,7 @@ static struct spec_entry *add_file(struct plan *plan, const char *path)
 {
     if (path_in(path, SPEC_MATERIAL))
         return plan_add(plan, SPEC_FILE, path);
-    if (path[0] == '/')
-        return cover_system_file(plan, path);
-    struct spec_entry *entry =
-        plan_add(plan, SPEC_FILE, arena_printf(plan->arena, "%s/%s", plan->spec->home, path));
-    entry->writable = true;
-    return entry;
+    return path[0] == '/' ? cover_system_file(plan, path) : plan_add_home_file(plan, path);
 }
 
 void plan_add_private(struct plan *plan)

@@ -140,13 +140,17 @@ static bool list_programs(struct shares *shares, struct err *err)
     struct plan *plan = shares->plan;
     if (plan->spec->image_root)
         return true;
-    struct programs programs = {plan->arena, plan->request->policy, plan->spec->workdir,
-                                .search_path = plan->request->search_path};
-    programs_find(&programs, plan->request->command);
-    for (size_t i = 0; i < programs.warning_count; i++)
-        plan_warn(plan, false, programs.warnings[i]);
-    for (size_t i = 0; i < programs.share_count; i++)
-        if (!list_path(shares, programs.shares[i], false, false, err))
+    struct programs *programs = ARENA_NEW(plan->arena, struct programs);
+    *programs =
+        (struct programs){plan->arena, plan->request->policy, plan->spec->workdir,
+                          plan->request->search_path, .with_toolchains = plan->request->toolchains};
+    programs_find(programs, plan->request->command);
+    plan_take_programs(plan, programs);
+    for (size_t i = 0; i < programs->toolchains.count; i++)
+        if (!list_path(shares, programs->toolchains.items[i], false, true, err))
+            return false;
+    for (size_t i = 0; i < programs->shares.count; i++)
+        if (!list_path(shares, programs->shares.items[i], false, false, err))
             return false;
     return true;
 }

@@ -4,10 +4,6 @@
 
 #include "policy/policy.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 static const char *part_of(const char *path)
 {
     return path + strlen(SPEC_SANDBOX);
@@ -36,14 +32,8 @@ void plan_add_storage(struct plan *plan)
 /* Under an earlier policy the workload may have left a link on the way. */
 static bool make_part(const struct plan *plan, const char *path)
 {
-    AUTO_CLOSE int folder = path_open_literal(AT_FDCWD, plan->storage, O_PATH | O_DIRECTORY);
-    struct str rest = str_skip(str_from(part_of(path)), 1), next;
-    while (folder >= 0 && str_next(&rest, '/', &next)) {
-        const char *name = arena_cstr(plan->arena, next);
-        AUTO_CLOSE int parent = fd_take(&folder);
-        if (mkdirat(parent, name, 0755) == 0 || errno == EEXIST)
-            folder = path_open_literal(parent, name, O_PATH);
-    }
+    AUTO_CLOSE int folder =
+        plan_make_folders(plan, plan->storage, str_skip(str_from(part_of(path)), 1));
     return folder >= 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/pathwalk.h"
+#include "drivers/toolchains.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -16,7 +17,15 @@ struct program {
     bool planted;             /* a sandbox may have written a link on the way */
 };
 
-static bool is_listed(const struct programs *programs, const char *path, bool only_writable)
+static bool list_covers(const struct program_list *list, const char *path)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (path_in(path, list->items[i]))
+            return true;
+    return false;
+}
+
+bool programs_lists(const struct programs *programs, const char *path, bool only_writable)
 {
     if (programs->workdir && programs->policy->filesystem.include_workdir &&
         path_in(path, programs->workdir))
@@ -26,17 +35,15 @@ static bool is_listed(const struct programs *programs, const char *path, bool on
         if ((listed->writable || !only_writable) && !str_eq(listed->path, STR("/tmp")) &&
             path_in(path, listed->path.ptr))
             return true;
-    for (size_t i = 0; !only_writable && i < programs->share_count; i++)
-        if (path_in(path, programs->shares[i]))
-            return true;
-    return false;
+    return !only_writable &&
+           (list_covers(&programs->shares, path) || list_covers(&programs->toolchains, path));
 }
 
 static void note_link(void *context, const char *link, const char *target)
 {
     (void)target;
     struct program *program = context;
-    program->planted = program->planted || is_listed(program->programs, link, true);
+    program->planted = program->planted || programs_lists(program->programs, link, true);
 }
 
 static struct program locate(const struct programs *programs, const char *path)
@@ -51,16 +58,17 @@ static struct program locate(const struct programs *programs, const char *path)
 
 static bool is_inside(const struct programs *programs, const struct program *program)
 {
-    return is_listed(programs, program->named, false) &&
-           (is_listed(programs, program->real, false) || program->planted);
+    return programs_lists(programs, program->named, false) &&
+           (programs_lists(programs, program->real, false) || program->planted);
 }
 
 /* The one that the sandbox would run, or else the one that the host would. */
 static struct program search(const struct programs *programs, struct str name)
 {
     struct program first = {0};
-    if (str_has(name, '/'))
-        return name.ptr[0] == '/' ? locate(programs, arena_cstr(programs->arena, name)) : first;
+    if (!name.len || str_has(name, '/'))
+        return str_starts(name, STR("/")) ? locate(programs, arena_cstr(programs->arena, name))
+                                          : first;
     for (struct str rest = str_from(programs->search_path), folder;
          str_next(&rest, ':', &folder);) {
         if (!str_starts(folder, STR("/")))
@@ -128,16 +136,16 @@ static bool is_named(const struct programs *programs, const char *real)
 static void share(struct programs *programs, const struct program *program)
 {
     struct str package = package_of(program->real);
-    *ARENA_PUSH(programs->arena, programs->shares, programs->share_count) = program->named;
-    *ARENA_PUSH(programs->arena, programs->shares, programs->share_count) =
-        package.len ? arena_cstr(programs->arena, package) : program->real;
+    programs_push(programs, &programs->shares, program->named);
+    programs_push(programs, &programs->shares,
+                  package.len ? arena_cstr(programs->arena, package) : program->real);
 }
 
 /* Python cannot run without its installation, which is not ours to delimit. */
 static bool can_be_shared(const struct program *program)
 {
     return program->real && !program->planted &&
-           !is_listed(program->programs, program->real, true) &&
+           !programs_lists(program->programs, program->real, true) &&
            !str_starts(last_part(str_from(program->real)), STR("python"));
 }
 
@@ -167,14 +175,14 @@ static bool has_match(const struct programs *programs, const struct policy_patte
         return true;
     struct str text = pattern->text;
     if (str_ends(text, STR("/**")))
-        return is_listed(programs, arena_cstr(programs->arena, text), false) || text.len == 3;
+        return programs_lists(programs, arena_cstr(programs->arena, text), false) || text.len == 3;
     const char *base = str_consume(&text, STR("**")) && programs->workdir ? programs->workdir : "";
     glob_t matches;
     bool any = false;
     if (glob(arena_printf(programs->arena, "%s%.*s", base, STR_ARG(text)), 0, NULL, &matches) != 0)
         return false;
     for (size_t i = 0; i < matches.gl_pathc; i++)
-        any = any || is_listed(programs, matches.gl_pathv[i], false);
+        any = any || programs_lists(programs, matches.gl_pathv[i], false);
     globfree(&matches);
     return any;
 }
@@ -183,8 +191,8 @@ bool programs_has_any(const struct programs *programs, const struct policy_binar
                       size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; binaries[i].path.glob && k < programs->share_count; k++)
-            if (glob_match(binaries[i].path.glob, str_from(programs->shares[k])))
+        for (size_t k = 0; binaries[i].path.glob && k < programs->shares.count; k++)
+            if (glob_match(binaries[i].path.glob, str_from(programs->shares.items[k])))
                 return true;
         if (has_match(programs, &binaries[i].path))
             return true;
@@ -194,17 +202,17 @@ bool programs_has_any(const struct programs *programs, const struct policy_binar
 
 static void warn(struct programs *programs, const char *text)
 {
-    *ARENA_PUSH(programs->arena, programs->warnings, programs->warning_count) = text;
+    programs_push(programs, &programs->warnings, text);
 }
 
 static void find_for_rule(struct programs *programs, const struct policy_rule *rule)
 {
-    size_t shared_before = programs->share_count;
+    size_t shared_before = programs->shares.count;
     FOR_EACH(binary, rule->binaries) {
         struct program found = search(programs, last_part(binary->path.text));
         bring_in(programs, &found);
     }
-    if (programs->share_count == shared_before &&
+    if (programs->shares.count == shared_before &&
         !programs_has_any(programs, rule->binaries.items, rule->binaries.count))
         warn(programs, arena_printf(programs->arena,
                                     "no program that rule %s lists is in the sandbox; install one, "
@@ -212,14 +220,40 @@ static void find_for_rule(struct programs *programs, const struct policy_rule *r
                                     rule->key.ptr));
 }
 
+/* With the installation that it belongs to. */
+static void bring_in_whole(struct programs *programs, const struct program *program)
+{
+    if (!program->real || program->planted || is_inside(programs, program))
+        return;
+    toolchains_add_owner(programs, program->real);
+    if (!programs_lists(programs, program->real, true))
+        share(programs, program);
+}
+
+static void find_with_toolchains(struct programs *programs, const char *command)
+{
+    toolchains_find(programs);
+    struct program found = search(programs, str_from(command));
+    bring_in_whole(programs, &found);
+    /* The first line of a script that a sandbox can write could name any program of the host. */
+    if (found.real && !found.planted && !programs_lists(programs, found.real, true)) {
+        struct program interpreter = interpreter_of(programs, found.real);
+        bring_in_whole(programs, &interpreter);
+    }
+    toolchains_pass_variables(programs);
+}
+
 void programs_find(struct programs *programs, const char *command)
 {
+    if (programs->with_toolchains)
+        find_with_toolchains(programs, command);
     FOR_EACH(rule, programs->policy->rules)
         if (is_providers(rule))
             find_for_rule(programs, rule);
-    struct program found =
-        command && *command ? search(programs, str_from(command)) : (struct program){0};
-    if (!bring_in(programs, &found) && !is_listed(programs, found.real, false))
+    if (programs->with_toolchains)
+        return;
+    struct program found = search(programs, str_from(command));
+    if (!bring_in(programs, &found) && !programs_lists(programs, found.real, false))
         warn(programs, arena_printf(programs->arena,
                                     "%s is outside the sandbox; list it, and the folders that it "
                                     "needs, under filesystem_policy.read_only in a --policy",

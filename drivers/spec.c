@@ -132,6 +132,15 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : b->writable - a->writable;
 }
 
+static bool is_host_folder(const struct spec_entry *entry)
+{
+    const struct spec_entry *share = spec_share_of(entry);
+    AUTO_BUF struct buf path = {0};
+    struct stat st;
+    buf_printf(&path, "%s%s", share->source, entry->path + strlen(share->path));
+    return lstat(buf_cstr(&path), &st) == 0 && S_ISDIR(st.st_mode);
+}
+
 /* Decides what an entry means beneath its parent. False if it adds nothing there. */
 static bool settle_entry(struct spec_entry *entry)
 {
@@ -141,7 +150,6 @@ static bool settle_entry(struct spec_entry *entry)
     bool on_host = spec_share_of(entry) != NULL;
     bool in_writable = parent && on_host && parent->writable;
     bool in_image = parent && parent->kind == SPEC_IMAGE;
-    struct stat st;
 
     switch (entry->kind) {
     case SPEC_FILE:
@@ -151,7 +159,7 @@ static bool settle_entry(struct spec_entry *entry)
     case SPEC_PROTECTED:
         return in_writable;
     case SPEC_PRIVATE:
-        return !on_host || (lstat(entry->path, &st) == 0 && S_ISDIR(st.st_mode));
+        return !on_host || is_host_folder(entry);
     case SPEC_LINK:
         return !on_host && !in_image;
     case SPEC_IMAGE:

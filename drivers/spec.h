@@ -100,6 +100,8 @@ struct spec {
     const char *layer; /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
     struct spec_git git;
+    const char *const *variables; /* KEY=VALUE, for the toolchains that it has */
+    size_t variable_count;
     struct spec_limits limits;
     struct settings settings;
 };
@@ -119,6 +121,8 @@ struct spec_request {
     const char *const *protect;
     /* For drivers/programs.h: what the sandbox is to run, and its PATH. Either may be NULL. */
     const char *command, *search_path;
+    bool toolchains;  /* share the command, and the toolchains on that PATH */
+    const char *home; /* a host folder that keeps the home, if `workdir` is shared; or NULL */
     /* One outside SPEC_MATERIAL goes over the host's file of that name, if the policy shares it.
      * One with a relative path is put in the home, as the workload's own. */
     const struct spec_file *files;

@@ -3,24 +3,32 @@
 #include "base/embed.h"
 
 /* clang-format off */
-#define EACH_PROFILE(DO) \
-    DO(anthropic, "anthropic") \
-    DO(aws, "aws") \
-    DO(claude_code, "claude-code") \
-    DO(codex, "codex") \
-    DO(copilot, "copilot") \
-    DO(gemini, "gemini") \
-    DO(github, "github") \
-    DO(gitlab, "gitlab") \
-    DO(huggingface, "huggingface") \
-    DO(nvidia, "nvidia") \
-    DO(ollama, "ollama") \
-    DO(openai, "openai") \
-    DO(openrouter, "openrouter") \
-    DO(pypi, "pypi")
+#define PART(name) EMBED_FILE("providers/builtin/parts/" name ".lua")
 
-#define EMBED_PROFILE(name, id) EMBED(source_of_##name, "providers/builtin/" id ".lua")
-#define LIST_PROFILE(name, id) {id, id ".lua", source_of_##name},
+/* A profile is one script, so the parts that it shares with others go in front of it. */
+#define EACH_PROFILE(DO) \
+    DO(anthropic, "anthropic", PART("anthropic")) \
+    DO(aws, "aws", "") \
+    DO(claude_code, "claude-code", PART("anthropic") PART("claude-code")) \
+    DO(claude_code_login, "claude-code-login", PART("anthropic") PART("claude-code")) \
+    DO(codex, "codex", PART("openai") PART("codex")) \
+    DO(codex_login, "codex-login", PART("codex")) \
+    DO(copilot, "copilot", PART("copilot")) \
+    DO(copilot_login, "copilot-login", PART("copilot")) \
+    DO(gemini, "gemini", "") \
+    DO(gemini_login, "gemini-login", "") \
+    DO(github, "github", "") \
+    DO(gitlab, "gitlab", "") \
+    DO(huggingface, "huggingface", "") \
+    DO(nvidia, "nvidia", "") \
+    DO(ollama, "ollama", "") \
+    DO(openai, "openai", PART("openai")) \
+    DO(openrouter, "openrouter", "") \
+    DO(pypi, "pypi", "")
+
+#define EMBED_PROFILE(name, id, parts) \
+    EMBED_ALL(source_of_##name, parts EMBED_FILE("providers/builtin/" id ".lua"))
+#define LIST_PROFILE(name, id, parts) {id, id ".lua", source_of_##name},
 
 EACH_PROFILE(EMBED_PROFILE)
 EMBED(scaffold_source, "providers/scaffold.lua")

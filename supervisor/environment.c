@@ -70,6 +70,8 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
     for (size_t i = 0; i < count; i++)
         if (str_starts(str_from(list[i]), STR("PATH=")))
             list[i] = arena_printf(arena, "%s:" SPEC_TOOLS, list[i]);
+    for (size_t i = 0; i < spec->variable_count; i++)
+        *ARENA_PUSH(arena, list, count) = spec->variables[i];
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);

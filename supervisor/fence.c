@@ -171,7 +171,12 @@ static struct str make_java_store(void *context)
 
 static const char *const *list_protected(struct supervisor *s)
 {
+    /* In a project, these decide what the next run may do, and what an agent runs unasked. */
+    static const char *const in_project[] = {SUPERVISOR_PROJECT_FOLDER, ".claude/settings.json",
+                                             ".claude/settings.local.json", ".mcp.json"};
     const char **list = NULL;
+    for (size_t i = 0; s->config->workdir && i < ARRAY_LEN(in_project); i++)
+        policy_need(&s->arena, &list, in_project[i]);
     if (s->config->policy_file)
         policy_need(&s->arena, &list, s->config->policy_file);
     if (s->config->image_file)
@@ -223,6 +228,8 @@ bool fence_start(struct supervisor *s, struct err *err)
         .settings = s->config->settings,
         .workdir = s->config->workdir,
         .storage = s->config->storage,
+        .home = s->config->home,
+        .toolchains = s->config->toolchains,
         .protect = list_protected(s),
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),

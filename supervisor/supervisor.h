@@ -9,6 +9,9 @@
 #include "drivers/driver.h"
 #include "policy/policy.h"
 
+/* In a work directory, it holds the project's own policy. */
+#define SUPERVISOR_PROJECT_FOLDER ".ultari"
+
 enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS };
 
 struct supervisor_config {
@@ -20,6 +23,8 @@ struct supervisor_config {
     const char *image_file;  /* the same, since the next sandbox may take its policy from it */
     const char *workdir;     /* a host folder to share; may be NULL */
     const char *storage;     /* the host folder that keeps /sandbox; may be NULL */
+    const char *home;        /* the host folder that keeps the home; may be NULL */
+    bool toolchains;         /* as in struct spec_request */
     const char *const *env;  /* KEY=VALUE, for every command; may be NULL */
     const char *const *preset_files; /* kept read-only too; may be NULL */
     const char *const *home_files;   /* PATH=CONTENT, put in the home; may be NULL */

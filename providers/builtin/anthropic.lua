@@ -16,20 +16,7 @@ return {
   },
   discovery = { credentials = { "api_key" } },
   base_url = { url = "https://api.anthropic.com", env_vars = { "ANTHROPIC_BASE_URL" } },
-  endpoints = {
-    {
-      host = "api.anthropic.com",
-      port = 443,
-      rules = {
-        { allow = { method = "*", path = "/v1/**" } },
-      },
-      -- These make new keys, or manage the account.
-      deny_rules = {
-        { method = "*", path = "/v1/oauth/**" },
-        { method = "*", path = "/v1/organizations/**" },
-      },
-    },
-  },
+  endpoints = { anthropic_api() },
   binaries = { "@curl", "@node", "@python" },
   capabilities = { hosts = { "@endpoints" } },
 

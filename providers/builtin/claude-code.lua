@@ -24,40 +24,9 @@ return {
   },
   discovery = { credentials = { "api_key", "oauth_token", "auth_token" } },
   base_url = { url = "https://api.anthropic.com", env_vars = { "ANTHROPIC_BASE_URL" } },
-  endpoints = {
-    {
-      host = "api.anthropic.com",
-      port = 443,
-      rules = {
-        { allow = { method = "*", path = "/v1/**" } },
-        { allow = { method = "GET", path = "/api/**" } },
-        { allow = { method = "HEAD", path = "/**" } },
-      },
-      -- These make new keys, or manage the account.
-      deny_rules = {
-        { method = "*", path = "/v1/oauth/**" },
-        { method = "*", path = "/v1/organizations/**" },
-        { method = "*", path = "/api/oauth/claude_cli/create_api_key{,/}" },
-      },
-    },
-    -- The first interactive start checks that it can reach this.
-    {
-      host = "platform.claude.com",
-      port = 443,
-      rules = { { allow = { method = "GET", path = "/v1/oauth/hello" } } },
-    },
-  },
-  binaries = {
-    "/usr/bin/claude",
-    "/usr/local/bin/claude",
-    "**/.local/bin/claude",
-    "**/.local/share/claude/versions/*",
-    "**/node_modules/@anthropic-ai/claude-code/bin/claude.exe",
-    "**/node_modules/@anthropic-ai/claude-code-linux-*/claude",
-    "/home/linuxbrew/.linuxbrew/Caskroom/claude-code*/*/claude",
-  },
-  -- Telemetry and updates would only be denied.
-  env = { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1" },
+  endpoints = claude_endpoints(),
+  binaries = claude_binaries,
+  env = claude_env,
   capabilities = { hosts = { "@endpoints" } },
 
   verify = function(ctx)

@@ -16,32 +16,8 @@ return {
   },
   discovery = { credentials = { "api_key" } },
   base_url = { url = "https://api.openai.com/v1", env_vars = { "OPENAI_BASE_URL" } },
-  endpoints = {
-    {
-      host = "api.openai.com",
-      port = 443,
-      rules = {
-        { allow = { method = "*", path = "/v1/**" } },
-      },
-      -- These make new keys, or manage the account.
-      deny_rules = {
-        { method = "*", path = "/v1/organization/**" },
-        { method = "*", path = "/v1/realtime/client_secrets{,/}" },
-        { method = "*", path = "/v1/realtime/*/client_secrets{,/}" },
-        { method = "*", path = "/v1/realtime/*sessions{,/}" },
-        { method = "*", path = "/v1/chatkit/sessions{,/}" },
-      },
-    },
-  },
-  binaries = {
-    "/usr/bin/codex",
-    "/usr/local/bin/codex",
-    "**/node_modules/@openai/codex*/vendor/**/codex",
-    "**/.codex/packages/**/codex",
-    "**/.local/bin/codex",
-    "/home/linuxbrew/.linuxbrew/Caskroom/codex/*/**",
-    "/home/linuxbrew/.linuxbrew/Cellar/codex/*/bin/codex",
-  },
+  endpoints = openai_endpoints,
+  binaries = codex_binaries,
   capabilities = { files = { "~/.codex/auth.json" }, hosts = { "@endpoints" } },
 
   -- `codex exec` reads only CODEX_API_KEY, and `codex login` saves the key in a file.

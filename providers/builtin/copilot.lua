@@ -1,25 +1,3 @@
-local function allow(method, path)
-  return { allow = { method = method, path = path } }
-end
-
--- The rest of this API hands out tasks that write to repositories.
-local function models(host)
-  return {
-    host = host,
-    port = 443,
-    rules = {
-      allow("GET", "/models"),
-      allow("POST", "/models/**"),
-      allow("POST", "/chat/completions"),
-      allow("POST", "/responses"),
-      allow("POST", "/embeddings"),
-      allow("POST", "/v1/messages"),
-      allow("POST", "/v1/messages/*"),
-      allow("*", "/mcp/readonly"),
-    },
-  }
-end
-
 return {
   id = "copilot",
   display_name = "GitHub Copilot",
@@ -37,28 +15,9 @@ return {
     },
   },
   discovery = { credentials = { "api_token" } },
-  endpoints = {
-    models("api.githubcopilot.com"),
-    models("api.individual.githubcopilot.com"),
-    models("api.business.githubcopilot.com"),
-    models("api.enterprise.githubcopilot.com"),
-    {
-      host = "api.github.com",
-      port = 443,
-      rules = {
-        allow("GET", "/user"),
-        allow("GET", "/copilot_internal/{user,managed_settings,team_customizations}"),
-      },
-    },
-  },
-  binaries = {
-    "/usr/bin/copilot",
-    "/usr/local/bin/copilot",
-    "**/.local/bin/copilot",
-    "**/node_modules/@github/copilot-linux*/copilot",
-    "/home/linuxbrew/.linuxbrew/Caskroom/copilot-cli*/*/copilot",
-  },
-  env = { COPILOT_AUTO_UPDATE = "false" },
+  endpoints = copilot_endpoints(),
+  binaries = copilot_binaries,
+  env = copilot_env,
   capabilities = {
     env = { "GH_TOKEN", "GITHUB_TOKEN" },
     commands = { { "gh", "auth", "token" } },

@@ -16,23 +16,7 @@ return {
   },
   discovery = { credentials = { "api_key" } },
   base_url = { url = "https://api.openai.com/v1", env_vars = { "OPENAI_BASE_URL" } },
-  endpoints = {
-    {
-      host = "api.openai.com",
-      port = 443,
-      rules = {
-        { allow = { method = "*", path = "/v1/**" } },
-      },
-      -- These make new keys, or manage the account.
-      deny_rules = {
-        { method = "*", path = "/v1/organization/**" },
-        { method = "*", path = "/v1/realtime/client_secrets{,/}" },
-        { method = "*", path = "/v1/realtime/*/client_secrets{,/}" },
-        { method = "*", path = "/v1/realtime/*sessions{,/}" },
-        { method = "*", path = "/v1/chatkit/sessions{,/}" },
-      },
-    },
-  },
+  endpoints = openai_endpoints,
   binaries = { "@curl", "@node", "@python" },
   capabilities = { hosts = { "@endpoints" } },
 

@@ -7,8 +7,8 @@ import pytest
 
 from rig import layout
 
-BUILT_IN = """anthropic aws claude-code codex copilot gemini github gitlab huggingface nvidia ollama
-openai openrouter pypi""".split()
+BUILT_IN = """anthropic aws claude-code claude-code-login codex codex-login copilot copilot-login
+gemini gemini-login github gitlab huggingface nvidia ollama openai openrouter pypi""".split()
 
 ACME = """\
 id: acme
@@ -42,7 +42,7 @@ def test_the_built_in_ones_are_listed_and_pass_their_tests(ultari):
     for name in BUILT_IN:
         profile(ultari, "test", name).ok()
         source = profile(ultari, "export", name, "-o", "lua").ok()
-        assert source == (layout.CHECKOUT / "providers/builtin" / f"{name}.lua").read_text()
+        assert source.endswith((layout.CHECKOUT / "providers/builtin" / f"{name}.lua").read_text())
         warnings = profile(ultari, "lint", text=source, name="p.lua").stderr
         assert not warnings or name == "copilot"
 

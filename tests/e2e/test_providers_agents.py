@@ -99,7 +99,7 @@ def test_an_agent_under_the_home_comes_in_alone_and_read_only(ultari, origin, pl
         path.write_text("secret")
     create(ultari, "my-claude", "claude-code", ANTHROPIC_API_KEY=KEY)
     script = 'claude -fsS https://api.anthropic.com/v1/x; cat $2 $3 $4; echo >>$1 || echo " kept"'
-    result = ultari.sh(script, real, *beside, flags=MY_CLAUDE)
+    result = ultari.sh(script, real, *beside, flags=(*MY_CLAUDE, "--no-toolchains"))
     assert result.stdout == "GET api.anthropic.com/v1/x kept\n"
     assert "no program" not in result.stderr
 
@@ -112,7 +112,7 @@ def test_an_npm_launcher_brings_its_package_and_interpreter(ultari):
     (real.parents[1] / "data").write_text("from the package")
     install(ultari, "/bin/sh", ".nvm/bin/own-sh", "own-sh", ".nvm/bin")
     create(ultari, "mine", "codex", OPENAI_API_KEY=KEY)
-    result = ultari.run("codex", flags=("--provider", "mine"))
+    result = ultari.run("codex", flags=("--provider", "mine", "--no-toolchains"))
     assert (result.ok(), result.stderr) == ("from the package", "")
 
 
@@ -126,7 +126,7 @@ def test_a_link_that_a_sandbox_could_have_made_brings_nothing_in(ultari):
 
 def test_a_program_that_no_provider_names_stays_out_with_a_remedy(ultari):
     install(ultari, CURL, ".local/bin/claude", "claude")
-    result = ultari.run("claude", "--version")
+    result = ultari.run("claude", "--version", flags=("--no-toolchains",))
     assert result.returncode == 127
     assert f"{ultari.home}/.local/bin/claude is outside the sandbox; list it" in result.stderr
 

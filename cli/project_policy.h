@@ -1,0 +1,14 @@
+/* The policy that a project carries. Whoever could write the checkout may have written it, so it
+ * counts only once the user has trusted its exact bytes. */
+#pragma once
+
+#include "cli/project.h"
+#include "supervisor/supervisor.h"
+
+#define PROJECT_POLICY SUPERVISOR_PROJECT_FOLDER "/policy.yaml"
+
+/* Gives the caller a reference, or NULL if the project has none. One that is not trusted is shown
+ * at a terminal and asked about; elsewhere it is an error, as it may be narrower than the default.
+ */
+MUST_USE bool project_policy_load(const struct project *project, const struct policy **out,
+                                  struct err *err);
