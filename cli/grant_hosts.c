@@ -49,5 +49,7 @@ bool grant_hosts(struct args *args, struct policy_edit *edit, struct err *err)
     for (const char *const *text = args_values(args, "allow"); *text; text++)
         if (!read_destination(edit->arena, str_from(*text), add_rule(edit, "allow"), err))
             return fail_prefix(err, "--allow %.80s", *text);
+    if (args_has(args, "allow-public"))
+        add_rule(edit, "allow_public")->any_public = true;
     return true;
 }

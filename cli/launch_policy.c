@@ -10,7 +10,7 @@ static const struct {
     bool (*add)(struct args *args, struct policy_edit *edit, struct err *err);
 } additions[] = {
     {"grant", grant_groups},
-    {"allow", grant_hosts},
+    {"allow|allow-public", grant_hosts},
     {"preset|tier|tiers", grant_presets},
 };
 

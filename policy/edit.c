@@ -116,13 +116,15 @@ static bool remove_from_rule(struct arena *arena, struct policy_rule *rule, stru
     size_t kept = 0;
     for (size_t i = 0; i < rule->endpoints.count; i++) {
         struct policy_endpoint endpoint = rule->endpoints.items[i];
+        bool emptied = false;
         if (str_eq(endpoint.host.text, host) && endpoint_has_port(&endpoint, port)) {
             remove_port(arena, &endpoint, port);
+            emptied = !endpoint.ports.count;
             endpoints = endpoints ? endpoints : UNSHARE(arena, rule->endpoints, 0);
         }
-        if (endpoints && endpoint.ports.count)
+        if (endpoints && !emptied)
             endpoints[kept] = endpoint;
-        kept += endpoint.ports.count > 0;
+        kept += !emptied;
     }
     rule->endpoints.count = kept;
     return endpoints != NULL;

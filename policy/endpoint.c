@@ -144,6 +144,7 @@ static const struct schema_field endpoint_fields[] = {
     {"port", &port_list_type, offsetof(struct policy_endpoint, ports), FIELD_SINGLE},
     FIELD(policy_endpoint, ports, port_list_type, 0),
     FIELD(policy_endpoint, any_port, schema_flag, 0),
+    FIELD(policy_endpoint, any_public, schema_flag, 0),
     FIELD(policy_endpoint, path, selector_type, FIELD_FOR_REQUESTS),
     FIELD(policy_endpoint, allowed_ips, range_list_type, 0),
     FIELD(policy_endpoint, public_only, schema_flag, 0),
@@ -185,6 +186,10 @@ static const struct policy_endpoint endpoint_defaults = {
 static bool check_destination(struct schema_reader *reader, const struct doc_node *node,
                               const struct policy_endpoint *e)
 {
+    if (e->any_public)
+        return node->count == 1 ||
+               refuse_key("any_public", "'any_public' stands alone; give the other keys an "
+                                        "endpoint of their own");
     if (!e->host.text.len && !e->allowed_ips.count)
         return refuse_key("host", "this endpoint has no 'host'; add one, or 'allowed_ips'");
     if (doc_get(node, "port") && doc_get(node, "ports"))
@@ -285,7 +290,7 @@ static bool finish_endpoint(struct schema_reader *reader, const struct doc_node 
         return false;
     /* Summaries name an endpoint by its first port. */
     static const uint32_t no_port = 0;
-    if (e->any_port)
+    if (!e->ports.count)
         e->ports.items = &no_port;
     struct policy_pattern scope = {.text = e->path.text};
     if (e->path.glob)

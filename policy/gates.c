@@ -84,6 +84,8 @@ static const struct callers *callers_of(struct compiler *c, const struct policy_
 
 static const struct place *place_of(struct compiler *c, struct clause clause)
 {
+    if (clause.endpoint->any_public)
+        return &c->gates->unlisted;
     key_start(c, 'h', NULL);
     key_add(c, clause.endpoint->host.text);
     void *place;
@@ -126,7 +128,7 @@ static struct route *route_of(struct compiler *c, struct clause clause,
     *(struct route *)route = (struct route){.first = clause, .binaries = &callers->index};
     FOR_EACH(port, clause.endpoint->ports)
         add_to_site(c, (struct site_key){place, *port}, callers, route);
-    if (clause.endpoint->any_port)
+    if (clause.endpoint->any_port || clause.endpoint->any_public)
         add_to_site(c, (struct site_key){place, 0}, callers, route);
     c->gates->has_any_port |= clause.endpoint->any_port;
     return route;
@@ -142,7 +144,7 @@ struct openings endpoint_openings(const struct policy_rule *rule, const struct p
     return (struct openings){
         .door = by_hand && exact && !e->any_port,
         .private_addresses = by_hand && (exact || names_addresses),
-        .control_ports = !names_addresses && !(by_hand && exact),
+        .control_ports = !names_addresses && !(by_hand && exact) && !e->any_public,
     };
 }
 

@@ -26,6 +26,7 @@ struct tour {
     struct map by_text, visited;
     struct pattern **patterns;
     size_t count;
+    struct pattern unlisted; /* the endpoints with any_public */
     size_t wildcard_steps; /* what a lookup may cost for each byte */
     uint8_t wanted_ports[(UINT16_MAX + 1) / 8];
 
@@ -56,7 +57,8 @@ static void add_policy(struct tour *t, size_t side)
         if (policy_rule_has_expired(rule, t->search->now))
             continue;
         FOR_EACH(endpoint, rule->endpoints) {
-            struct pattern *pattern = pattern_of(t, &endpoint->host);
+            struct pattern *pattern =
+                endpoint->any_public ? &t->unlisted : pattern_of(t, &endpoint->host);
             if (pattern)
                 *ARENA_PUSH(&t->arena, pattern->clauses[side], pattern->counts[side]) =
                     (struct clause){rule, endpoint, NULL};
@@ -90,6 +92,45 @@ static int compare_ports(const void *left, const void *right)
     if (a->port != b->port)
         return a->port < b->port ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
+}
+
+static void sort_found(struct tour *t)
+{
+    if (t->found)
+        qsort(t->found, t->found_count, sizeof *t->found, compare_ports);
+}
+
+static void add_unlisted(struct tour *t, uint32_t port, size_t side)
+{
+    for (size_t i = 0; i < t->unlisted.counts[side] && budget_spend(t->budget, 64); i++) {
+        struct on_port entry = {port, (uint32_t)t->found_count, &t->unlisted.clauses[side][i], side};
+        *ARENA_PUSH(&t->scratch, t->found, t->found_count) = entry;
+    }
+}
+
+/* A side's any_public takes each port that only the other side lists. One more port, which neither
+ * lists, stands for all such. */
+static void fill_unlisted(struct tour *t)
+{
+    enum { FIRST_CHOICE = 443 };
+    uint32_t spare = FIRST_CHOICE, lowest = 1;
+    for (size_t first = 0, end, listed = t->found_count; first < listed; first = end) {
+        uint32_t port = t->found[first].port;
+        bool lists[SIDES] = {0};
+        for (end = first; end < listed && t->found[end].port == port; end++)
+            lists[t->found[end].side] = true;
+        for (size_t side = 0; side < SIDES; side++)
+            if (!lists[side])
+                add_unlisted(t, port, side);
+        lowest += lowest == port;
+        for (spare += spare == port; is_control_port((uint16_t)spare);)
+            spare++;
+    }
+    spare = spare > UINT16_MAX ? lowest : spare;
+    if (spare <= UINT16_MAX && t->wanted_ports[spare / 8] >> spare % 8 & 1)
+        for (size_t side = 0; side < SIDES; side++)
+            add_unlisted(t, spare, side);
+    sort_found(t);
 }
 
 static bool are_alike(const struct on_port *a, const struct on_port *b, size_t count)
@@ -132,8 +173,9 @@ static bool visit_host(struct tour *t, struct str host)
     t->found = NULL;
     t->found_count = 0;
     glob_index_find(&t->store, &t->index, host, take_pattern, t);
-    if (t->found)
-        qsort(t->found, t->found_count, sizeof *t->found, compare_ports);
+    sort_found(t);
+    if (t->unlisted.counts[CANDIDATE] || t->unlisted.counts[BOUNDARY])
+        fill_unlisted(t);
     bool ended = visit_ports(t, host);
     arena_free(&t->scratch);
     return ended;
@@ -204,9 +246,12 @@ static bool visit_all(struct tour *t)
 {
     const struct policy_rule *focus = t->search->focus;
     if (focus) {
-        FOR_EACH(endpoint, focus->endpoints)
+        FOR_EACH(endpoint, focus->endpoints) {
+            if (endpoint->any_public)
+                memset(t->wanted_ports, 0xff, sizeof t->wanted_ports);
             FOR_EACH(port, endpoint->ports)
                 t->wanted_ports[*port / 8] |= (uint8_t)(1 << *port % 8);
+        }
         return visit_rule(t, focus);
     }
     memset(t->wanted_ports, 0xff, sizeof t->wanted_ports);
