@@ -8,8 +8,6 @@
 /* Where HTTPS_PROXY and its kin point. */
 #define CAPTURE_PROXY_PORT 3128
 #define CAPTURE_PROXY_URL "http://127.0.0.1:3128"
-/* Inside the fence, each name gets an address of 198.18.0.0/15. */
-#define CAPTURE_FIRST_STAND_IN UINT32_C(0xc6120001)
 
 enum {
     MSG_NETWORK_ASK = MSG_FAMILY_NETWORK, /* to the supervisor */

@@ -12,6 +12,8 @@ void msg_setup_layout(struct wire *w, void *message)
     struct msg_setup *m = message;
     m->rules = wire_array(w, m->rules, &m->rule_count, sizeof *m->rules, rule_layout);
     wire_cstr_list(w, &m->sockets);
+    wire_u32(w, &m->first_stand_in);
+    wire_u32(w, &m->stand_in_count);
     wire_bool(w, &m->trace_files);
 }
 

@@ -27,6 +27,7 @@ struct msg_setup {
     size_t rule_count;
     /* Unix sockets of the host that the policy lists by exact path. Ends with NULL. */
     const char *const *sockets;
+    uint32_t first_stand_in, stand_in_count; /* the IPv4 addresses that names get */
     bool trace_files;
 };
 

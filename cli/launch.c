@@ -4,6 +4,7 @@
 #include "base/msg_link.h"
 #include "base/paths.h"
 #include "base/unix_socket.h"
+#include "cli/git_identity.h"
 #include "cli/launch_driver.h"
 #include "policy/print.h"
 
@@ -177,6 +178,8 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .tty = spec->tty,
         .restart = spec->restart_policy,
     };
+    if (spec->workdir)
+        config.git_config = git_identity_config(launch->api.arena, spec->workdir);
     if (!spec->transient) {
         const char *folder;
         if (!paths_sandbox(launch->api.arena, launch->name, &folder, err))
@@ -247,6 +250,12 @@ static bool fork_for_ticket(struct launch *launch, yyjson_val *ticket, bool watc
            launch_fork(launch, watched, err);
 }
 
+static bool knows_setting(const struct launch *launch, yyjson_val *ticket, enum setting setting)
+{
+    return launch->settings.values[setting] ||
+           !*json_get_text(yyjson_obj_get(ticket, "settings"), setting_kinds[setting].key);
+}
+
 bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, struct err *err)
 {
     launch->name = arena_cstr(launch->api.arena, str_from(json_get_text(ticket, "name")));
@@ -256,11 +265,10 @@ bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, stru
     const char *driver = json_get_text(yyjson_obj_get(ticket, "spec"), "driver");
     bool own_driver = launch->spec.driver || strcmp(driver, driver_bwrap.name) == 0;
     launch->spec.driver = arena_cstr(launch->api.arena, str_from(driver));
-    /* And if it lacks the company's CAs. */
-    bool own_trust = launch->settings.values[SETTING_UPSTREAM_CA_FILE] ||
-                     !yyjson_get_len(yyjson_obj_get(yyjson_obj_get(ticket, "settings"),
-                                                    setting_kinds[SETTING_UPSTREAM_CA_FILE].key));
-    bool built = launch->supervisor.pid && own_policy && own_driver && own_trust;
+    /* And if it lacks the company's CAs, or has the usual addresses for names. */
+    bool built = launch->supervisor.pid && own_policy && own_driver &&
+                 knows_setting(launch, ticket, SETTING_UPSTREAM_CA_FILE) &&
+                 knows_setting(launch, ticket, SETTING_DNS_ADDRESS_RANGE);
     if ((!built && !fork_for_ticket(launch, ticket, watched, err)) || !admit(launch, ticket, err))
         return false;
     api_close(&launch->api);

@@ -233,6 +233,19 @@ static void choose_user(const struct spec_request *request, struct spec *spec)
     spec->user = image.user && spec->uid == image.uid ? image.user : "sandbox";
 }
 
+/* All of the range but its first and last address, up to a number that bounds the warden's memory.
+ */
+static bool choose_stand_ins(struct spec *spec, struct err *err)
+{
+    enum { HOST_BITS_MAX = 17 };
+    if (!address_range_for_names(settings_text(&spec->settings, SETTING_DNS_ADDRESS_RANGE),
+                                 &spec->stand_ins, err))
+        return false;
+    spec->setup.first_stand_in = address_v4(&spec->stand_ins.first) + 1;
+    spec->setup.stand_in_count = (1U << size_min(128U - spec->stand_ins.bits, HOST_BITS_MAX)) - 2;
+    return true;
+}
+
 bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
                struct err *err)
 {
@@ -245,6 +258,8 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
         .settings = request->settings,
     };
     choose_user(request, out);
+    if (!choose_stand_ins(out, err))
+        return false;
     struct plan plan = {.request = request, .arena = arena, .spec = out};
     if (request->storage)
         plan.storage = plan_locate(&plan, request->storage).real;

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/msg_setup.h"
 #include "base/settings.h"
+#include "policy/address.h"
 
 struct image;
 struct policy;
@@ -89,9 +90,10 @@ struct spec {
     uint32_t uid, gid;
     uint32_t stand_in; /* its id on the host if root starts it; a driver may set this */
     const char *user;
-    const char *home;       /* private and writable */
-    const char *workdir;    /* where jobs start: `home` if the policy shares no work directory */
-    struct msg_setup setup; /* for the warden */
+    const char *home;    /* private and writable */
+    const char *workdir; /* where jobs start: `home` if the policy shares no work directory */
+    struct address_range stand_ins; /* where names get their addresses */
+    struct msg_setup setup;         /* for the warden */
     struct spec_warning *warnings;
     size_t warning_count;
     const struct spec_late_file *late_files;

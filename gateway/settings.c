@@ -144,6 +144,8 @@ static bool is_usable(struct arena *arena, enum setting setting, const char *val
     struct company_proxy proxy;
     if (setting == SETTING_TRUSTED_PRIVATE_RANGES)
         return address_ranges_parse(arena, str_from(value), &ranges, err);
+    if (setting == SETTING_DNS_ADDRESS_RANGE)
+        return address_range_for_names(value, &(struct address_range){0}, err);
     if (setting == SETTING_UPSTREAM_PROXY && value[0])
         return company_parse_url(arena, str_from(value), &proxy, err) ||
                fail_prefix(err, "upstream_proxy is unusable");

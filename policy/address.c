@@ -203,3 +203,14 @@ bool address_ranges_have(const struct address_ranges *ranges, const struct addre
             return true;
     return false;
 }
+
+bool address_range_for_names(const char *text, struct address_range *out, struct err *err)
+{
+    bool usable = address_range_parse(str_from(text), out) && address_is_v4(&out->first) &&
+                  out->bits >= 96 + 8 && out->bits <= 96 + 22 && !address_range_touches_host(out) &&
+                  address_classify(&out->first) <= ADDRESS_PRIVATE;
+    return usable || fail(err,
+                          "dns_address_range cannot be '%.80s'; give an IPv4 range from /8 to /22 "
+                          "that is neither loopback, link-local nor multicast, such as 11.0.0.0/15",
+                          text);
+}

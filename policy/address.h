@@ -30,6 +30,9 @@ bool address_ranges_overlap(const struct address_range *a, const struct address_
 /* Does it include loopback, link-local or unspecified addresses? */
 bool address_range_touches_host(const struct address_range *range);
 
+/* The setting dns_address_range: IPv4, from /8 to /22, and with no address that is closed. */
+MUST_USE bool address_range_for_names(const char *text, struct address_range *out, struct err *err);
+
 struct address_ranges {
     struct address_range *items;
     size_t count;

@@ -60,7 +60,7 @@ struct gates {
     struct address_ranges trusted;
     struct glob_store store;
     struct glob_index places;
-    struct map sites; /* by struct site_key */
+    struct map sites;      /* by struct site_key */
     struct place unlisted; /* of the endpoints with any_public; not among `places` */
     bool has_any_port;
     struct overrides overrides;

@@ -14,6 +14,7 @@ struct proxy *proxy_new(const struct proxy_config *config)
     proxy->resolver = config->resolver;
     proxy->company = config->company ? config->company : &no_company;
     proxy->ca = config->ca;
+    proxy->stand_ins = config->stand_ins;
     proxy->gates = gates_retain(config->gates);
     proxy->events = config->events;
     proxy->advisor = config->advisor;

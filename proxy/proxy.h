@@ -33,8 +33,9 @@ struct proxy_config {
     struct worker *worker;
     struct resolver *resolver;
     struct ca *ca;
-    struct trust trust;            /* what upstream servers are verified against */
-    const struct company *company; /* may be NULL; changes apply to new connections */
+    struct trust trust;             /* what upstream servers are verified against */
+    const struct company *company;  /* may be NULL; changes apply to new connections */
+    struct address_range stand_ins; /* where the sandbox's names get their addresses */
     struct gates *gates;
     struct event_sink *events;
     struct proxy_advisor *advisor; /* may be NULL */

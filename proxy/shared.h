@@ -11,6 +11,7 @@ struct proxy {
     struct resolver *resolver;
     const struct company *company;
     struct ca *ca;
+    struct address_range stand_ins;
     struct gates *gates;
     struct event_sink *events;
     struct proxy_advisor *advisor;

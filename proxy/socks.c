@@ -43,10 +43,9 @@ static bool choose_method(struct client *client, struct str methods)
 }
 
 /* What the sandbox's own DNS answers with. The name behind it is the warden's to know. */
-static bool is_stand_in(const struct host *host)
+static bool is_stand_in(const struct proxy *proxy, const struct host *host)
 {
-    struct address first = address_from_v4(CAPTURE_FIRST_STAND_IN);
-    return host->is_address && address_in_prefix(&host->address, &first, 96 + 15);
+    return host->is_address && address_range_has(&proxy->stand_ins, &host->address);
 }
 
 static bool take_request(struct client *client, const struct socks_message *request)
@@ -63,7 +62,7 @@ static bool take_request(struct client *client, const struct socks_message *requ
         return refuse(client, SOCKS_FAILED, why->text);
     if (!request->port)
         return refuse(client, SOCKS_FAILED, "the SOCKS request is for port 0; name a port");
-    if (is_stand_in(&host))
+    if (is_stand_in(client->proxy, &host))
         return refuse(client, SOCKS_NOT_ALLOWED,
                       "the SOCKS client looked the name up itself; use socks5h://, or no proxy");
     return tunnel_open(client, &host, request->port);

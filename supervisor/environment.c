@@ -8,7 +8,17 @@
 #define INSIDE "localhost,127.0.0.1,::1"
 
 static const char *const inherited_prefixes[] = {
-    "TERM=", "COLORTERM=", "NO_COLOR=", "FORCE_COLOR=", "LANG=", "LANGUAGE=", "TZ=",
+    "TERM=",
+    "COLORTERM=",
+    "NO_COLOR=",
+    "FORCE_COLOR=",
+    "LANG=",
+    "LANGUAGE=",
+    "TZ=",
+    "GIT_AUTHOR_NAME=",
+    "GIT_AUTHOR_EMAIL=",
+    "GIT_COMMITTER_NAME=",
+    "GIT_COMMITTER_EMAIL=",
 };
 
 /* These name the host's files, so they mean nothing on an image. */
@@ -72,6 +82,9 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
             list[i] = arena_printf(arena, "%s:" SPEC_TOOLS, list[i]);
     for (size_t i = 0; i < spec->variable_count; i++)
         *ARENA_PUSH(arena, list, count) = spec->variables[i];
+    for (size_t i = 0; i < spec->entry_count; i++)
+        if (strcmp(spec->entries[i].path, GIT_CONFIG_FILE) == 0)
+            *ARENA_PUSH(arena, list, count) = "GIT_CONFIG_SYSTEM=" GIT_CONFIG_FILE;
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);

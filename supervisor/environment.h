@@ -5,6 +5,7 @@
 
 #define CA_FILE SPEC_MATERIAL "/ca.crt"
 #define CA_BUNDLE_FILE SPEC_MATERIAL "/ca-bundle.crt"
+#define GIT_CONFIG_FILE SPEC_MATERIAL "/gitconfig"
 
 /* A few harmless ones of this process, those that describe the fence, and then `own`, which is
  * borrowed and may be NULL. Ends with NULL. */

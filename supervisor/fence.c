@@ -76,6 +76,7 @@ static void enforce(void *owner, struct gates *gates, const char *failure)
         .ca = s->ca,
         .trust = s->trust,
         .company = &s->company,
+        .stand_ins = s->spec.stand_ins,
         .gates = gates,
         .events = &s->events,
         .advisor = &s->advisor.hooks,
@@ -220,6 +221,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         {"/etc/pki/tls/certs/ca-bundle.crt", buf_str(&bundle)},
         {"/etc/ssl/ca-bundle.pem", buf_str(&bundle)},
         {".pki/nssdb/cert9.db", buf_str(&nss_store)},
+        {GIT_CONFIG_FILE, s->config->git_config}, /* last, as it may be left out */
     };
     struct spec_request request = {
         .policy = s->config->policy,
@@ -234,7 +236,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),
         .files = files,
-        .file_count = ARRAY_LEN(files),
+        .file_count = ARRAY_LEN(files) - !s->config->git_config.len,
         .late_files = guide_files(&s->arena),
         .java_trust_store = make_java_store,
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},

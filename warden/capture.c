@@ -49,13 +49,14 @@ static bool prepare_floor(struct capture *capture, struct err *err)
     return true;
 }
 
-struct capture *capture_start(struct loop *loop, struct channel *channel, const char *const *paths,
-                              size_t count, struct err *err)
+struct capture *capture_start(struct loop *loop, struct channel *channel,
+                              const struct msg_setup *setup, struct err *err)
 {
     /* One per process, and the loop may still point into it after a failure. */
     static struct capture capture;
     struct mediator *mediator = &capture.mediator;
-    capture.names = (struct names){.first = NAMES_FIRST, .capacity = NAMES_CAPACITY};
+    capture.names =
+        (struct names){.first = setup->first_stand_in, .capacity = setup->stand_in_count};
     capture.dns =
         (struct dns_server){.loop = loop, .names = &capture.names, .notices = &mediator->notices};
     *mediator = (struct mediator){
@@ -65,9 +66,10 @@ struct capture *capture_start(struct loop *loop, struct channel *channel, const 
         .guard = {.notices = &mediator->notices},
         .datagrams = {.loop = loop, .guard = &mediator->guard},
     };
-    bool started = unix_guard_start(&mediator->guard, paths, count, err) &&
-                   prepare_floor(&capture, err) && outbound_start(&mediator->outbound, err) &&
-                   dns_server_start(&capture.dns, err);
+    bool started =
+        unix_guard_start(&mediator->guard, setup->sockets, cstr_list_count(setup->sockets), err) &&
+        prepare_floor(&capture, err) && outbound_start(&mediator->outbound, err) &&
+        dns_server_start(&capture.dns, err);
     return started ? &capture : NULL;
 }
 

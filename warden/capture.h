@@ -3,18 +3,18 @@
  */
 #pragma once
 
-#include "base/channel.h"
 #include "base/err.h"
 #include "base/loop.h"
+#include "base/msg_setup.h"
 
 struct capture;
 
 /* Opens the listeners and prepares the filter. Call it once, in the single-threaded warden, before
- * the first job. Of the `count` paths, those that are Unix sockets may be connected to although
+ * the first job. The setup's sockets may be connected to although
  * they were bound outside the fence. It takes over SIGALRM and ITIMER_REAL, so leave that signal
  * unblocked. The result lives as long as the process; NULL on failure. */
 MUST_USE struct capture *capture_start(struct loop *loop, struct channel *channel,
-                                       const char *const *paths, size_t count, struct err *err);
+                                       const struct msg_setup *setup, struct err *err);
 
 /* Before the first job: see warden/trace.h. */
 MUST_USE bool capture_trace_files(struct capture *capture, struct err *err);

@@ -7,10 +7,6 @@
 #include "base/mem.h"
 #include "base/msg_network.h"
 
-/* 198.18.0.0/15, without its first and last address. */
-#define NAMES_FIRST CAPTURE_FIRST_STAND_IN
-enum { NAMES_CAPACITY = (1 << 17) - 2 };
-
 /* Zeroed but for the range means empty. */
 struct names {
     uint32_t first, capacity;

@@ -24,8 +24,7 @@ static bool confine(struct warden *warden, const struct msg_setup *message, stru
     struct confinement *confinement = &warden->spawner.confinement;
     confinement->setup = setup_open(message, err);
     if (confinement->setup)
-        confinement->capture = capture_start(&warden->loop, warden->supervisor, message->sockets,
-                                             cstr_list_count(message->sockets), err);
+        confinement->capture = capture_start(&warden->loop, warden->supervisor, message, err);
     return confinement->capture &&
            (!message->trace_files || capture_trace_files(confinement->capture, err));
 }

@@ -27,7 +27,7 @@ struct tour {
     struct pattern **patterns;
     size_t count;
     struct pattern unlisted; /* the endpoints with any_public */
-    size_t wildcard_steps; /* what a lookup may cost for each byte */
+    size_t wildcard_steps;   /* what a lookup may cost for each byte */
     uint8_t wanted_ports[(UINT16_MAX + 1) / 8];
 
     /* About the host that is being visited. */
@@ -103,7 +103,8 @@ static void sort_found(struct tour *t)
 static void add_unlisted(struct tour *t, uint32_t port, size_t side)
 {
     for (size_t i = 0; i < t->unlisted.counts[side] && budget_spend(t->budget, 64); i++) {
-        struct on_port entry = {port, (uint32_t)t->found_count, &t->unlisted.clauses[side][i], side};
+        struct on_port entry = {port, (uint32_t)t->found_count, &t->unlisted.clauses[side][i],
+                                side};
         *ARENA_PUSH(&t->scratch, t->found, t->found_count) = entry;
     }
 }

@@ -99,3 +99,36 @@ def test_the_workload_changes_neither_the_policy_nor_an_agents_hooks(ultari):
     before = [(ultari.work / name).read_text() for name in names]
     ultari.sh(f"mv .ultari .claude /tmp; rm -rf .ultari .mcp.json; {plant}", *names).ok()
     assert [(ultari.work / name).read_text() for name in names] == before
+
+
+def test_git_commits_under_the_name_that_it_has_outside(ultari):
+    (ultari.home / ".config/git").mkdir(parents=True)
+    files = {
+        ".config/git/config": "[user]\nname = Overruled\nemail = home@example.com\n",
+        ".gitconfig": f"""\ufeff[User]\r
+            Name = "Zoë \\"Z\\" Example" ; a comment\r
+            [http]
+            extraHeader = made-up-token
+            [includeIf "gitdir:{ultari.work}/job/"]
+            path = job
+            [includeIf "hasconfig:remote.*.url:https://club.example.com/**"]
+            path = ~/club
+            """,
+        "job": "[user]\nemail = job@example.com\n",
+        "club": "[user]\nemail = club@example.com\n",
+    }
+    for name, text in files.items():
+        (ultari.home / name).write_text(text)
+    settings = {
+        "home": ("core.bare", "false"),
+        "job": ("core.bare", "false"),
+        "club": ("remote.origin.url", "https://club.example.com/a/b.git"),
+        "local": ("user.email", "local@example.com"),
+    }
+    script = """git commit -q --allow-empty -m x; git log --format="%an <%ae>"
+        git config http.extraHeader"""
+    for name, setting in settings.items():
+        ultari.host("git", "init", name).ok()
+        ultari.host("git", "-C", name, "config", *setting).ok()
+        seen = ultari.sh(script, cwd=ultari.work / name).stdout
+        assert seen == f'Zoë "Z" Example <{name}@example.com>\n'

@@ -110,14 +110,15 @@ TEST(damaged_queries_never_yield_an_unsafe_name)
 
 TEST(a_full_table_keeps_every_address_and_adds_none)
 {
-    struct names names = {.first = NAMES_FIRST, .capacity = 1000};
+    const uint32_t first = 0xc6120001;
+    struct names names = {.first = first, .capacity = 1000};
     char name[32];
     char text[ADDRESS_TEXT_SIZE];
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t i = 0; i < names.capacity; i++) {
             (void)snprintf(name, sizeof name, "host-%u.test", i);
-            CHECK_INT(names_address(&names, str_from(name)), NAMES_FIRST + i);
-            struct address address = address_from_v4(NAMES_FIRST + i);
+            CHECK_INT(names_address(&names, str_from(name)), first + i);
+            struct address address = address_from_v4(first + i);
             CHECK_STR(names_host(&names, &address, text), name);
         }
         CHECK_INT(names_address(&names, STR("one-more.test")), 0);

@@ -266,6 +266,25 @@ TEST(ten_thousand_rules_each_decide_their_own_calls)
     }
 }
 
+TEST(any_public_keeps_the_floor_and_yields_to_other_rules)
+{
+    gates = compiled("network_policies:\n"
+                     "  a: {endpoints: [any_public: true], binaries: [path: /bin/c]}\n"
+                     "  b: {endpoints: [{host: h, port: 1}], binaries: [path: /bin/b]}\n");
+    CHECK_INT(reach("x.test:22", "8.8.8.8"), REACH_ALLOWED);
+    CHECK_INT(reach("8.8.8.8:53", "8.8.8.8"), REACH_ALLOWED);
+    CHECK_INT(reach("h:2", "8.8.8.8"), REACH_ALLOWED);
+    CHECK_INT(reach("x.test:1", "10.0.0.1"), REACH_PRIVATE);
+    CHECK_INT(reach("10.0.0.1:1", "10.0.0.1"), REACH_PRIVATE);
+    CHECK_INT(reach("x.test:1", "9.9.9.9"), REACH_PRIVATE);
+    CHECK_INT(reach("x.test:1", "127.0.0.1"), REACH_CLOSED);
+    CHECK_INT(reach("x.test:80", "169.254.169.254"), REACH_CLOSED);
+    CHECK_INT(reach("x.test:6443", "8.8.8.8"), REACH_CONTROL_PORT);
+    CHECK_INT(reach("host.openshell.internal:1", "127.0.0.1"), REACH_DOOR_SHUT);
+    CHECK_INT(connect_as("/bin/c", "h:1").reason, CONNECT_NO_BINARY);
+    CHECK_INT(connect_as("/bin/b", "x.test:1").reason, CONNECT_NO_BINARY);
+}
+
 /* As the DNS of some VPNs does, for every name. */
 TEST(made_up_addresses_need_an_exact_name_or_a_trusted_range)
 {

@@ -160,6 +160,15 @@ TEST(agrees_on_destinations)
         try_destinations, 200);
 }
 
+TEST(agrees_on_any_public)
+{
+    compare_with_brute_force(BINARIES
+                             "endpoints: [{<any_public: true|host: '<a.h.test|*.h.test|8.8.8.8|"
+                             "host.docker.internal>', ports: [<443|6443|444>]<||, tls: skip>"
+                             "<||, protocol: rest, access: full>>}]",
+                             try_destinations, 100);
+}
+
 static void try_paths(struct trial *t)
 {
     EACH_WORD(path, "/ /a /b /c /a/ /a/a /a/b /b/a /b/b /a/a/b /ab /a%2Fb /a%2Fa /b%2Fa /a%5Cb "

@@ -69,6 +69,16 @@ TEST(an_exact_name_reaches_private_addresses_and_a_wildcard_does_not)
     CHECK_WITHIN(WITH_ENDPOINTS("{host: a.h.test, port: 1, public_only: true}"), wildcard);
 }
 
+TEST(any_public_covers_what_nothing_else_lists)
+{
+    const char *all = WITH_ENDPOINTS("{any_public: true}");
+    CHECK_NARROWER(ON_HOST("public_only: true"), all, "exceeds_boundary: network");
+    CHECK_CONTAINS(proved(WITH_ENDPOINTS(AT("")), all), "destination_ip=10.0.0.1 ");
+    CHECK_NARROWER(
+        WITH_ENDPOINTS("{any_public: true}, " AT(", public_only: true, access: read-only")), all,
+        "host=h.test:443 ");
+}
+
 #define UNTIL(year, endpoint) \
     "t: {expires_at: '" year "-01-01T00:00:00Z', binaries: [{path: /c}], endpoints: [" endpoint \
     "]},"
