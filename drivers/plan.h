@@ -93,7 +93,7 @@ void plan_add_private(struct plan *plan);
 void plan_take_programs(struct plan *plan, const struct programs *programs);
 /* At spec->home, which moves to `spare` if a share is in the way. */
 void plan_add_home(struct plan *plan, const char *spare);
-/* A writable file for this sandbox alone, in a folder of the home; for the caller to fill. */
+/* A file in the home for this sandbox alone, for the caller to fill; NULL if it cannot be there. */
 struct spec_entry *plan_add_home_file(struct plan *plan, const char *name);
 /* Makes the folders `rest` beneath a host folder that a workload has had, following no link. Gives
  * a descriptor of the last, or -1. */

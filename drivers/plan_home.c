@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define BROWSER_FOLDER ".pki"
+
 int plan_make_folders(const struct plan *plan, const char *top, struct str rest)
 {
     AUTO_CLOSE int folder = path_open_literal(AT_FDCWD, top, O_PATH | O_DIRECTORY);
@@ -31,25 +33,22 @@ static bool holds_a_share(const struct plan *plan, const char *folder)
     return false;
 }
 
-static const char *in_home(struct plan *plan, struct str name)
+static const char *in_home(struct plan *plan, const char *name)
 {
-    return arena_printf(plan->arena, "%s/%.*s", plan->spec->home, STR_ARG(name));
+    return arena_printf(plan->arena, "%s/%s", plan->spec->home, name);
 }
 
-/* The workload may have put anything there, and then it stays. */
-static void seed(struct plan *plan, const char *folder, const char *name, const char *text)
+/* In the home that lasts, unless the workload has something there. Is it a regular file now? */
+static bool make_file(struct plan *plan, struct str path, struct str content)
 {
-    if (!plan->lasting_home) {
-        struct spec_entry *entry = plan_add(
-            plan, SPEC_FILE, arena_printf(plan->arena, "%s/%s/%s", plan->spec->home, folder, name));
-        entry->content = str_from(text);
-        entry->writable = true;
-        return;
-    }
-    AUTO_CLOSE int parent = plan_make_folders(plan, plan->lasting_home, str_from(folder));
-    AUTO_CLOSE int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (fd >= 0 && !fd_write_all(fd, str_from(text)))
-        unlinkat(parent, name, 0);
+    size_t folder_len = str_has(path, '/') ? str_find_last(path, '/') + 1 : 0;
+    const char *name = arena_cstr(plan->arena, str_skip(path, folder_len));
+    AUTO_CLOSE int folder = plan_make_folders(plan, plan->lasting_home, str_head(path, folder_len));
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd >= 0 && !fd_write_all(fd, content))
+        unlinkat(folder, name, 0);
+    struct stat st;
+    return fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode);
 }
 
 static void seed_user_sites(struct plan *plan)
@@ -57,9 +56,14 @@ static void seed_user_sites(struct plan *plan)
     const struct programs *programs = plan->programs;
     for (size_t i = 0; programs && i < programs->user_sites.count; i++) {
         const char *site = programs->user_sites.items[i];
-        const char *line = arena_printf(plan->arena, "%s/%s\n", programs->home, site);
-        if (!strchr(line, '\n')[1])
-            seed(plan, site, "host-packages.pth", line);
+        const char *name = arena_printf(plan->arena, "%s/host-packages.pth", site);
+        struct str line = str_from(arena_printf(plan->arena, "%s/%s\n", programs->home, site));
+        if (str_find(line, '\n') + 1 < line.len)
+            continue;
+        if (plan->lasting_home)
+            make_file(plan, str_from(name), line);
+        else
+            plan_add_home_file(plan, name)->content = line;
     }
 }
 
@@ -79,17 +83,25 @@ void plan_add_home(struct plan *plan, const char *spare)
     seed_user_sites(plan);
 }
 
+/* Other runs may be using a home that lasts, so there the file is a mount: read-only, or with a
+ * whole folder for the browser's database, which needs a journal. */
 struct spec_entry *plan_add_home_file(struct plan *plan, const char *name)
 {
-    /* It is this run's alone, and other runs may be using the same home. */
-    if (plan->lasting_home) {
-        struct str top = str_head(str_from(name), str_find(str_from(name), '/'));
-        AUTO_CLOSE int made = plan_make_folders(plan, plan->lasting_home, top);
+    bool is_database = path_in(name, BROWSER_FOLDER);
+    if (plan->lasting_home && is_database) {
+        AUTO_CLOSE int made = plan_make_folders(plan, plan->lasting_home, STR(BROWSER_FOLDER));
         if (made >= 0)
-            plan_add(plan, SPEC_PRIVATE, in_home(plan, top))->writable = true;
+            plan_add(plan, SPEC_PRIVATE, in_home(plan, BROWSER_FOLDER))->writable = true;
+    } else if (plan->lasting_home && !make_file(plan, str_from(name), STR(""))) {
+        plan_warn(plan, false,
+                  arena_printf(plan->arena,
+                               "cannot put %s in the project's home; remove what is in its way, or "
+                               "run 'ultari home clear'",
+                               name));
+        return NULL;
     }
-    struct spec_entry *entry = plan_add(plan, SPEC_FILE, in_home(plan, str_from(name)));
-    entry->writable = true;
+    struct spec_entry *entry = plan_add(plan, SPEC_FILE, in_home(plan, name));
+    entry->writable = !plan->lasting_home || is_database;
     return entry;
 }
 
