@@ -203,8 +203,10 @@ bool subject_load(struct subject *subject, struct args *args, const char *sandbo
     subject->sandbox = sandbox;
     if (sandbox && args_has(args, "policy"))
         return fail(err, "both sandbox '%s' and --policy were given; name one of them", sandbox);
+    struct project project;
     if (sandbox ? !load_from_sandbox(subject, err)
-                : !launch_policy_base(args, &subject->base, &subject->file, err))
+                : !project_find(&args->arena, NULL, &project, err) ||
+                      !launch_policy_base(args, &project, &subject->base, &subject->file, err))
         return false;
     struct policy_edit edit = policy_edit_begin(subject->arena, subject->base);
     edit.effective = sandbox != NULL;
