@@ -12,6 +12,7 @@ void msg_probe_outcome_layout(struct wire *w, void *message)
 {
     struct msg_probe_outcome *m = message;
     wire_bool(w, &m->judged);
+    wire_bool(w, &m->withheld);
     wire_u32(w, &m->verdict);
     wire_u32(w, &m->layer);
     wire_cstr(w, &m->rule);

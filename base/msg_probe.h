@@ -21,7 +21,7 @@ struct msg_probe {
 };
 
 struct msg_probe_outcome {
-    bool judged;
+    bool judged, withheld;
     uint32_t verdict, layer; /* see policy/explain.h */
     const char *rule, *reason;
     const char *failure; /* why the server could not be used; else empty */

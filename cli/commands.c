@@ -18,7 +18,7 @@ static const struct command policy = {
     .example = "policy validate --policy policy.yaml",
     SUBCOMMANDS(&command_policy_set, &command_policy_update, &command_policy_get,
                 &command_policy_list, &command_policy_delete, &command_policy_validate,
-                &command_policy_explain),
+                &command_policy_explain, &command_policy_test),
 };
 
 static const struct command profile = {

@@ -29,6 +29,7 @@ extern const struct command command_policy_list;
 extern const struct command command_policy_delete;
 extern const struct command command_policy_validate;
 extern const struct command command_policy_explain;
+extern const struct command command_policy_test;
 extern const struct command command_rule;
 extern const struct command command_hook;
 extern const struct command command_profile_list;

@@ -23,7 +23,7 @@ static bool draft(struct attempt *attempt, const struct answer *answer, enum den
         .binary = aim->chain.items[0],
         .host = host_str(&aim->host),
         .port = aim->port,
-        .method = aim->method,
+        .method = answer->method.len ? answer->method : aim->method,
         .path = target.path,
         .rpc_method = answer->rpc_method,
         .tool = answer->tool,

@@ -92,16 +92,22 @@ bool question_aim(struct arena *arena, const struct question *question, struct a
     return true;
 }
 
+const char *aim_authority(struct arena *arena, const struct aim *aim)
+{
+    const char *host = aim->host.name;
+    if (str_has(host_str(&aim->host), ':'))
+        host = arena_printf(arena, "[%s]", host);
+    bool implied = aim->kind != AIM_BYTES && aim->port == usual_port(aim->secure);
+    return implied ? host : arena_printf(arena, "%s:%u", host, aim->port);
+}
+
 const char *aim_text(struct arena *arena, const struct aim *aim)
 {
-    const char *bracket = str_has(host_str(&aim->host), ':') ? "[" : "";
-    const char *host = arena_printf(arena, "%s%s%s", bracket, aim->host.name, *bracket ? "]" : "");
+    const char *authority = aim_authority(arena, aim);
     if (aim->kind == AIM_BYTES)
-        return arena_printf(arena, "tcp://%s:%u", host, aim->port);
-    if (aim->port != usual_port(aim->secure))
-        host = arena_printf(arena, "%s:%u", host, aim->port);
+        return arena_printf(arena, "tcp://%s", authority);
     return arena_printf(arena, "%s %s%s://%s%s", aim->method.ptr,
-                        aim->kind == AIM_HTTP ? "http" : "ws", aim->secure ? "s" : "", host,
+                        aim->kind == AIM_HTTP ? "http" : "ws", aim->secure ? "s" : "", authority,
                         aim->target.ptr);
 }
 

@@ -47,7 +47,9 @@ struct aim {
 
 MUST_USE bool question_aim(struct arena *arena, const struct question *question, struct aim *out,
                            struct err *err);
-/* "POST https://pypi.org/legacy/", with the port unless it is the scheme's own. */
+/* The host, with the port unless it is the scheme's own. */
+const char *aim_authority(struct arena *arena, const struct aim *aim);
+/* "POST https://pypi.org/legacy/" */
 const char *aim_text(struct arena *arena, const struct aim *aim);
 
 /* Its pointers are into the policy that was asked; the rest lives in an arena. */
@@ -62,7 +64,7 @@ struct answer {
     const struct policy_matcher *matcher; /* NULL if no allow or deny rule did */
     const struct policy_denial *denial;   /* of network_overrides, in place of all three */
     enum request_reason request;          /* what gate two said, if it was asked */
-    bool inspected;                       /* it was asked */
+    struct str method;                    /* that it was judged by, which an override can change */
     bool raw;                             /* the endpoint has its bytes relayed unread */
     bool has_middleware;                  /* which was not run, and may yet refuse */
     /* Of a JSON-RPC or MCP call that was judged. */

@@ -188,14 +188,14 @@ struct near_misses explain_near_misses(struct arena *arena, const struct policy 
     AUTO_FREE struct target_space *space = mem_resize(NULL, 1, sizeof *space);
     if (unlisted && target_parse(answer->aim.target, space, &survey.target, &(struct err){""}))
         survey.asked =
-            (struct gate_question){answer->aim.method, survey.target.path, &survey.target, NULL};
+            (struct gate_question){answer->method, survey.target.path, &survey.target, NULL};
 
     struct finding *findings = arena_alloc(arena, policy->rules.count + 1, sizeof *findings);
     for (size_t i = 0; i < policy->rules.count; i++)
         findings[i] = nearest_of(&survey, &policy->rules.items[i]);
     struct near_miss *misses = NULL;
     size_t count = 0;
-    for (enum failure failure = FAILURES - 1; failure > FAR; failure--)
+    for (enum failure failure = FAILURES - 1; failure > (unlisted ? PORT : FAR); failure--)
         for (size_t i = 0; i < policy->rules.count && count < MISSES_MAX; i++)
             if (findings[i].failure == failure)
                 *ARENA_PUSH(arena, misses, count) =

@@ -65,6 +65,7 @@ struct witness {
                 const struct decision *decision);
     void (*ended)(struct witness *witness); /* optional: its connection is gone */
     bool withholds; /* an allowed request that may change things is answered 202, and not sent */
+    bool withheld;  /* that has happened */
 };
 
 enum layer decision_layer(const struct decision *decision);

@@ -27,7 +27,7 @@ void judge_record(struct arena *arena, const struct route *route, const struct d
         answer->raw = route->verdict.mode == GATE_RAW;
         answer->has_middleware = middleware_covers(route);
     }
-    answer->inspected = by != NULL;
+    answer->method = arena_str(arena, decision->method);
     answer->request = by ? by->reason : REQUEST_ALLOWED;
     if (decision->carried) {
         answer->rpc_method = arena_str(arena, decision->carried->rpc_method);
@@ -171,16 +171,14 @@ bool judge_write_request(const struct judge *judge, const struct question *quest
     if (question->credential.len &&
         !find_key(judge->proxy.keyring, question->credential, &key, err))
         return false;
-    AUTO_BUF struct buf authority = {0};
-    event_format_target(
-        &(struct event){.class = EVENT_NET, .host = host_str(&aim->host), .port = aim->port},
-        &authority);
+    AUTO_ARENA struct arena scratch = {0};
+    const char *authority = aim_authority(&scratch, aim);
     buf_printf(out, "%.*s %s://%s", STR_ARG(aim->method), aim->secure ? "https" : "http",
-               buf_cstr(&authority));
+               authority);
     write_target(aim, key, out);
     buf_add(out, STR(" HTTP/1.1\r\n"));
     if (!names_field(question, STR("host")))
-        buf_printf(out, "Host: %s\r\n", buf_cstr(&authority));
+        buf_printf(out, "Host: %s\r\n", authority);
     if (key)
         write_key_field(key, out);
     if (!write_fields(question, aim, out, err))

@@ -248,13 +248,14 @@ static bool edit_head(struct inquiry *inquiry, struct http_head *head)
 /* Whoever is only trying the policy out must not delete anything by it. */
 static bool is_withheld(const struct inquiry *inquiry, const struct http_head *head)
 {
-    const struct witness *witness = inquiry->route->origin->witness;
+    struct witness *witness = inquiry->route->origin->witness;
     if (!witness || !witness->withholds ||
         (str_choice("GET|HEAD|OPTIONS", head->method) >= 0 && !inquiry->overrides.count))
         return false;
     struct request *request = inquiry->request;
     refusal_free(&request->own_refusal);
     request->own_refusal.status = 202;
+    witness->withheld = true;
     request->refusal = &request->own_refusal;
     return true;
 }

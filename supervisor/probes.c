@@ -134,6 +134,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
 {
     (void)w;
     struct probe *probe = owner;
+    probe->outcome.withheld = probe->witness.withheld;
     if (type == MSG_PROBE_OUTCOME)
         channel_send(probe->client, type, msg_probe_outcome_layout, &probe->outcome);
     return type == MSG_PROBE_OUTCOME;
