@@ -25,8 +25,11 @@ static bool ask(const struct inquest *in, const struct policy *policy, struct sp
     struct pathwalk file = {0};
     const char *protect[] = {
         subject->file && pathwalk_from_here(&file, subject->file) ? file.real : NULL, NULL};
-    const struct spec_request request = {
-        .policy = policy, .workdir = subject->workdir, .protect = protect};
+    const struct spec_request request = {.policy = policy,
+                                         .workdir = subject->workdir,
+                                         .protect = protect,
+                                         .toolchains = !subject->sandbox,
+                                         .search_path = getenv("PATH")};
     struct spec spec;
     if (!spec_plan(&request, subject->arena, &spec, err))
         return false;

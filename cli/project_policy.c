@@ -141,8 +141,8 @@ const struct command command_trust = {
 static bool write_new(const struct project *project, struct str text, struct err *err)
 {
     const char *file = file_of(project);
-    if (!dir_create(arena_printf(project->arena, "%s/" SUPERVISOR_PROJECT_FOLDER, project->path),
-                    0777, err))
+    if (!dir_create(arena_printf(project->arena, "%s/" SPEC_PROJECT_FOLDER, project->path), 0777,
+                    err))
         return false;
     AUTO_CLOSE int fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "cli/project.h"
-#include "supervisor/supervisor.h"
+#include "drivers/spec.h"
+#include "policy/policy.h"
 
-#define PROJECT_POLICY SUPERVISOR_PROJECT_FOLDER "/policy.yaml"
+#define PROJECT_POLICY SPEC_PROJECT_FOLDER "/policy.yaml"
 
 /* Gives the caller a reference, or NULL if the project has none. One that is not trusted is shown
  * at a terminal and asked about; elsewhere it is an error, as it may be narrower than the default.

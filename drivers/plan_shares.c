@@ -11,6 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* In the work directory: these decide what the next run may do, and what an agent runs unasked. */
+static const char *const project_controls[] = {
+    SPEC_PROJECT_FOLDER,  ".claude/settings.json", ".claude/settings.local.json", ".mcp.json",
+    ".codex/config.toml", ".codex/hooks.json",     ".gemini/settings.json",
+};
 /* The dynamic loader may be in any of these, though policies list only /lib or /usr/lib. */
 static const char *const library_folders[] = {"/lib32", "/lib64", "/libx32"};
 /* With a merged /usr these are links into it. */
@@ -233,6 +238,9 @@ static void protect_all(struct shares *shares)
     const char *kernel = request->settings.values[SETTING_VM_KERNEL];
     if (kernel && kernel[0] == '/')
         protect(shares, "", kernel);
+    shares->plan->cause = "the project's policy and its agents' hooks, which nothing opens";
+    for (size_t i = 0; request->workdir && i < ARRAY_LEN(project_controls); i++)
+        protect(shares, request->workdir, project_controls[i]);
 }
 
 static bool is_protected(const struct shares *shares, const char *real)

@@ -19,6 +19,8 @@ struct policy;
 /* This executable, and a read-only folder on the PATH that has a link to it. */
 #define SPEC_EXECUTABLE "/run/ultari"
 #define SPEC_TOOLS "/run/openshell-supervisor-ca"
+/* In a work directory, it holds the project's own policy. */
+#define SPEC_PROJECT_FOLDER ".ultari"
 /* A driver's own, and never reachable. */
 #define SPEC_RESERVED "/.openshell"
 

@@ -172,12 +172,7 @@ static struct str make_java_store(void *context)
 
 static const char *const *list_protected(struct supervisor *s)
 {
-    /* In a project, these decide what the next run may do, and what an agent runs unasked. */
-    static const char *const in_project[] = {SUPERVISOR_PROJECT_FOLDER, ".claude/settings.json",
-                                             ".claude/settings.local.json", ".mcp.json"};
     const char **list = NULL;
-    for (size_t i = 0; s->config->workdir && i < ARRAY_LEN(in_project); i++)
-        policy_need(&s->arena, &list, in_project[i]);
     if (s->config->policy_file)
         policy_need(&s->arena, &list, s->config->policy_file);
     if (s->config->image_file)

@@ -9,9 +9,6 @@
 #include "drivers/driver.h"
 #include "policy/policy.h"
 
-/* In a work directory, it holds the project's own policy. */
-#define SUPERVISOR_PROJECT_FOLDER ".ultari"
-
 enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS };
 
 struct supervisor_config {

@@ -38,7 +38,8 @@ def test_only_private_and_shared_folders_are_writable(ultari):
     script = 'for d in "$@" /tmp /dev/shm ~; do touch $d/new 2>/dev/null && echo $d; done'
     assert ultari.sh(script, *places).ok().split() == ["/tmp", "/dev/shm", "/home/sandbox"]
     found = ultari.sh("find /tmp /dev/shm ~ /var/log /sandbox -mindepth 1").ok().split()
-    assert found == [f"/home/sandbox/.pki{rest}" for rest in ("", "/nssdb", "/nssdb/cert9.db")]
+    kept = (".pki", ".pki/nssdb", ".pki/nssdb/cert9.db", "new")
+    assert sorted(found) == [f"/home/sandbox/{name}" for name in kept]
     assert not Path("/tmp/new").exists()
 
 

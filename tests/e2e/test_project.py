@@ -87,7 +87,7 @@ def test_init_writes_a_policy_that_is_used_at_once(ultari, origin):
 
 def test_the_workload_changes_neither_the_policy_nor_an_agents_hooks(ultari):
     names = [".ultari/policy.yaml", ".claude/settings.json", ".claude/settings.local.json"]
-    names.append(".mcp.json")
+    names += [".mcp.json", ".codex/config.toml", ".gemini/settings.json"]
     plant = 'for name; do mkdir -p "$(dirname $name)"; echo "version: 1" > $name; done; true'
     result = ultari.sh(plant, *names)
     assert result.stderr.count("set aside") >= len(names)

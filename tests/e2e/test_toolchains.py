@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rig.policies import program
+from rig.policies import files, program
 
 SECRET = "made-up-token"
 
@@ -81,6 +81,9 @@ def test_they_work_read_only_and_without_their_credentials(ultari, linked_home):
     assert result.ok().split() == "npm pyenv rustup pip uv go sdkman venv own hidden 3".split()
     assert result.stderr == ""
     assert ultari.run("tool", flags=("--fresh-home",)).ok() == "pip\n"
+    denying = files()
+    denying["filesystem_policy"]["deny_read"] = ["~/bin"]
+    assert ultari.run("own", policy=denying).returncode == 127
     assert ultari.sh("own", flags=("--no-toolchains",)).returncode == 127
 
 
