@@ -169,10 +169,6 @@ static bool bring_in(struct programs *programs, const struct program *program)
 
 static bool has_match(const struct programs *programs, const struct policy_pattern *pattern)
 {
-    struct program found = search(programs, last_part(pattern->text));
-    if (found.real && is_inside(programs, &found) && pattern->glob &&
-        glob_match(pattern->glob, str_from(found.real)))
-        return true;
     struct str text = pattern->text;
     if (str_ends(text, STR("/**")))
         return programs_lists(programs, arena_cstr(programs->arena, text), false) || text.len == 3;
@@ -187,14 +183,25 @@ static bool has_match(const struct programs *programs, const struct policy_patte
     return any;
 }
 
+static bool any_matches(const struct policy_binary *binaries, size_t count, const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (binaries[i].path.glob && glob_match(binaries[i].path.glob, str_from(path)))
+            return true;
+    return false;
+}
+
 bool programs_has_any(const struct programs *programs, const struct policy_binary *binaries,
                       size_t count)
 {
+    for (size_t i = 0; i < programs->shares.count; i++)
+        if (any_matches(binaries, count, programs->shares.items[i]))
+            return true;
     for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; binaries[i].path.glob && k < programs->shares.count; k++)
-            if (glob_match(binaries[i].path.glob, str_from(programs->shares.items[k])))
-                return true;
-        if (has_match(programs, &binaries[i].path))
+        struct program found = search(programs, last_part(binaries[i].path.text));
+        if ((found.real && is_inside(programs, &found) &&
+             any_matches(binaries, count, found.real)) ||
+            has_match(programs, &binaries[i].path))
             return true;
     }
     return false;

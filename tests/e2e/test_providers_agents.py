@@ -121,7 +121,7 @@ def test_a_link_that_a_sandbox_could_have_made_brings_nothing_in(ultari):
     (ultari.work / "claude").symlink_to(real)
     ultari.environment["PATH"] = f"{ultari.work}:{ultari.environment['PATH']}"
     create(ultari, "my-claude", "claude-code", ANTHROPIC_API_KEY=KEY)
-    assert ultari.run("test", "-e", real, flags=MY_CLAUDE).returncode == 1
+    assert ultari.run("test", "-e", real, flags=(*MY_CLAUDE, "--no-toolchains")).returncode == 1
 
 
 def test_a_program_that_no_provider_names_stays_out_with_a_remedy(ultari):
