@@ -13,14 +13,15 @@ return {
         { allow = { method = "POST", path = "/oauth/{token,revoke}" } },
       },
     },
-    -- The rest of this API has the account's chats, and hands out tasks that write to repositories.
+    -- The rest of this API has the account's chats, connected apps and cloud tasks.
     {
       host = "chatgpt.com",
       port = 443,
       rules = {
         { allow = { method = "*", path = "/backend-api/codex/**" } },
         { allow = { method = "GET", path = "/backend-api/wham/{usage,accounts/check}" } },
-        { allow = { method = "GET", path = "/backend-api/wham/config/*" } },
+        { allow = { method = "GET", path = "/backend-api/wham/{config/*,settings/user}" } },
+        { allow = { method = "GET", path = "/backend-api/ps/plugins/{installed,suggested/*}" } },
       },
     },
   },
