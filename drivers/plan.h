@@ -77,8 +77,12 @@ MUST_USE bool plan_find_secrets(struct plan *plan, struct err *err);
 const struct secret *plan_secret_around(const struct plan *plan, const char *real);
 MUST_USE bool plan_check_writable(const struct plan *plan, const char *real, struct err *err);
 MUST_USE bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err);
-MUST_USE bool plan_grant_groups(struct plan *plan, struct err *err);
 void plan_hide_secrets(struct plan *plan);
+
+/* plan_groups.c: the credentials that are granted. */
+MUST_USE bool plan_grant_groups(struct plan *plan, struct err *err);
+/* Once the home is added: puts them where tools look. */
+void plan_show_groups(struct plan *plan);
 
 /* plan_private.c: the fence's own folders and files. */
 enum private_listing { NOT_PRIVATE, PRIVATE_GRANTED, PRIVATE_ABSENT };

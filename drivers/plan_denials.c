@@ -17,19 +17,23 @@ struct denial {
     struct err *err;
 };
 
+static bool is_stored(const struct plan *plan, const char *path)
+{
+    return plan->storage && !plan->spec->image_root && path_in(path, SPEC_SANDBOX);
+}
+
 /* What is kept under /sandbox has another name on the host. */
 static const char *on_host(const struct plan *plan, const char *path)
 {
-    if (!plan->storage || plan->spec->image_root || !path_in(path, SPEC_SANDBOX))
+    if (!is_stored(plan, path))
         return path;
     return arena_printf(plan->arena, "%s%s", plan->storage, path + strlen(SPEC_SANDBOX));
 }
 
 static struct place locate(struct plan *plan, const char *path)
 {
-    if (on_host(plan, path) == path)
-        return plan_locate(plan, path);
-    return (struct place){.named = path, .real = path};
+    struct place stored = {.named = path, .real = path};
+    return is_stored(plan, path) ? stored : plan_locate(plan, path);
 }
 
 /* Only the work directory is the host's in an image, and only the host's paths can be covered. */
@@ -69,7 +73,7 @@ static bool deny(struct denial *d, const char *path)
     struct plan *plan = d->plan;
     struct place place = locate(plan, path);
     const char *workdir = plan->spec->workdir;
-    if (d->reading && workdir && strcmp(place.real, workdir) == 0)
+    if (d->reading && str_eq(str_from(place.real), str_from(workdir)))
         return fail(d->err, "%s names the work directory; start elsewhere, or remove the entry",
                     plan->cause);
     if (++d->matches > MATCHES_MAX)

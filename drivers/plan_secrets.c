@@ -4,7 +4,7 @@
 #include "base/paths.h"
 #include "drivers/wsl.h"
 #include "policy/credentials.h"
-#include "policy/files.h"
+#include "policy/policy.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -125,7 +125,7 @@ static void add_everywhere(struct plan *plan, const struct home homes[2], enum s
 
 static const char *open_home(struct plan *plan, const char *path, struct home *home)
 {
-    *home = (struct home){.fd = -1};
+    home->fd = -1;
     if (!path || path[0] != '/')
         return NULL;
     home->place = plan_locate(plan, path);
@@ -158,11 +158,6 @@ bool plan_find_secrets(struct plan *plan, struct err *err)
     fd_close(&homes[0].fd);
     fd_close(&homes[1].fd);
     return true;
-}
-
-static bool is_granted(const struct plan *plan, const struct secret *secret)
-{
-    return texts_have(plan->request->policy->filesystem.grant, str_from(secret->known->group));
 }
 
 const struct secret *plan_secret_around(const struct plan *plan, const char *real)
@@ -274,6 +269,14 @@ static bool is_within_reach(const struct plan *plan, const struct place *place)
     return plan_meets(plan, SPEC_SHARED, place->real);
 }
 
+/* Tools take an empty file in a home for no settings. In a checkout, git would commit it. */
+static void hide(struct plan *plan, const char *real)
+{
+    struct spec_entry *entry = plan_hide(plan, real);
+    entry->unwanted = strcmp(real, plan->secrets[0].place.real) != 0;
+    entry->unreadable = plan->spec->workdir && path_in(real, plan->spec->workdir);
+}
+
 void plan_hide_secrets(struct plan *plan)
 {
     plan->cause = "Windows' home folders; only the exact path, or one beneath it, opens them";
@@ -290,31 +293,6 @@ void plan_hide_secrets(struct plan *plan)
         if (secret->kind == SECRET_STARTUP || is_opened(plan, secret, false))
             plan_add(plan, SPEC_PROTECTED, real);
         else
-            plan_hide(plan, real)->unwanted = strcmp(real, plan->secrets[0].place.real) != 0;
+            hide(plan, real);
     }
-}
-
-bool plan_grant_groups(struct plan *plan, struct err *err)
-{
-    FOR_EACH(group, plan->request->policy->filesystem.grant) {
-        if (plan->spec->image_root)
-            return fail(err,
-                        "cannot grant %s to a sandbox on an image, which shares only the work "
-                        "directory with this machine; use no image, or a provider",
-                        group->ptr);
-    }
-    for (size_t i = 0; i < plan->secret_count; i++) {
-        const struct secret *secret = &plan->secrets[i];
-        const struct place *place = &secret->place;
-        if (!is_granted(plan, secret) || place->error ||
-            plan_secret_around(plan, place->real)->kind == SECRET_STATE)
-            continue;
-        plan->cause =
-            arena_printf(plan->arena, "the grant of %s, which is read-only", secret->known->group);
-        plan_add_links(plan, place);
-        struct spec_entry *entry = plan_add(plan, SPEC_SHARED, place->real);
-        entry->source = entry->path;
-        entry->named = true;
-    }
-    return true;
 }

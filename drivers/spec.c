@@ -273,6 +273,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
         return false;
     plan.cause = "the sandbox's own files";
     plan_add_private(&plan);
+    plan_show_groups(&plan);
     plan_drop_image_links(&plan);
     settle_entries(out);
     plan_check_image_command(&plan);

@@ -4,14 +4,14 @@
 
 #define FOLDER(group_, name_, ...) \
     { \
-        .group = group_, .name = name_, .folder = true, __VA_ARGS__ \
+        .group = (group_), .name = (name_), .folder = true, __VA_ARGS__ \
     }
 #define A_FILE(group_, name_, ...) \
     { \
-        .group = group_, .name = name_, __VA_ARGS__ \
+        .group = (group_), .name = (name_), __VA_ARGS__ \
     }
-#define MOVED_BY(variable_) .variable = variable_
-#define MOVED_INTO(variable_, below_) .variable = variable_, .below = below_
+#define MOVED_BY(variable_) .variable = (variable_)
+#define MOVED_INTO(variable_, below_) .variable = (variable_), .below = (below_)
 
 const struct credential_place credential_places[] = {
     FOLDER("ssh", ".ssh"),

@@ -29,7 +29,7 @@ def with_files(read_only=(), read_write=(), **keys):
     return policy
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers("bwrap", "docker")
 def test_denials_and_groups_hold_under_broad_grants(ultari):
     paths = write(ultari.home, "notes", ".bashrc", ".npmrc", ".aws/config", ".ssh/id", ".ssh/prod")
     paths += write(ultari.home, "diary/2020", "diary/open/list")
@@ -47,11 +47,32 @@ def test_denials_and_groups_hold_under_broad_grants(ultari):
     ]
 
 
+def test_a_granted_group_is_in_the_sandboxs_home_for_that_run(ultari):
+    write(ultari.home, ".ssh/id", ".ssh/prod", ".npmrc", ".aws/config")
+    script = "set -- ~/.ssh/id ~/.ssh/prod ~/.npmrc ~/.aws/config; for f; do cat $f || echo -; done"
+    policy = with_files(deny_read=["~/.ssh/prod"])
+    flags = ["--grant", "ssh", "--grant", "registries"]
+    assert ultari.sh(f"mkdir ~/.ssh; {script}").ok().split() == ["-"] * 4
+    assert ultari.sh(script, policy=policy, flags=flags).ok().split() == ["x-", "x-"]
+    assert ultari.sh(f"{script}; echo own >~/.npmrc").ok().split() == ["-"] * 4
+
+
+def test_a_credential_folder_made_in_a_writable_home_is_set_aside(ultari):
+    script = "cd; mkdir new; echo key >new/authorized_keys; mv new .ssh; echo x >.zshrc"
+    result = ultari.sh(script, flags=["--write", ultari.home])
+    assert not (ultari.home / ".ssh").exists()
+    assert not (ultari.home / ".zshrc").exists()
+    assert result.stderr.count("set aside") == 2
+
+
 def test_flags_open_paths_for_a_sandbox_that_lasts(ultari):
     paths = write(ultari.folder, "docs/a", "cache/b", "other/c")
-    flags = ["--detach", "--read", "../docs", "--write", ultari.folder / "cache"]
+    write(ultari.home, ".kube/config")
+    flags = ["--detach", "--grant", "kubernetes", "--read", "../docs"]
+    flags += ["--write", ultari.folder / "cache"]
     ultari.create("sleep", "infinity", flags=flags).ok()
     assert ultari.exec("sh", "-c", PROBE, "sh", *paths).ok().split() == ["a:x:", "b:x:w", "c:-:"]
+    assert ultari.exec_sh("cat ~/.kube/config").ok() == "x"
 
 
 def test_a_flag_that_opens_nothing_says_so(ultari):
@@ -110,7 +131,8 @@ def test_reading_a_folder_opens_none_of_its_sockets(ultari):
         udp.bind(("127.0.0.1", 5399))
         udp.setblocking(False)
         flags = ["--read", "/", "--read", ultari.home, "--read", names[1]]
-        assert ultari.python(CONNECT, *names, flags=flags).ok().split() == ["False", "True", "False"]
+        reached = ultari.python(CONNECT, *names, flags=flags).ok().split()
+        assert reached == ["False", "True", "False"]
         with pytest.raises(BlockingIOError):
             udp.recv(100)
 
