@@ -288,10 +288,12 @@ int command_dispatch(const struct command *root, int argc, char **argv)
     const char *called = argc > 0 ? argv[0] : "", *slash = strrchr(called, '/');
     const char *name = slash ? slash + 1 : called;
     struct args args = {.program = root->name, .command = root};
-    if (str_choice("openshell|openshell-prover", str_from(name)) >= 0)
+    if (str_choice("openshell|openshell-prover|srt", str_from(name)) >= 0)
         args.program = name;
     if (strcmp(name, "openshell-prover") == 0)
         args.command = command_find(root, "prover");
+    if (strcmp(name, "srt") == 0)
+        args.command = command_find(root, name);
     int code = run(&args, argc > 0 ? argv + 1 : argv);
     arena_wipe(&args.arena);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS) {

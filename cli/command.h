@@ -27,7 +27,7 @@ struct flag_use {
 
 /* A parsed command line. The arena is the command's to use, and is freed after it returns. */
 struct args {
-    const char *program; /* "ultari", or "openshell" or "openshell-prover" if called so */
+    const char *program; /* "ultari", or "openshell", "openshell-prover" or "srt" if called so */
     const char *path;    /* the words that name the command, from the program on */
     const struct command *command;
     bool wants_help, wants_version;

@@ -18,7 +18,7 @@ static const struct command policy = {
     .example = "policy validate --policy policy.yaml",
     SUBCOMMANDS(&command_policy_set, &command_policy_update, &command_policy_get,
                 &command_policy_list, &command_policy_delete, &command_policy_validate,
-                &command_policy_explain, &command_policy_test),
+                &command_policy_convert, &command_policy_explain, &command_policy_test),
 };
 
 static const struct command profile = {
@@ -81,8 +81,9 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &command_init, &command_trust, &command_home, &sandbox, &command_forward, &command_tunnel, &command_logs,
-                &command_term, &policy, &command_rule, &command_hook, &command_preset, &prover,
-                &provider, &profile, &settings, &command_status, &gateway, &driver, &command_image,
-                &doctor, &command_completions, &command_complete),
+    SUBCOMMANDS(&command_run, &command_srt, &command_init, &command_trust, &command_home, &sandbox,
+                &command_forward, &command_tunnel, &command_logs, &command_term, &policy,
+                &command_rule, &command_hook, &command_preset, &prover, &provider, &profile,
+                &settings, &command_status, &gateway, &driver, &command_image, &doctor,
+                &command_completions, &command_complete),
 };

@@ -7,6 +7,8 @@ extern const struct command command_root;
 
 extern const struct command command_init, command_trust, command_home;
 extern const struct command command_run;
+extern const struct command command_srt;
+extern const struct command command_policy_convert;
 extern const struct command command_sandbox_create;
 extern const struct command command_sandbox_list;
 extern const struct command command_sandbox_get;

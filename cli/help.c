@@ -65,7 +65,7 @@ static void add_flags(struct buf *text, const struct flag *flag)
 void help_print(FILE *out, const struct args *args)
 {
     const struct command *command = args->command;
-    bool is_root = strcmp(args->path, args->program) == 0;
+    bool is_root = command->subcommands && strcmp(args->path, args->program) == 0;
     AUTO_BUF struct buf text = {0};
     if (command->summary)
         buf_printf(&text, "%s\n\n", command->summary);
@@ -82,6 +82,8 @@ void help_print(FILE *out, const struct args *args)
     struct str example = str_from(command->example);
     if (strcmp(args->program, "openshell-prover") == 0)
         str_consume(&example, STR("prover "));
+    if (strcmp(args->program, "srt") == 0)
+        str_consume(&example, STR("srt "));
     if (example.len)
         buf_printf(&text, "\nExample:\n  %s %s\n", args->program, example.ptr);
     (void)fputs(buf_cstr(&text), out);

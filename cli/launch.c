@@ -173,6 +173,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},
         .trace_files = launch->trace_files,
+        .extras = launch->extras,
         .main = MAIN_OF_CLIENT,
         .command = spec->command,
         .tty = spec->tty,

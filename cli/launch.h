@@ -39,6 +39,7 @@ struct launch {
     struct image image; /* its id is NULL until it is open */
     struct settings settings;
     bool trace_files;
+    struct supervisor_extras extras;
     const char *name; /* once it is registered */
     struct launched supervisor;
 };

@@ -58,7 +58,7 @@ static void key_layout(struct wire *w, void *item)
     wire_str(w, &key->placeholder);
     wire_str(w, &key->value);
     wire_u64(w, &key->expires_ms);
-    key->auth_style = wire_enum(w, key->auth_style, AUTH_PATH + 1);
+    key->auth_style = wire_enum(w, key->auth_style, AUTH_MASK_EVEN_PLAIN + 1);
     wire_str(w, &key->place);
     WIRE_ARRAY(w, key->bindings, binding_layout);
 }
@@ -141,6 +141,33 @@ bool keyring_decode(struct str encoded, const struct keyring *previous, struct k
     return true;
 }
 
+static bool append(struct keyring *all, struct str encoded)
+{
+    struct keyring part = {0};
+    if (encoded.len && !decode_into(all, encoded, keyring_layout, &part))
+        return false;
+    FOR_EACH(key, part.keys) {
+        struct keyring_key *copy =
+            (struct keyring_key *)ARENA_PUSH(&all->arena, all->keys.items, all->keys.count);
+        *copy = *key;
+        copy->provider += (uint32_t)all->providers.count;
+    }
+    FOR_EACH(provider, part.providers)
+        *(struct keyring_provider *)ARENA_PUSH(&all->arena, all->providers.items,
+                                               all->providers.count) = *provider;
+    return true;
+}
+
+bool keyring_join(struct buf *out, struct str first, struct str second)
+{
+    struct keyring all = {0};
+    bool sound = append(&all, first) && append(&all, second);
+    if (sound)
+        keyring_layout(&(struct wire){.out = out}, &all);
+    arena_wipe(&all.arena);
+    return sound;
+}
+
 void keyring_free(struct keyring *keyring)
 {
     if (keyring)
@@ -166,7 +193,7 @@ enum keyring_reach keyring_reach(const struct keyring_key *key, const struct hos
 {
     enum keyring_reach reach = KEY_UNBOUND;
     FOR_EACH(binding, key->bindings) {
-        if (binding->port != port || !matches(&binding->host, host_str(host)) ||
+        if ((binding->port && binding->port != port) || !matches(&binding->host, host_str(host)) ||
             (path.len && !matches(&binding->path, path)))
             continue;
         if (str_eq(binding->host.text, host_str(host)))

@@ -33,7 +33,7 @@ void keyring_encode(struct buf *out, const struct keyring_source *sources, size_
 
 struct keyring_binding {
     struct policy_pattern host, path;
-    uint16_t port;
+    uint16_t port; /* 0 for any */
 };
 
 struct keyring_provider {
@@ -69,6 +69,9 @@ wire_layout keyring_layout;
 /* Copies all it needs. Empty input gives an empty keyring. `previous` may be NULL. */
 MUST_USE bool keyring_decode(struct str encoded, const struct keyring *previous,
                              struct keyring **out, struct err *err);
+/* Appends one encoded keyring that has the providers and keys of both. False if either is unsound.
+ */
+MUST_USE bool keyring_join(struct buf *out, struct str first, struct str second);
 /* Wipes it. NULL is ignored. */
 void keyring_free(struct keyring *keyring);
 
@@ -87,6 +90,11 @@ enum keyring_reach keyring_reach(const struct keyring_key *key, const struct hos
 
 /* Is any attached key bound to this host and port? */
 bool keyring_covers(const struct keyring *keyring, const struct host *host, uint16_t port);
+
+static inline bool keyring_is_mask(const struct keyring_key *key)
+{
+    return key->auth_style >= AUTH_MASK;
+}
 
 /* Has it a value that has not expired? */
 bool keyring_is_live(const struct keyring_key *key);

@@ -23,7 +23,16 @@ enum profile_category {
     CATEGORY_DATA,
     CATEGORY_KNOWLEDGE,
 };
-enum profile_auth { AUTH_UNSTATED, AUTH_BASIC, AUTH_BEARER, AUTH_HEADER, AUTH_QUERY, AUTH_PATH };
+enum profile_auth {
+    AUTH_UNSTATED,
+    AUTH_BASIC,
+    AUTH_BEARER,
+    AUTH_HEADER,
+    AUTH_QUERY,
+    AUTH_PATH,
+    AUTH_MASK, /* no profile has these two: see proxy/swap_mask.c */
+    AUTH_MASK_EVEN_PLAIN,
+};
 enum profile_strategy {
     STRATEGY_NONE,
     STRATEGY_STATIC,

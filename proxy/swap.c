@@ -159,16 +159,20 @@ bool swap_head(struct swap *swap, struct route *route, const struct target *judg
     scrub_aim(&swap->scrub, proxy->keyring, &route->host, route->port);
     swap->path = arena_str(&swap->arena, judged->path);
     swap->decoded_path = arena_str(&swap->arena, judged->decoded);
-    bool for_aws = endpoint && endpoint->credential_signing;
-    if (!(for_aws ? swap_aws_begin(swap, endpoint, head) : swap_script_begin(swap)) ||
+    const struct policy_endpoint *for_aws =
+        endpoint && endpoint->credential_signing ? endpoint : swap_mask_signing(swap, head);
+    if (!(for_aws ? swap_aws_begin(swap, for_aws, head) : swap_script_begin(swap)) ||
         !swap_replace_in_head(swap, head))
         return false;
     if (scrub_is_needed(&swap->scrub) && !scrub_request(&swap->scrub, head, &proxy->err))
         return swap_refuse(swap, REFUSAL_TOO_LARGE, proxy->err.text);
-    if (endpoint && endpoint->request_body_credential_rewrite)
+    bool rewrites = endpoint && endpoint->request_body_credential_rewrite;
+    bool too_large = head->framing == HTTP_BODY_SIZED && head->length > SWAP_BODY_MAX;
+    if (rewrites || (!swap->aws && !too_large && swap_unmasks_any(swap)))
         choose_body_spelling(swap, head);
+    swap->only_masks = swap->rewrites && !rewrites;
     swap->wants_body &= head->framing != HTTP_BODY_NONE;
-    if (swap->wants_body && head->framing == HTTP_BODY_SIZED && head->length > SWAP_BODY_MAX)
+    if (swap->wants_body && too_large)
         return refuse_large_body(swap);
     return !swap->aws || swap->wants_body || swap_aws_sign(swap, head);
 }

@@ -30,7 +30,7 @@ struct swap {
     struct str path, decoded_path;
     struct str *used; /* placeholders */
     size_t used_count;
-    bool rewrites;
+    bool rewrites, only_masks; /* of the body */
     enum key_spelling body_spelling;
     size_t charged; /* to proxy->held_bytes */
     struct aws_signer *aws;

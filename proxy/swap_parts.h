@@ -23,6 +23,14 @@ MUST_USE bool swap_aws_begin(struct swap *swap, const struct policy_endpoint *en
 void swap_aws_add_body(struct swap *swap, struct str piece);
 MUST_USE bool swap_aws_sign(struct swap *swap, struct http_head *head);
 
+/* swap_mask.c */
+
+/* Is it a mask that this request may have the secret of? The key may be NULL. */
+bool swap_unmasks(const struct swap *swap, const struct keyring_key *key);
+bool swap_unmasks_any(const struct swap *swap);
+/* If the client signed for AWS with such a mask: how to sign again. Else NULL. */
+const struct policy_endpoint *swap_mask_signing(struct swap *swap, const struct http_head *head);
+
 /* swap_script.c */
 
 /* Sets swap->script if a provider that is bound here has a `sign` function. */

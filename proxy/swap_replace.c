@@ -45,6 +45,8 @@ static bool is_among(struct str name, struct str names)
 static bool belongs(const struct keyring_key *key, const struct site *site, struct str before,
                     struct str after)
 {
+    if (keyring_is_mask(key))
+        return true;
     switch (site->kind) {
     case IN_FIELD:
         if (key->auth_style == AUTH_BEARER || key->auth_style == AUTH_HEADER)
@@ -73,11 +75,24 @@ static bool can_be_written(struct str value, const struct site *site)
     return site->kind != IN_PATH || !(str_eq(value, STR(".")) || str_eq(value, STR("..")));
 }
 
+/* Does the placeholder go to the server as it is? */
+static bool stays(const struct swap *swap, const struct keyring_key *key, const struct site *site)
+{
+    if (!key || !keyring_is_mask(key))
+        return site->kind == IN_MESSAGE && swap->only_masks;
+    return site->kind == IN_PATH || site->kind == IN_QUERY || !swap_unmasks(swap, key) ||
+           only_signs(swap, key);
+}
+
 static bool replace(struct swap *swap, const struct site *site, struct buf *out)
 {
     struct str rest = site->text, start = rest;
     for (struct placeholder_found found;
          placeholder_next(swap->route->proxy->keyring, &rest, &found); start = rest) {
+        if (stays(swap, found.key, site)) {
+            buf_add(out, str_head(start, start.len - rest.len));
+            continue;
+        }
         if (!found.key && site->kind == IN_MESSAGE)
             return swap_refuse(swap, REFUSAL_KEY_IN_BODY,
                                "the body has a placeholder of no attached provider; remove it");

@@ -195,6 +195,16 @@ static void add_home_files(struct supervisor *s, struct spec_request *request)
     }
 }
 
+static const struct spec_file *with_stand_ins(struct supervisor *s, const struct spec_file *files,
+                                              size_t count)
+{
+    const struct supervisor_extras *extras = &s->config->extras;
+    struct spec_file *all = arena_alloc(&s->arena, count + extras->file_count, sizeof *all);
+    for (size_t i = 0; i < count + extras->file_count; i++)
+        all[i] = i < count ? files[i] : extras->files[i - count];
+    return all;
+}
+
 bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
@@ -204,6 +214,8 @@ bool fence_start(struct supervisor *s, struct err *err)
     s->ca = ca_new(time(NULL), err);
     if (!s->ca || !trust_read(&s->trust, &bundle, err))
         return false;
+    const struct supervisor_extras *extras = &s->config->extras;
+    buf_add(&bundle, extras->roots);
     size_t roots_len = bundle.len;
     buf_add(&bundle, ca_pem(s->ca));
     ca_nss_store(s->ca, &nss_store);
@@ -218,6 +230,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         {".pki/nssdb/cert9.db", buf_str(&nss_store)},
         {GIT_CONFIG_FILE, s->config->git_config}, /* last, as it may be left out */
     };
+    size_t file_count = ARRAY_LEN(files) - !s->config->git_config.len;
     struct spec_request request = {
         .policy = s->config->policy,
         .image = s->config->image,
@@ -230,8 +243,9 @@ bool fence_start(struct supervisor *s, struct err *err)
         .protect = list_protected(s),
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),
-        .files = files,
-        .file_count = ARRAY_LEN(files) - !s->config->git_config.len,
+        .as_caller = extras->as_caller,
+        .files = with_stand_ins(s, files, file_count),
+        .file_count = file_count + extras->file_count,
         .late_files = guide_files(&s->arena),
         .java_trust_store = make_java_store,
         .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},

@@ -39,7 +39,10 @@ void keys_replace(struct supervisor *s, const struct msg_configure *pushed)
     struct keyring *old = keys->keyring;
     int old_host = old ? keys->script_host : -1;
     struct err err;
-    if (!keyring_decode(pushed->keyring, old, &keys->keyring, &err)) {
+    AUTO_BUF struct buf both = {.secret = true};
+    struct str own = s->config->extras.keyring;
+    bool joined = own.len && keyring_join(&both, pushed->keyring, own);
+    if (!keyring_decode(joined ? buf_str(&both) : pushed->keyring, old, &keys->keyring, &err)) {
         supervisor_abandon(s, err.text);
         return;
     }

@@ -11,6 +11,15 @@
 
 enum restart_policy { RESTART_NEVER, RESTART_ON_FAILURE, RESTART_ALWAYS };
 
+/* What a launcher gives its sandbox without the gateway's knowing. Zeroed means nothing. */
+struct supervisor_extras {
+    struct str keyring;            /* encoded; its keys join the providers' */
+    const struct spec_file *files; /* stand-ins for the host's */
+    size_t file_count;
+    struct str roots; /* certificates that only the workload is to trust */
+    bool as_caller;   /* as in struct spec_request */
+};
+
 struct supervisor_config {
     const struct driver *driver;
     const struct image *image; /* may be NULL */
@@ -28,6 +37,7 @@ struct supervisor_config {
     const char *const *home_files;   /* PATH=CONTENT, put in the home; may be NULL */
     struct spec_limits limits;
     bool trace_files; /* report the file accesses that are denied */
+    struct supervisor_extras extras;
 
     enum {
         MAIN_OF_CLIENT, /* the client asks for it (cli/attach.h), and it ends with the client */

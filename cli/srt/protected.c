@@ -1,0 +1,98 @@
+#include "cli/srt/setup.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Git's own files are not here: every sandbox guards those. */
+#define FILES \
+    ".bashrc|.bash_profile|.zshrc|.zprofile|.profile|.gitconfig|.gitmodules|.ripgreprc|.mcp.json"
+#define FOLDERS ".vscode|.idea"
+#define AGENT_FOLDER ".claude"
+#define IN_AGENT_FOLDER "commands|agents"
+
+struct search {
+    struct arena *arena;
+    struct names *out;
+    struct buf path;
+};
+
+static void add(struct search *search, const char *folder, struct str name)
+{
+    const char *path = arena_printf(search->arena, "%.*s/%s%.*s", STR_ARG(buf_str(&search->path)),
+                                    folder, STR_ARG(name));
+    names_add(search->arena, search->out, str_from(path));
+}
+
+static void add_each(struct search *search, const char *folder, struct str names)
+{
+    for (struct str name; str_next(&names, '|', &name);)
+        add(search, folder, name);
+}
+
+static bool is_folder(int parent, const struct dirent *entry)
+{
+    struct stat st;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(parent, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode);
+}
+
+/* True if there is nothing more to look for under that name. */
+static bool take_name(struct search *search, struct str name, bool folders_count)
+{
+    if (str_choice(FILES, name) >= 0 || (folders_count && str_choice(FOLDERS, name) >= 0)) {
+        add(search, "", name);
+        return true;
+    }
+    if (folders_count && str_eq(name, STR(AGENT_FOLDER)))
+        add_each(search, AGENT_FOLDER "/", STR(IN_AGENT_FOLDER));
+    return str_choice(".|..|.git", name) >= 0;
+}
+
+static void search_folder(struct search *search, int parent, const char *name, unsigned depth);
+
+static void visit(struct search *search, int folder, const struct dirent *entry, unsigned depth)
+{
+    const char *name = entry->d_name;
+    if ((name[0] == '.' && take_name(search, str_from(name), depth > 1)) || depth == 1 ||
+        !is_folder(folder, entry) || strcmp(name, "node_modules") == 0)
+        return;
+    size_t length = search->path.len;
+    buf_add_char(&search->path, '/');
+    buf_add(&search->path, str_from(name));
+    search_folder(search, folder, name, depth - 1);
+    search->path.len = length;
+}
+
+static void search_folder(struct search *search, int parent, const char *name, unsigned depth)
+{
+    AUTO_CLOSE int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0) {
+        /* An earlier run could have closed it, to open it again once the search is over. */
+        if (errno != ENOENT && errno != ENOTDIR)
+            add(search, "", STR(""));
+        return;
+    }
+    /* readdir() would make a call for every 2 KiB. */
+    _Alignas(struct dirent) char space[32 << 10];
+    for (long size; (size = syscall(SYS_getdents64, folder, space, sizeof space)) > 0;)
+        for (long at = 0; at < size; at += ((struct dirent *)(space + at))->d_reclen)
+            visit(search, folder, (struct dirent *)(space + at), depth);
+}
+
+void srt_find_protected(const struct srt_setup *setup, struct names *out)
+{
+    struct search search = {.arena = setup->arena, .out = out};
+    buf_add(&search.path, str_from(setup->cwd[1] ? setup->cwd : ""));
+    add_each(&search, "", STR(FILES "|" FOLDERS));
+    add_each(&search, AGENT_FOLDER "/", STR(IN_AGENT_FOLDER));
+    if (setup->settings.search_depth > 1)
+        search_folder(&search, AT_FDCWD, ".", setup->settings.search_depth);
+    buf_free(&search.path);
+}
