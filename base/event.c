@@ -164,10 +164,14 @@ struct event *event_copy(struct arena *arena, const struct event *event)
     *copy = *event;
     struct str *texts[] = {&copy->activity, &copy->binary, &copy->host,   &copy->scheme,
                            &copy->path,     &copy->policy, &copy->engine, &copy->reason,
-                           &copy->message,  &copy->type};
+                           &copy->message,  &copy->type,   &copy->mode,   &copy->address};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = arena_str(arena, *texts[i]);
     for (size_t i = 0; i < EVENT_FIELDS; i++)
         copy->fields[i].value = arena_str(arena, copy->fields[i].value);
+    struct str *ancestors = arena_alloc(arena, event->ancestor_count, sizeof *ancestors);
+    for (size_t i = 0; i < event->ancestor_count; i++)
+        ancestors[i] = arena_str(arena, event->ancestors[i]);
+    copy->ancestors = ancestors;
     return copy;
 }

@@ -42,6 +42,11 @@ struct event {
 
     struct str binary; /* NET, HTTP: the caller; PROC: the process */
     uint32_t pid;
+    /* NET, HTTP: for base/logcall.h. Unless `mode` is set, none of these is written. */
+    struct str mode;    /* inspect, terminate or raw; "-" if it was refused first */
+    struct str address; /* NET: the first that the host resolved to */
+    const struct str *ancestors;
+    size_t ancestor_count;
 
     struct str host; /* IPv6 without brackets */
     uint16_t port;

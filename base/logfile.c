@@ -78,7 +78,7 @@ static bool keep_warnings_of_oldest(int folder, struct log_id log)
     for (struct logline line; kept && logfile_next(&cursor, &line);) {
         if (line.level == LEVEL_INFO || line.flood)
             continue;
-        buf_add(&lines, line.text);
+        buf_add(&lines, line.stored);
         buf_add_char(&lines, '\n');
         if (lines.len >= CHUNK)
             kept = keep(folder, log, &lines);

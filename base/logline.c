@@ -1,5 +1,6 @@
 #include "base/logline.h"
 
+#include "base/logcall.h"
 #include "base/ocsf.h"
 
 #define FRAME_END "] [OCSF ] [ocsf] "
@@ -20,6 +21,7 @@ static void write_text(struct buf *out, const struct event *event, const struct 
     event_format(event, out);
     if (stamp->flood)
         buf_add(out, STR(FLOOD_MARK));
+    logcall_write(out, event);
 }
 
 void logline_write(struct buf *out, enum log_format format, const struct event *event,
@@ -54,6 +56,9 @@ static bool read_text(struct str rest, struct logline *out)
     rest = str_skip(rest, str_find(rest, ']'));
     if (!str_consume(&rest, STR(FRAME_END)))
         return false;
+    out->call = logcall_find(rest);
+    rest.len -= out->call.len;
+    out->text.len -= out->call.len;
     out->message = rest;
     rest = str_skip(rest, str_find(rest, ' '));
     enum event_severity severity;
@@ -80,7 +85,8 @@ static bool read_json(struct str rest, struct logline *out)
 
 bool logline_read(struct str text, struct logline *out)
 {
-    out->text = text;
+    out->stored = out->text = text;
+    out->call = STR("");
     if (str_consume(&text, STR("[")))
         return read_text(text, out);
     return str_consume(&text, STR("{\"time\":")) && read_json(text, out);

@@ -23,7 +23,9 @@ void logline_write(struct buf *out, enum log_format format, const struct event *
                    const struct log_stamp *stamp);
 
 struct logline {
-    struct str text;    /* without the newline */
+    struct str stored;  /* without the newline */
+    struct str text;    /* the same as it is shown, without `call` */
+    struct str call;    /* the trailer of base/logcall.h, or empty */
     struct str message; /* of a text line: what follows the time, source and target */
     uint64_t time_ms;
     enum log_level level; /* a denial or an audited violation is at least a warning */

@@ -26,7 +26,8 @@ static bool is_writable(const struct mirrors *m, const char *real)
         if (lies_in(real, *folder))
             return true;
     FOR_EACH(path, m->edit->draft.paths) {
-        bool private = str_eq(path->path, STR("/tmp")) || path_within(path->path, STR("/dev"));
+        bool private = (str_eq(path->path, STR("/tmp")) && !m->edit->draft.filesystem.host_tmp) ||
+                       path_within(path->path, STR("/dev"));
         if (path->writable && !private && lies_in(real, path->path.ptr))
             return true;
     }

@@ -18,7 +18,9 @@ static const struct command policy = {
     .example = "policy validate --policy policy.yaml",
     SUBCOMMANDS(&command_policy_set, &command_policy_update, &command_policy_get,
                 &command_policy_list, &command_policy_delete, &command_policy_validate,
-                &command_policy_convert, &command_policy_explain, &command_policy_test),
+                &command_policy_convert, &command_policy_explain, &command_policy_test,
+                &command_policy_lint, &command_policy_diff, &command_policy_replay,
+                &command_policy_suggest),
 };
 
 static const struct command profile = {

@@ -10,7 +10,7 @@
 
 /* A shell leaves the ~ of --read=~/x as it is. Links stay in the path, for the plan to judge who
  * could have written them; only a part that ends in ".." is resolved, since no policy has one. */
-static const char *absolute(struct arena *arena, const char *typed)
+const char *grant_absolute(struct arena *arena, const char *typed)
 {
     struct pathwalk walk = {0};
     struct str rest = str_from(typed);
@@ -59,7 +59,7 @@ static bool add_paths(struct args *args, bool write, struct policy_filesystem *f
     for (const char *const *typed = args_values(args, flag); *typed; typed++) {
         if (!**typed)
             return fail(err, "--%s has an empty path; name a file or folder", flag);
-        const char *path = absolute(&args->arena, *typed);
+        const char *path = grant_absolute(&args->arena, *typed);
         struct pathwalk walk = {0};
         if (!path)
             return fail(err, "the current directory is gone; change to one that exists");

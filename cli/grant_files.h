@@ -24,3 +24,5 @@
 MUST_USE bool grant_paths(struct args *args, const struct policy **policy, bool *changed,
                           struct err *err);
 MUST_USE bool grant_groups(struct args *args, struct policy_edit *edit, struct err *err);
+/* The path that --read or --write means; NULL if it cannot be told. */
+const char *grant_absolute(struct arena *arena, const char *typed);

@@ -1,5 +1,6 @@
 #include "cli/grant_presets.h"
 
+#include "cli/grant_files.h"
 #include "policy/tier.h"
 
 #include <stdio.h>
@@ -76,7 +77,8 @@ bool grant_presets(struct args *args, struct policy_edit *edit, struct err *err)
 {
     struct choice choice = {.mirrors = mirrors_from_here(edit, args_value(args, "workdir"))};
     for (const char *const *path = args_values(args, "write"); *path; path++)
-        policy_need(edit->arena, &choice.mirrors.shared, *path);
+        policy_need(edit->arena, &choice.mirrors.shared,
+                    grant_absolute(edit->arena, *path) ?: *path);
     const char *const *given = args_values(args, "preset");
     const char *tier = args_value(args, "tier"), *tiers = args_value(args, "tiers");
     if (tiers && !tier)

@@ -134,7 +134,7 @@ const char *endpoints_conflict(const struct policy_endpoint *a, const struct pol
     bool share_port = a->any_port || b->any_port;
     FOR_EACH(port, a->ports)
         share_port |= endpoint_has_port(b, *port);
-    if (!share_port || !patterns_overlap(&a->host, &b->host))
+    if (!share_port || a->any_public || b->any_public || !patterns_overlap(&a->host, &b->host))
         return NULL;
     AUTO_ARENA struct arena scratch = {0};
     return conflict(&(struct entry){.endpoint = a, .ranges = range_set(&scratch, a)},

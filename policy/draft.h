@@ -34,6 +34,11 @@ MUST_USE bool draft_from_denial(struct arena *arena, const struct policy *policy
 /* Would these gates let it through? Never, for a changed executable. */
 bool draft_passes(const struct gates *gates, const struct msg_denial *denial, struct err *why);
 
+/* The glob that matches this text alone. */
+struct str draft_literal_glob(struct arena *arena, struct str text);
+/* The same, but for where the proxy has masked a key. */
+struct str draft_path_glob(struct arena *arena, struct str path);
+
 /* ---- From an agent ---- */
 
 enum { DRAFT_OPERATIONS_MAX = 32 };

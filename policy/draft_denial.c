@@ -55,20 +55,19 @@ bool draft_check_denial(struct arena *arena, struct msg_denial *denial, struct e
     return denial->port || fail(err, "it has no port");
 }
 
-/* The glob that matches this text alone. */
-static struct str literally(struct arena *arena, struct str text)
+struct str draft_literal_glob(struct arena *arena, struct str text)
 {
     AUTO_BUF struct buf glob = {0};
     text_escape(&glob, text, "\\*?[]{}");
     return arena_str(arena, buf_str(&glob));
 }
 
-/* The same, but for where the proxy has masked a key. */
-static struct str path_glob(struct arena *arena, struct str path)
+struct str draft_path_glob(struct arena *arena, struct str path)
 {
     AUTO_BUF struct buf glob = {0};
-    for (struct str rest = literally(arena, path); rest.len;) {
-        if (str_consume(&rest, STR("%5BCREDENTIAL%5D"))) {
+    for (struct str rest = draft_literal_glob(arena, path); rest.len;) {
+        if (str_consume(&rest, STR("%5BCREDENTIAL%5D")) ||
+            str_consume(&rest, STR("\\[CREDENTIAL\\]"))) {
             buf_add(&glob, str_ends(buf_str(&glob), STR("*")) ? STR("") : STR("*"));
             continue;
         }
@@ -138,7 +137,7 @@ static struct policy_matcher matcher_for(struct arena *arena, const struct msg_d
 {
     if (!denial->rpc_method.len)
         return (struct policy_matcher){.method = denial->method,
-                                       .path.text = path_glob(arena, denial->path)};
+                                       .path.text = draft_path_glob(arena, denial->path)};
     struct policy_matcher call = {.method = denial->rpc_method};
     if (denial->tool.len) {
         struct policy_pattern *tool = ARENA_NEW(arena, struct policy_pattern);
@@ -187,8 +186,8 @@ bool draft_narrowest(struct arena *arena, const struct policy *policy,
         endpoints[i].public_only = false;
     }
     bool is_glob = str_has(denial->binary, '*');
-    const struct policy_binary binary = {.path.text = is_glob ? literally(arena, denial->binary)
-                                                              : denial->binary};
+    const struct policy_binary binary = {
+        .path.text = is_glob ? draft_literal_glob(arena, denial->binary) : denial->binary};
     const struct policy_rule rule = {
         .name = port ? key_for_endpoint(arena, denial->host, port) : STR("trust_new_executable"),
         .public_only = true,

@@ -30,7 +30,7 @@ static void keep_reading_rules(struct arena *arena, struct policy_endpoint *e)
 /* False if nothing is left of it. */
 static bool keep_endpoint_reading(struct arena *arena, struct policy_endpoint *e)
 {
-    if (e->protocol == PROTOCOL_TCP || e->protocol > PROTOCOL_GRAPHQL)
+    if (e->any_public || e->protocol == PROTOCOL_TCP || e->protocol > PROTOCOL_GRAPHQL)
         return false;
     bool unlimited = !endpoint_inspects(e) || e->tls == POLICY_TLS_SKIP;
     e->protocol = e->protocol ?: PROTOCOL_REST;

@@ -70,6 +70,21 @@ static void describe_outcome(const struct decision *decision, struct event *even
     }
 }
 
+/* What a later judgement of the same call needs. */
+static void describe_call(const struct route *route, char *address, struct event *event)
+{
+    static const struct str modes[] = {[GATE_RAW] = STR_INIT("raw"),
+                                       [GATE_TERMINATE] = STR_INIT("terminate"),
+                                       [GATE_INSPECT] = STR_INIT("inspect")};
+    event->mode = route_rule(route).len ? modes[route->verdict.mode] : STR("-");
+    if (event->class == EVENT_NET && route->address_count)
+        event->address = str_from(address_format(&route->addresses[0], address));
+    if (route->origin->depth > 1) {
+        event->ancestors = route->origin->paths + 1;
+        event->ancestor_count = route->origin->depth - 1;
+    }
+}
+
 static void log_finding(const struct route *route, const struct decision *decision)
 {
     AUTO_BUF struct buf authority = {0};
@@ -138,6 +153,8 @@ void decision_log(const struct route *route, const struct decision *decision)
         event.scheme = route->secure ? STR("https") : STR("http");
         event.path = decision->path;
     }
+    char address[ADDRESS_TEXT_SIZE];
+    describe_call(route, address, &event);
     describe_outcome(decision, &event);
 
     AUTO_BUF struct buf reason = {0};

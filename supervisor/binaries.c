@@ -57,7 +57,8 @@ bool binaries_answer(const struct policy *policy, const struct msg_resolved *ans
         const char *text = warning_for(arena, listed.items[i].ptr, &answer->paths[i], &matched);
         if (text)
             *ARENA_PUSH(arena, out->warnings, out->warning_count) =
-                (struct binary_warning){listed.items[i], text, !answer->paths[i].target[0]};
+                (struct binary_warning){listed.items[i], text, !answer->paths[i].target[0],
+                                        answer->paths[i].interpreter[0] != 0};
     }
     return true;
 }

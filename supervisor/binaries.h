@@ -11,6 +11,7 @@ struct binary_warning {
     struct str listed;
     const char *text; /* one line, with the remedy; escape it where it is shown */
     bool missing;     /* no such file: usual in a shared policy, so only worth logging */
+    bool script;
 };
 
 struct binaries {

@@ -1,5 +1,7 @@
 #include "supervisor/repeats.h"
 
+#include "base/logcall.h"
+
 enum { MOST_BYTES = 256 << 10 };
 
 struct repeat_kind {
@@ -32,6 +34,7 @@ static struct repeat_kind *find_kind(struct repeats *repeats, const struct event
     anonymous.pid = 0;
     AUTO_BUF struct buf key = {0};
     event_format(&anonymous, &key);
+    logcall_write(&key, event);
     buf_add(&key, event->binary);
 
     struct repeat_kind *kind = map_get(&repeats->kinds, buf_str(&key));

@@ -191,8 +191,7 @@ static uint64_t next_expiry(const struct policy *policy, uint64_t now)
     return next;
 }
 
-/* The key of what the model lacks, or NULL. */
-static const char *unmodelled(const struct policy *policy)
+const char *prove_unmodelled(const struct policy *policy)
 {
     FOR_EACH(rule, policy->rules)
         FOR_EACH(endpoint, rule->endpoints)
@@ -204,7 +203,7 @@ static const char *unmodelled(const struct policy *policy)
 /* Once more after each expiry: the boundary may lose a grant, or the candidate a limit. */
 static bool check_network(struct inquiry *q, const struct prove_limits *limits)
 {
-    const char *key = unmodelled(q->candidate) ?: unmodelled(q->boundary);
+    const char *key = prove_unmodelled(q->candidate) ?: prove_unmodelled(q->boundary);
     if (key) {
         doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
               arena_printf(q->arena, "a policy with '%s' cannot be compared; remove it", key));
