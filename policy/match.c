@@ -30,7 +30,8 @@ bool match_choice(const struct policy_choice *choice, struct str value, bool den
     return false;
 }
 
-/* To allow, every value of the key must match; to deny, one is enough. */
+/* To allow, every value of the key must match; to deny, one is enough. Some servers, nginx
+ * among them, ignore a key's case: so another spelling counts against a request, never for it. */
 static bool parameter_matches(const struct policy_choice *choice, const struct target *target,
                               bool deny)
 {
@@ -39,10 +40,10 @@ static bool parameter_matches(const struct policy_choice *choice, const struct t
     bool any = false, all = true;
     for (struct str rest = target->parameters, key, value;
          target_next_parameter(&rest, &key, &value);) {
-        if (!str_eq(key, choice->key))
+        if (!str_eq_nocase(key, choice->key))
             continue;
         bool match = match_choice(choice, value, deny);
-        any |= match;
+        any |= match && (deny || str_eq(key, choice->key));
         all &= match;
     }
     return any && (deny || all);

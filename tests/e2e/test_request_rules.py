@@ -48,6 +48,13 @@ def test_rules_match_every_value_of_a_query_key(inside, origin):
     check(inside(policy(api=rest(rules=rules))), origin, allowed, denied)
 
 
+def test_a_query_key_in_another_case_counts_only_against_a_request(inside, origin):
+    rules = allowing({"method": "GET", "path": "/", "query": {"role": "user"}})
+    box = inside(policy(api=rest(rules=rules, deny_rules=[{"query": {"force": "1"}}])))
+    denied = ["GET /?ROLE=admin&role=user", "GET /?ROLE=user", "GET /?role=user&Force=1"]
+    check(box, origin, ["GET /?Role=user&role=user&Force=0"], denied)
+
+
 def test_a_deny_rule_beats_another_rules_allow(inside, origin):
     secrets = [{"method": "GET", "path": "/secrets/**"}]
     box = inside(policy(a=rest(access="full"), b=rest(access="read-only", deny_rules=secrets)))

@@ -20,7 +20,6 @@ _FIELDS = [
     ("Connection", "host"),
     ("Connection", "content-length, transfer-encoding"),
     ("Content-Length", "0"),
-    ("Content-Length", str(len(BODY))),
     ("Content-Length ", "0"),
     ("Content_Length", "0"),
     ("Transfer-Encoding", "chunked"),
