@@ -277,6 +277,15 @@ static void hide(struct plan *plan, const char *real)
     entry->unreadable = plan->spec->workdir && path_in(real, plan->spec->workdir);
 }
 
+/* So that a denial names the group, which is the smaller grant. */
+static void note_closed(struct plan *plan, const struct secret *secret)
+{
+    if (secret->kind != SECRET_STARTUP && !secret->place.error)
+        *ARENA_PUSH(plan->arena, plan->spec->closed, plan->spec->closed_count) =
+            (struct spec_entry){
+                .kind = SPEC_HIDDEN, .path = secret->place.real, .cause = describe(plan, secret)};
+}
+
 void plan_hide_secrets(struct plan *plan)
 {
     plan->cause = "Windows' home folders; only the exact path, or one beneath it, opens them";
@@ -286,7 +295,10 @@ void plan_hide_secrets(struct plan *plan)
     for (size_t i = 0; i < plan->secret_count; i++) {
         const struct secret *secret = &plan->secrets[i];
         const char *real = secret->place.real;
-        if (!is_within_reach(plan, &secret->place) || is_opened(plan, secret, true))
+        bool in_reach = is_within_reach(plan, &secret->place);
+        if (!in_reach)
+            note_closed(plan, secret);
+        if (!in_reach || is_opened(plan, secret, true))
             continue;
         plan->cause = describe(plan, secret);
         plan_protect_links(plan, &secret->place);

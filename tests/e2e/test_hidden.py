@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.images import Image, system
 from rig.policies import files
 
 # For each path: what it holds, or "-", then "w" if it can be changed.
@@ -94,6 +95,21 @@ def test_a_flag_that_opens_nothing_says_so(ultari):
     assert "deny_write entry vendor" in result.stderr
 
 
+def test_an_image_keeps_denials_in_the_work_directory_and_refuses_the_rest(ultari):
+    image = ["--from", Image(system(), packing=None).save(ultari.folder / "app.tar")]
+    paths = write(ultari.work, ".env", "a.pem")
+    policy = with_files(deny_read=[".env"], deny_write=["*.pem"])
+    assert ultari.sh(PROBE, *paths, policy=policy, flags=image).ok() == ".env:-:\na.pem:x:\n"
+    for flags, policy in [
+        (["--read", ultari.home], None),
+        (["--grant", "ssh"], None),
+        ([], with_files(deny_read=["/etc/motd"])),
+    ]:
+        result = ultari.sh("echo ran", policy=policy, flags=image + flags)
+        assert result.stdout == ""
+        assert "an image" in result.stderr
+
+
 def test_a_trace_names_the_path_and_the_rule(ultari):
     key, _ = write(ultari.home, ".ssh/id", "notes")
     (outside,) = write(ultari.folder, "outside")
@@ -108,6 +124,7 @@ def test_a_trace_names_the_path_and_the_rule(ultari):
     assert ours[2].endswith(f"write {ultari.work}/a.pem: deny_write entry *.pem")
     assert "write /usr" not in lines
     assert ultari.logs("A file access was denied")
+    assert "--grant ssh" in ultari.run("cat", key, flags=["--trace-files"]).stderr
 
 
 CONNECT = """
