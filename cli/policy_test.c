@@ -164,6 +164,8 @@ static void print_trial(const struct run *run, const char *margin, const struct 
 static void print(const struct run *run, yyjson_val *json)
 {
     const char *margin = args_has(run->args, "suggest") ? "# " : "";
+    if (*margin && run->rows.count)
+        putchar('\n'); /* the table may not end with one */
     for (const struct trial *trial = run->trials; trial->row; trial++)
         print_trial(run, margin, trial);
     if (run->rows.count)

@@ -148,8 +148,7 @@ static bool learn_sandbox(struct subject *subject, struct err *err)
 bool subject_adopt(struct subject *subject, const struct policy *policy, struct err *err)
 {
     subject->policy = policy_retain(policy);
-    if (!subject->base)
-        subject->written = *policy;
+    subject->written = *policy;
     if (subject->sandbox && !learn_sandbox(subject, err))
         return false;
     if (!subject->sandbox) {
@@ -213,8 +212,10 @@ bool subject_load(struct subject *subject, struct args *args, const char *sandbo
     AUTO_POLICY const struct policy *changed = NULL;
     if (!launch_policy_edit(args, &edit, &changed, err))
         return false;
+    if (!subject_adopt(subject, changed ? changed : subject->base, err))
+        return false;
     subject->written = edit.draft;
-    return subject_adopt(subject, changed ? changed : subject->base, err);
+    return true;
 }
 
 void subject_free(struct subject *subject)

@@ -105,6 +105,11 @@ void prediction_write(const struct prediction *row, struct json array)
     json_add_str(out, "binary", row->question.binary);
     add_unless_empty(out, "method", row->question.method);
     json_add_str(out, "url", row->question.url);
+    if (row->question.headers.count) {
+        struct json headers = json_add_array(out, "headers");
+        FOR_EACH(header, row->question.headers)
+            json_add_str(headers, NULL, *header);
+    }
     add_unless_empty(out, "body", row->question.body);
     json_add_text(out, "expect", verdict_names[row->expect]);
     add_unless_empty(out, "layer", str_from(layer_names[row->layer]));

@@ -23,6 +23,7 @@ struct maker {
 /* A request in parts, so that one can be changed. */
 struct sample {
     struct str binary, scheme, host, method, target, body;
+    struct texts headers;
     uint32_t port;
 };
 
@@ -48,6 +49,15 @@ static struct str example_of(struct arena *arena, const struct glob *glob)
     return arena_str(arena, buf_str(&text));
 }
 
+static struct str example_binary(struct arena *arena, const struct glob *glob)
+{
+    if (glob && glob_match(glob, common_binaries[0]))
+        return common_binaries[0];
+    struct str path = example_of(arena, glob);
+    return str_starts(path, STR("/")) ? path
+                                      : str_from(arena_printf(arena, "/%.*s", STR_ARG(path)));
+}
+
 static struct question question_of(struct arena *arena, const struct sample *s)
 {
     bool bytes = str_eq(s->scheme, STR("tcp")), secure = s->port != 80;
@@ -61,6 +71,7 @@ static struct question question_of(struct arena *arena, const struct sample *s)
     return (struct question){.binary = s->binary,
                              .method = bytes ? STR("") : s->method,
                              .url = arena_str(arena, buf_str(&url)),
+                             .headers = s->headers,
                              .body = s->body};
 }
 
@@ -140,6 +151,12 @@ static void fit(struct arena *arena, struct sample *s, const struct policy_endpo
         s->method = STR("POST");
         s->body = body_for(arena, e, m);
     }
+    if (e->protocol == PROTOCOL_MCP) {
+        const char *revision = e->mcp.versions.items[0].ptr;
+        struct str *header = ARENA_NEW(arena, struct str);
+        *header = str_from(arena_printf(arena, "MCP-Protocol-Version: %s", revision));
+        s->headers = (struct texts){header, 1};
+    }
 }
 
 static bool offer_allowed(struct maker *maker, const struct policy_rule *rule,
@@ -155,10 +172,7 @@ static bool offer_allowed(struct maker *maker, const struct policy_rule *rule,
     };
     const char *name = arena_printf(arena, "what %s allows", rule->key.ptr);
     for (size_t b = 0; b < size_min(rule->binaries.count, TRIES_MAX); b++) {
-        const struct glob *binaries = rule->binaries.items[b].path.glob;
-        out->binary = binaries && glob_match(binaries, common_binaries[0])
-                          ? common_binaries[0]
-                          : example_of(arena, binaries);
+        out->binary = example_binary(arena, rule->binaries.items[b].path.glob);
         for (size_t i = 0; i < size_min(e->rules.count ?: 1, TRIES_MAX); i++) {
             static const struct policy_matcher anything;
             fit(arena, out, e, e->rules.count ? &e->rules.items[i].allow : &anything);

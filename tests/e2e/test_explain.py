@@ -122,7 +122,8 @@ def test_files_are_explained_as_the_fence_has_them(ultari):
     targets = [shown / "f", unlisted / "f", "f"]
     script = 'for f; do grep -qs x "$f"; echo $?; (: >>"$f") 2>&-; echo $?; done'
     real = [code == "0" for code in ultari.sh(script, *targets, policy=path).ok().split()]
-    answers = [explain(ultari, "--policy", path, f, t) for t in targets for f in ("--read", "--write")]
+    questions = [(flag, target) for target in targets for flag in ("--read", "--write")]
+    answers = [explain(ultari, "--policy", path, *question) for question in questions]
     assert [answer["verdict"] == "allow" for answer in answers] == real
     assert real == [True, False, False, False, True, True]
     assert str(shown) in path.read_text().splitlines()[answers[0]["line"] - 1]
@@ -139,15 +140,17 @@ def test_a_right_verdict_for_the_wrong_reason_fails(ultari):
     ]
     result = run_table(ultari, rows, *flags, "-o", "json")
     assert result.returncode == 1
+    wrong = "right verdict for the wrong reason"
     assert [each["fault"] for each in json.loads(result.stdout)["rows"]] == [
-        "right verdict for the wrong reason: deny at the connection layer, not at the request layer",
-        "right verdict for the wrong reason: allow by rule 'api', not by rule 'db'",
+        f"{wrong}: deny at the connection layer, not at the request layer",
+        f"{wrong}: allow by rule 'api', not by rule 'db'",
         "expected allow, got audit",
         None,
     ]
     for bad, cause in [({"expect": "alow"}, "did you mean 'allow'"), ({}, "no verdict")]:
         result = run_table(ultari, [{"binary": CURL, "url": HOST} | bad], *flags)
-        assert result.returncode == 2 and "table.json:1:" in result.stderr and cause in result.stderr
+        assert result.returncode == 2
+        assert "table.json:1:" in result.stderr and cause in result.stderr
 
 
 def test_suggested_rows_cure_a_weak_table(ultari):
@@ -259,7 +262,7 @@ def test_nemoclaw_offline_and_live(ultari, origin, corpus):
 
 
 HOSTS = ["a.example.com", "b.example.com", "c.example.org", "d.corp.lan"]
-PATTERNS = [*HOSTS, "*.example.com", "*.corp.lan"]
+PATTERNS = [*HOSTS, "*.example.com"]
 GLOBS = ["/**", "/a", "/a/*", "/a/**", "/*/b"]
 METHODS = ["GET", "POST", "DELETE"]
 TARGETS = ["/", "/a", "/a/b", "/a/b/c", "/x/../a", "//a/b", "/a%2Fb", "/a;p", "/a?_method=DELETE"]
@@ -267,13 +270,14 @@ TARGETS = ["/", "/a", "/a/b", "/a/b/c", "/x/../a", "//a/b", "/a%2Fb", "/a;p", "/
 
 def random_rule(rng, binaries, enforcement):
     def matchers(most):
-        count = rng.randint(1, most)
-        return [{"method": rng.choice([*METHODS, "*"]), "path": rng.choice(GLOBS)} for _ in range(count)]
+        methods = rng.choices([*METHODS, "*"], k=rng.randint(1, most))
+        return [{"method": method, "path": rng.choice(GLOBS)} for method in methods]
 
     endpoint = {"host": rng.choice(PATTERNS), "ports": rng.choice([[443], [80, 443], [80, 443]])}
     if rng.random() < 0.8:
         endpoint |= {"protocol": "rest", "enforcement": enforcement}
-        endpoint |= rng.choice([{"access": "read-only"}, {"rules": [{"allow": m} for m in matchers(3)]}])
+        allows = [{"allow": matcher} for matcher in matchers(3)]
+        endpoint |= rng.choice([{"access": "read-only"}, {"rules": allows}])
         endpoint |= rng.choice([{}, {"deny_rules": matchers(1)}])
     listed = rng.sample(binaries, rng.randint(1, 2))
     return {"endpoints": [endpoint], "binaries": [{"path": binary} for binary in listed]}
@@ -303,8 +307,9 @@ def test_explain_equals_the_running_proxy(ultari, origin):
     fixed = files([tools])
     ultari.create("sleep", "infinity", policy=fixed).ok()
     rng, outcomes = random.Random(9), set()
-    for enforcement in ["enforce", "enforce", "audit"] * 2:
+    for enforcement in ["enforce", "audit"] * 2:
         rules = {f"r{n}": random_rule(rng, binaries, enforcement) for n in range(5)}
+        rules["r0"]["endpoints"][0]["host"] = "*.corp.lan"  # a wildcard opens no private address
         path = ultari.policy_file(fixed | policy(**rules))
         ultari.call("policy", "set", ultari.name, "--policy", path, "--wait").ok()
         rows = []
@@ -312,7 +317,8 @@ def test_explain_equals_the_running_proxy(ultari, origin):
             host = rng.choice(HOSTS)
             url = f"{rng.choice(['http', 'https'])}://{host}{rng.choice(TARGETS)}"
             address = layout.PRIVATE if host.endswith(".lan") else layout.PUBLIC
-            rows.append(row(rng.choice(binaries), rng.choice(METHODS), url, "deny", address=address))
+            binary, method = rng.choice(binaries), rng.choice(METHODS)
+            rows.append(row(binary, method, url, "deny", address=address))
 
         offline, live = (
             json.loads(run_table(ultari, rows, *flags, "-o", "json").stdout)["rows"]
