@@ -66,10 +66,15 @@ bool config_read(const struct mirrors *mirrors, const char *path, struct buf *te
     struct err why;
     if (stat(path, &st) < 0 || !S_ISREG(st.st_mode) || !config_is_trusted(mirrors, path))
         return false;
-    if (file_read(path, CONFIG_BYTES_MAX, text, &why))
-        return true;
-    policy_edit_note(mirrors->edit, "%s; no host is taken from it", why.text);
-    return false;
+    if (!file_read(path, CONFIG_BYTES_MAX, text, &why)) {
+        policy_edit_note(mirrors->edit, "%s; no host is taken from it", why.text);
+        return false;
+    }
+    /* The clients take a lone CR for the end of a line. */
+    for (char *c = buf_cstr(text); (c = strchr(c, '\r')); c++)
+        if (c[1] != '\n')
+            *c = '\n';
+    return true;
 }
 
 bool config_ask(const struct mirrors *mirrors, const char *const *command, struct buf *answer)
