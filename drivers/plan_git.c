@@ -312,6 +312,15 @@ static bool has_same_owner(const char *a, const char *b)
            first.st_dev == second.st_dev;
 }
 
+static bool is_listed(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->spec->entry_count; i++)
+        if (plan->spec->entries[i].kind == SPEC_SHARED &&
+            strcmp(plan->spec->entries[i].path, path) == 0)
+            return true;
+    return false;
+}
+
 /* Shares what git needs beyond the work directory. Without the rest of its checkout, git would
  * take every other file for deleted. */
 static void reach_out(struct survey *survey, const char *workdir)
@@ -328,7 +337,7 @@ static void reach_out(struct survey *survey, const char *workdir)
     if (!checkout.own ||
         (!is_writable(plan, checkout.common) && !is_git_folder(plan, checkout.common)))
         return;
-    if (!is_writable(plan, checkout.common)) {
+    if (!is_writable(plan, checkout.common) && !is_listed(plan, checkout.common)) {
         if (!points_back(&checkout) || !plan_check_workdir(plan, checkout.common, &why)) {
             plan_warn(plan, false,
                       arena_printf(plan->arena,

@@ -245,7 +245,8 @@ static void add_folders(struct guard *guard, const struct guarded *name)
 bool guard_start(struct guard *guard, struct err *err)
 {
     const struct spec *spec = guard->tree->spec;
-    guard->git.scope = (struct git_scope){guard->tree, guard->notify, guard->context, 0};
+    guard->git.scope =
+        (struct git_scope){.tree = guard->tree, .notify = guard->notify, .context = guard->context};
     if (!git_watch_start(&guard->git, err))
         return false;
     for (size_t i = 0; i < spec->entry_count; i++) {

@@ -34,5 +34,5 @@ int guard_timeout(const struct guard *guard);
 /* Once the workload is dead: sets aside the new names that are still there. */
 MUST_USE bool guard_finish(struct guard *guard, struct err *err);
 
-/* After that, once nobody waits for the fence. It may take long. */
+/* After that and the last report, just before exiting: it may leave work to a child. */
 void guard_linger(struct guard *guard);

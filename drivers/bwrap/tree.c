@@ -214,11 +214,6 @@ int tree_make_folder(struct tree *tree)
     return mkdir(name, 0755) < 0 ? -1 : open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool tree_cover_with_empty(int folder)
-{
-    return bind_stored(EMPTY_FOLDER, folder, MOUNT_READ_ONLY);
-}
-
 /* The kernel will not move a folder that is a mount point anywhere in the namespace. Making it one
  * in a second, buried view leaves the first a single mount, across which files can be renamed. */
 bool tree_pin(struct tree *tree, int folder)
@@ -228,7 +223,8 @@ bool tree_pin(struct tree *tree, int folder)
     (void)snprintf(placed, sizeof placed, "root" SPEC_RESERVED "/%u", tree->pins++);
     AUTO_CLOSE int view = mount_clone(folder, MOUNT_READ_ONLY);
     AUTO_CLOSE int target = view >= 0 && mkdir(stored, 0) == 0 ? open_node(placed) : -1;
-    return target >= 0 && mount_attach(view, target) && tree_cover_with_empty(view);
+    return target >= 0 && mount_attach(view, target) &&
+           bind_stored(EMPTY_FOLDER, view, MOUNT_READ_ONLY);
 }
 
 /* A trust store is large, and goes over several files. */

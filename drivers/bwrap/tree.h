@@ -44,8 +44,6 @@ MUST_USE bool tree_make_file(const char *name, struct str content);
 
 /* Opens a new folder in the store. Sets errno. */
 int tree_make_folder(struct tree *tree);
-/* Makes a folder appear empty. Sets errno. */
-MUST_USE bool tree_cover_with_empty(int folder);
 
 /* Stops the fence from renaming or removing a folder. Sets errno. */
 MUST_USE bool tree_pin(struct tree *tree, int folder);

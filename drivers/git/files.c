@@ -86,7 +86,8 @@ void git_list(int folder, git_visit *visit, void *context)
 
 bool git_watch_folder(int folder)
 {
-    return fcntl(folder, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MODIFY | DN_MULTISHOT) == 0;
+    return fcntl(folder, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MODIFY | DN_ATTRIB | DN_MULTISHOT) ==
+           0;
 }
 
 /* Git compares the index's time with those of the files in it. */

@@ -82,10 +82,10 @@ static void patrol_name(void *context, const char *name, unsigned type)
     type = type == DT_UNKNOWN ? IFTODT(git_stamp_at(folder, name).mode) : type;
     if (type == DT_DIR)
         add_child(context, name, type);
-    char target[8] = "";
-    if (type != DT_LNK || readlinkat(folder, name, target, sizeof target - 1) < 0 ||
-        (strstr(l->folder->path, "/logs") == NULL && str_starts(str_from(target), STR("refs/"))))
-        return; /* the latter is git's old form of a symbolic ref */
+    struct stat st;
+    if (type != DT_LNK || fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        git_is_before(st.st_ctim, l->mirror->scope->since))
+        return;
     if (unlinkat(folder, name, 0) == 0)
         git_tell(l->mirror->scope,
                  "removed the link %s/%s, through which the host's git would write elsewhere",
@@ -259,6 +259,9 @@ static void sync_folder(struct mirror *mirror, struct mirror_node *node)
         mount_live(mirror, node);
     else if (!node->mounted && !(node->role == GIT_HOOKS && node->host_now.mode))
         walk_folder(mirror, node);
+    /* Unable to enter these, the host's git would look for a repository in the work tree. */
+    if (node->mounted && node->role != GIT_HOOKS && !(node->host_now.mode & S_IXUSR))
+        fchmodat(node->parent->host_fd, node->name, (node->host_now.mode & 07777) | S_IRWXU, 0);
     if (node->mounted && node->role == GIT_REFS && (mirror->flags & MIRROR_PATROL))
         patrol(mirror, node);
 }
@@ -325,7 +328,6 @@ enum mirror_state mirror_sync(struct mirror *mirror, unsigned flags)
 {
     mirror->flags = flags;
     mirror->blocked = mirror->refs_behind = false;
-    mirror_serve_leases(mirror, flags & MIRROR_SETTLED);
     sync_children(mirror, mirror->root);
     if (mirror->blocked)
         return mirror->refs_behind ? MIRROR_REFS_BEHIND : MIRROR_BLOCKED;
@@ -346,7 +348,8 @@ static bool mount_all(struct mirror *mirror)
     if (place < 0 || !mount_attach(view, place))
         return false;
     AUTO_CLOSE int objects = path_open_literal(view, "objects", O_PATH | O_DIRECTORY);
-    return objects < 0 || tree_cover_with_empty(objects);
+    AUTO_CLOSE int empty = tree_make_folder(mirror->scope->tree);
+    return objects < 0 || (empty >= 0 && mount_bind(empty, objects, MOUNT_READ_ONLY));
 }
 
 struct mirror *mirror_start(struct git_scope *scope, const char *path, struct err *err)

@@ -16,25 +16,6 @@ enum { EAGER_MAX = 64 << 10, CHECKED_MAX = 16 << 20 };
     "[maintenance \"pack-refs\"]\n\tenabled = false\n" \
     "[includeIf \"gitdir:/\"]\n\tpath = " BARRIER_PATH "\n"
 
-/* A large file, such as an index, starts as a hole with a lease, which holds up whoever opens it
- * and raises SIGIO. So a sandbox starts as fast in a large checkout as in a small one. */
-struct mirror_lease {
-    int fd, source;
-};
-
-void mirror_serve_leases(struct mirror *mirror, bool all)
-{
-    for (size_t i = 0; i < mirror->lease_count; i++) {
-        struct mirror_lease *lease = &mirror->leases[i];
-        if (lease->fd < 0 || (!all && fcntl(lease->fd, F_GETLEASE) == F_WRLCK))
-            continue;
-        if (!git_fill(lease->fd, &(struct git_content){.source = lease->source}))
-            mirror_trouble(mirror, mirror->root);
-        fd_close(&lease->fd);
-        fd_close(&lease->source);
-    }
-}
-
 void mirror_trouble(struct mirror *mirror, struct mirror_node *node)
 {
     if (mirror->starting && !mirror->error)
@@ -211,31 +192,14 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
                                                                          buf_str(&text));
 }
 
-static bool put_off(struct mirror *mirror, int fd, int source)
-{
-    struct stat st;
-    if (fstat(source, &st) < 0 || ftruncate(fd, st.st_size) < 0 ||
-        futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim}) < 0 ||
-        fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
-        return false;
-    *ARENA_PUSH(&mirror->scope->tree->arena, mirror->leases, mirror->lease_count) =
-        (struct mirror_lease){fd, source};
-    return true;
-}
-
-/* No workload is there yet, so it takes no lock. May take *source. */
-static bool create_first(struct mirror *mirror, struct mirror_node *node,
-                         const struct git_content *content, int *source)
+/* No workload is there yet, so it takes no lock. */
+static bool create_first(struct mirror_node *node, const struct git_content *content)
 {
     AUTO_CLOSE int fd = openat(node->parent->inner_fd, node->name,
-                               O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, content->mode & 0777);
-    bool leased = fd >= 0 && content->source >= 0 && node->host_now.size > EAGER_MAX &&
-                  put_off(mirror, fd, *source);
-    if (fd < 0 || (!leased && !git_fill(fd, content)))
+                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode & 0777);
+    if (fd < 0 || !git_fill(fd, content))
         return false;
     node->inner_now = git_stamp_of(fd);
-    if (leased)
-        fd = *source = -1;
     return true;
 }
 
@@ -254,7 +218,7 @@ static bool fetch_file(struct mirror *mirror, struct mirror_node *node)
         content = (struct git_content){buf_str(&text), -1, content.mode};
     }
     if (mirror->starting
-            ? !create_first(mirror, node, &content, &source)
+            ? !create_first(node, &content)
             : !git_replace(node->parent->inner_fd, node->name, &content, &node->inner_now))
         return false;
     buf_clear(&node->base_text);
@@ -278,13 +242,17 @@ static bool fetch_link(struct mirror *mirror, struct mirror_node *node)
     return true;
 }
 
+/* A large file, such as an index, is a link to the host's until git needs it or the start is over.
+ * So a sandbox starts as fast in a large checkout as in a small one. */
 static void fetch(struct mirror *mirror, struct mirror_node *node)
 {
     mode_t mode = node->host_now.mode;
     bool done = true;
-    if (S_ISREG(mode))
+    node->put_off = mirror->starting && S_ISREG(mode) && node->role != GIT_CONFIG &&
+                    node->host_now.size > EAGER_MAX;
+    if (S_ISREG(mode) && !node->put_off)
         done = fetch_file(mirror, node);
-    else if (S_ISLNK(mode) || S_ISDIR(mode))
+    else if (S_ISLNK(mode) || S_ISDIR(mode) || node->put_off)
         done = fetch_link(mirror, node);
     else if (node->inner_now.mode)
         done = git_replace(node->parent->inner_fd, node->name, NULL, &node->inner_now);
@@ -306,6 +274,8 @@ void mirror_sync_file(struct mirror *mirror, struct mirror_node *node)
 {
     if (S_ISDIR(node->host_now.mode))
         node->host_now.size = node->host_now.modified_ns = 0;
+    if (node->put_off && (mirror->flags & MIRROR_SETTLED))
+        node->host = (struct git_stamp){0};
     if (!git_stamp_eq(node->inner, node->inner_now)) {
         if (!(node->inner_now.mode ? send_file : send_removal)(mirror, node))
             return;

@@ -16,6 +16,7 @@ struct mirror_node {
     struct git_stamp host, inner; /* when they were last made alike */
     struct git_stamp host_now, inner_now;
     bool told;
+    bool put_off; /* the fence has a link to it, and no copy yet */
 
     /* A folder. */
     struct map children;
@@ -34,8 +35,6 @@ struct mirror {
     struct mirror_node *root;
     int mount; /* of the inner root, in the tree */
     size_t node_count;
-    struct mirror_lease *leases;
-    size_t lease_count;
 
     /* For the pass under way. */
     unsigned flags;
@@ -49,8 +48,6 @@ void mirror_sync_file(struct mirror *mirror, struct mirror_node *node);
 bool mirror_publish(struct mirror *mirror, struct mirror_node *node,
                     const struct git_content *content);
 bool mirror_may_publish(const struct mirror *mirror, const struct mirror_node *node);
-/* Fills the files whose copying was put off: those that are being opened, or all. */
-void mirror_serve_leases(struct mirror *mirror, bool all);
 /* The target of a link, `extra` folders below the node's own place, to the host's version. */
 const char *mirror_link_target(struct arena *arena, const struct mirror *mirror,
                                const struct mirror_node *node, unsigned extra);

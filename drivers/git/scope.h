@@ -6,12 +6,20 @@
 #include "drivers/bwrap/tree.h"
 #include "drivers/git/config.h"
 
+#include <time.h>
+
 struct git_scope {
     struct tree *tree;
     void (*notify)(void *context, const char *text);
     void *context;
+    struct timespec since; /* when the run began, on the clock of files' times */
     unsigned told;
 };
+
+static inline bool git_is_before(struct timespec a, struct timespec b)
+{
+    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
 
 /* The first hundred are passed on, so that a workload cannot flood the log. */
 PRINTF(2, 3) void git_tell(struct git_scope *scope, const char *format, ...);

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 
 enum { CHECKED_MAX = 16 << 20 };
 
@@ -25,15 +26,11 @@ static bool is_over(const struct sweep *sweep)
     return sweep->until.tv_sec != 0;
 }
 
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
-}
-
 static bool during_run(const struct sweep *sweep, struct statx_timestamp stamp)
 {
     struct timespec at = {stamp.tv_sec, stamp.tv_nsec};
-    return !is_before(at, sweep->since) && !(is_over(sweep) && is_before(sweep->until, at));
+    return !git_is_before(at, sweep->scope->since) &&
+           !(is_over(sweep) && git_is_before(sweep->until, at));
 }
 
 static bool examine(int folder, const char *name, struct statx *st)
@@ -78,8 +75,7 @@ static void replace(const struct found *in, const char *name, struct git_stamp s
                     struct str text, struct str harmless, const char *what)
 {
     struct aside_name aside = aside_name(name);
-    if (git_stamp_at(in->fd, arena_printf(&in->sweep->scope->tree->arena, "%s.lock", name)).mode ||
-        !git_replace(in->fd, aside.text, &(struct git_content){text, -1, stamp.mode},
+    if (!git_replace(in->fd, aside.text, &(struct git_content){text, -1, stamp.mode},
                      &(struct git_stamp){0}) ||
         !git_replace(in->fd, name, &(struct git_content){harmless, -1, stamp.mode}, &stamp)) {
         set_aside(in->sweep, in->fd, in->path, name);
@@ -182,6 +178,18 @@ static bool is_mirrored(const struct sweep *sweep, const char *path)
     return false;
 }
 
+static bool is_vouched_for(const struct sweep *sweep, const char *path)
+{
+    for (size_t i = 0; i < sweep->mirror_count; i++) {
+        struct mirror *mirror = sweep->mirrors[i];
+        if (!is_over(sweep) && !mirror_vouches_for(mirror, path))
+            mirror_sync(mirror, 0); /* it may be newer than the last pass */
+        if (mirror_vouches_for(mirror, path))
+            return true;
+    }
+    return false;
+}
+
 /* Does a new .git file lead to a folder that is, or can now be made, harmless? */
 static bool clean_target(const struct sweep *sweep, int folder, const char *path)
 {
@@ -193,14 +201,10 @@ static bool clean_target(const struct sweep *sweep, int folder, const char *path
     const char *target = named ? git_join(&arena, path, str_from(named)) : NULL;
     if (!target)
         return !text.len;
-    /* Git writes this file before it fills that folder. */
-    if (is_mirrored(sweep, target) && !is_over(sweep))
-        return true;
-    for (size_t i = 0; i < sweep->mirror_count; i++)
-        if (mirror_vouches_for(sweep->mirrors[i], target))
-            return true;
     AUTO_CLOSE int fd = git_open_path(sweep->scope, target, O_RDONLY | O_DIRECTORY);
-    if (fd < 0 || is_mirrored(sweep, target) || strstr(target, "/objects/"))
+    if (is_mirrored(sweep, target)) /* git writes this file before it fills that folder */
+        return (!is_over(sweep) && !has(fd, "HEAD")) || is_vouched_for(sweep, target);
+    if (fd < 0 || strstr(target, "/objects/"))
         return false;
     clean_repository(sweep, fd, target, true);
     return true;
@@ -220,8 +224,8 @@ bool sweep_checkout(const struct sweep *sweep, int folder, const char *path)
 
 struct walk {
     const struct sweep *sweep;
-    enum sweep_reach reach;
-    uint64_t deadline_ms;
+    struct sweep_reach reach;
+    size_t folders;
     struct buf path;
 };
 
@@ -239,11 +243,24 @@ static void note_entry(void *context, const char *name, unsigned type)
         buf_add(&entries->folders, (struct str){name, strlen(name) + 1});
 }
 
+/* Most folders have no subfolders, as their link count shows, and no new entries. Of such a folder
+ * only a file that was written in place matters, and two looks cost far less than a listing. */
+static bool can_pass_over(const struct walk *walk, int parent, const char *name)
+{
+    struct statx st;
+    char git[NAME_MAX + sizeof "/.git"];
+    if (!examine(parent, name, &st))
+        return false;
+    if (during_run(walk->sweep, st.stx_ctime) || walk->reach.changed_only)
+        return !during_run(walk->sweep, st.stx_ctime);
+    (void)snprintf(git, sizeof git, "%s/.git", name);
+    return st.stx_nlink == 2 && !str_ends(buf_str(&walk->path), STR("/worktrees")) &&
+           !has(parent, git);
+}
+
 static bool walk_folder(struct walk *walk, int fd)
 {
     const struct sweep *sweep = walk->sweep;
-    if (walk->reach == SWEEP_CHANGED && !has_changed(sweep, fd, ""))
-        return true;
     struct entries entries = {0};
     git_list(fd, note_entry, &entries);
     AUTO_BUF struct buf folders = entries.folders;
@@ -261,8 +278,11 @@ static bool walk_folder(struct walk *walk, int fd)
     for (struct str rest = buf_str(&folders), name; str_next(&rest, '\0', &name);) {
         if ((is_git && str_eq(name, STR("objects"))) || length + name.len >= PATH_MAX)
             continue;
-        if (clock_monotonic_ms() > walk->deadline_ms)
+        if (++walk->folders == walk->reach.folders ||
+            (walk->reach.deadline_ms && clock_monotonic_ms() > walk->reach.deadline_ms))
             return false;
+        if (can_pass_over(walk, fd, name.ptr))
+            continue;
         AUTO_CLOSE int child = git_open_folder(fd, name.ptr);
         buf_add_char(&walk->path, '/');
         buf_add(&walk->path, name);
@@ -273,7 +293,7 @@ static bool walk_folder(struct walk *walk, int fd)
     return true;
 }
 
-bool sweep_shares(const struct sweep *sweep, enum sweep_reach reach, uint64_t deadline_ms)
+bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach)
 {
     const struct spec *spec = sweep->scope->tree->spec;
     bool finished = true;
@@ -281,10 +301,11 @@ bool sweep_shares(const struct sweep *sweep, enum sweep_reach reach, uint64_t de
         const struct spec_entry *share = &spec->entries[i];
         if (!spec_is_writable_in_place(share) || is_mirrored(sweep, share->path))
             continue;
-        struct walk walk = {sweep, reach, deadline_ms, {0}};
+        struct walk walk = {.sweep = sweep, .reach = reach};
         AUTO_CLOSE int fd = git_open_folder(tree_share(sweep->scope->tree, share), ".");
         buf_add(&walk.path, str_from(share->path));
-        finished = fd < 0 || walk_folder(&walk, fd);
+        finished =
+            fd < 0 || (reach.changed_only && !has_changed(sweep, fd, "")) || walk_folder(&walk, fd);
         buf_free(&walk.path);
     }
     return finished;

@@ -4,22 +4,22 @@
 
 #include "drivers/git/mirror.h"
 
-#include <time.h>
-
 struct sweep {
     struct git_scope *scope;
     struct mirror **mirrors;
     size_t mirror_count;
-    struct timespec since, until; /* of the run; `until` is zero while it lasts */
+    struct timespec until; /* when the run ended; zero while it lasts */
 };
 
 /* Looks at the .git in one folder. True if there is one. */
 bool sweep_checkout(const struct sweep *sweep, int folder, const char *path);
 
-enum sweep_reach {
-    SWEEP_CHANGED, /* enters only folders whose own entries have changed */
-    SWEEP_ALL,
+/* Zeroed means all. */
+struct sweep_reach {
+    bool changed_only;    /* enters only folders whose own entries have changed */
+    size_t folders;       /* stops after so many */
+    uint64_t deadline_ms; /* or at this time, on the monotonic clock */
 };
 
-/* Walks the writable shares. False if it stopped at the deadline, on the monotonic clock. */
-bool sweep_shares(const struct sweep *sweep, enum sweep_reach reach, uint64_t deadline_ms);
+/* Walks the writable shares. False if it stopped early. */
+bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach);

@@ -9,26 +9,35 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 enum {
-    START_MS = 50,       /* a shorter run is spared the work that can wait */
+    START_MS = 100,      /* a shorter run is spared the work that can wait */
+    BRIEF_MS = 1000,     /* a shorter one that wrote nothing is not kept waiting for a sweep */
     RETRY_MS = 10,       /* while a lock is in the way */
     POLL_MS = 250,       /* for a new repository, whose files can change with no event */
     LOCK_WAIT_MS = 3000, /* for the host's git to let go */
     SWEEP_MS = 2000,     /* at the end, before the rest of a sweep is left to linger */
+    FEW_FOLDERS = 24,    /* fewer take less time to sweep than a fork does */
     LINGER_NICENESS = 10,
 };
+
+/* Zeroed unless that entry is a writable share. */
+static struct statfs examine_share(const struct tree *tree, size_t index)
+{
+    const struct spec_entry *share = &tree->spec->entries[index];
+    struct statfs fs;
+    bool found = spec_is_writable_in_place(share) && fstatfs(tree_share(tree, share), &fs) == 0;
+    return found ? fs : (struct statfs){0};
+}
 
 /* Writing to memory is not counted as output, but shows here. */
 static uint64_t count_free_inodes(const struct tree *tree)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < tree->spec->entry_count; i++) {
-        const struct spec_entry *share = &tree->spec->entries[i];
-        struct statfs fs;
-        if (spec_is_writable_in_place(share) && fstatfs(tree_share(tree, share), &fs) == 0 &&
-            fs.f_type == TMPFS_MAGIC)
-            count += fs.f_ffree;
+        struct statfs fs = examine_share(tree, i);
+        count += fs.f_type == TMPFS_MAGIC ? fs.f_ffree : 0;
     }
     return count;
 }
@@ -53,7 +62,7 @@ bool git_watch_start(struct git_watch *watch, struct err *err)
     struct arena *arena = &scope->tree->arena;
     const struct spec_git *git = &scope->tree->spec->git;
     sweep->scope = scope;
-    clock_gettime(CLOCK_REALTIME_COARSE, &sweep->since); /* the clock of files' times */
+    clock_gettime(CLOCK_REALTIME_COARSE, &scope->since);
     watch->started_ms = clock_monotonic_ms();
     watch->due_ms = watch->started_ms + START_MS;
     watch->free_inodes = count_free_inodes(scope->tree);
@@ -71,6 +80,8 @@ bool git_watch_start(struct git_watch *watch, struct err *err)
     }
     if (sweep->mirror_count)
         barrier_start(&watch->barrier, scope->tree);
+    if (watch->barrier.armed < 0)
+        watch->due_ms = watch->started_ms;
     watch->vacancies = arena_alloc(arena, git->vacancy_count + 1, sizeof(int));
     for (size_t i = 0; i < git->vacancy_count; i++) {
         int fd = git_open_path(scope, git->vacancies[i], O_RDONLY | O_DIRECTORY);
@@ -101,7 +112,8 @@ static void serve_mirrors(struct git_watch *watch, uint64_t now, unsigned flags)
 {
     struct barrier *barrier = &watch->barrier;
     barrier_gather(barrier, now);
-    enum mirror_state state = sync_mirrors(watch, flags);
+    bool needed = barrier->holding >= 0 || barrier->armed < 0;
+    enum mirror_state state = sync_mirrors(watch, flags | (needed ? MIRROR_SETTLED : 0));
     if (state != MIRROR_REFS_BEHIND || now > barrier->holding_since_ms + LOCK_WAIT_MS)
         barrier_release(barrier);
     if (state != MIRROR_ALIKE)
@@ -132,7 +144,7 @@ bool git_watch_review(struct git_watch *watch, struct err *err)
 static bool was_busy(const struct git_watch *watch)
 {
     struct rusage usage;
-    return clock_monotonic_ms() >= watch->started_ms + START_MS ||
+    return clock_monotonic_ms() >= watch->started_ms + BRIEF_MS ||
            getrusage(RUSAGE_CHILDREN, &usage) < 0 || usage.ru_oublock > 0 ||
            !usage.ru_maxrss /* the workload was no descendant */ ||
            count_free_inodes(watch->scope.tree) != watch->free_inodes;
@@ -148,15 +160,35 @@ void git_watch_finish(struct git_watch *watch)
         flags |= clock_monotonic_ms() > deadline ? MIRROR_GIVE_UP : 0;
     }
     clock_gettime(CLOCK_REALTIME, &watch->sweep.until);
-    sweep_shares(&watch->sweep, SWEEP_CHANGED, UINT64_MAX);
-    watch->swept = busy && sweep_shares(&watch->sweep, SWEEP_ALL, clock_monotonic_ms() + SWEEP_MS);
+    sweep_shares(&watch->sweep, (struct sweep_reach){.changed_only = true});
+    struct sweep_reach reach = {.folders = busy ? 0 : FEW_FOLDERS,
+                                .deadline_ms = clock_monotonic_ms() + SWEEP_MS};
+    watch->swept = sweep_shares(&watch->sweep, reach);
+    watch->patrolled = busy;
+}
+
+/* An overlay must be unmounted before its layer is used again, so no orphan may keep one. */
+static bool has_overlay(const struct tree *tree)
+{
+    for (size_t i = 0; i < tree->spec->entry_count; i++)
+        if (examine_share(tree, i).f_type == OVERLAYFS_SUPER_MAGIC)
+            return true;
+    return tree->spec->layer != NULL;
 }
 
 void git_watch_linger(struct git_watch *watch)
 {
-    if (watch->swept || !watch->sweep.until.tv_sec)
+    if (!watch->sweep.until.tv_sec)
         return;
-    setpriority(PRIO_PROCESS, 0, LINGER_NICENESS);
-    sync_mirrors(watch, MIRROR_FINAL | MIRROR_PATROL);
-    sweep_shares(&watch->sweep, SWEEP_ALL, UINT64_MAX);
+    if (!watch->swept && !has_overlay(watch->scope.tree)) {
+        pid_t orphan = fork();
+        if (orphan > 0)
+            return;
+        if (orphan == 0)
+            setpriority(PRIO_PROCESS, 0, LINGER_NICENESS);
+    }
+    if (!watch->patrolled)
+        sync_mirrors(watch, MIRROR_FINAL | MIRROR_PATROL);
+    if (!watch->swept)
+        sweep_shares(&watch->sweep, (struct sweep_reach){0});
 }

@@ -14,7 +14,7 @@ struct git_watch {
     int *vacancies;         /* the folders of spec_git.vacancies; each may be -1 */
     uint64_t started_ms, due_ms;
     uint64_t free_inodes;
-    bool swept;
+    bool swept, patrolled;
 };
 
 /* Call it before any workload runs, with SIGIO blocked. */
@@ -26,5 +26,6 @@ MUST_USE bool git_watch_review(struct git_watch *watch, struct err *err);
 /* Once the workload is dead and reaped: hands the last changes to the host, and sweeps. */
 void git_watch_finish(struct git_watch *watch);
 
-/* Once nobody waits for the fence: sweeps what that had no cause or no time to. */
+/* Last of all: sweeps what that had no cause or no time to. In a large tree it returns twice, at
+ * once and in an orphan that has done the work; exit then. */
 void git_watch_linger(struct git_watch *watch);

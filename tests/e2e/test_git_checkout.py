@@ -111,7 +111,9 @@ def test_a_large_index_is_whole_from_the_first_read(ultari, checkout):
         "seq -f '100644 %s\tfile-%%g' 3000 | git update-index --index-info"
         % host(ultari, "git rev-parse HEAD:a").strip(),
     )
-    assert quietly(ultari.sh("git ls-files | wc -l")) == "3001\n"
+    assert quietly(ultari.sh("grep -rq file-3000 .git/index && git rm -q a && git ls-files | wc -l")) == "3000\n"
+    assert quietly(ultari.sh("tar cf /dev/null .")) == ""
+    assert host(ultari, "git ls-files | wc -l") == "3000\n"
 
 
 def test_what_a_stale_lock_keeps_out_is_left_beside_it(ultari, checkout):

@@ -141,6 +141,19 @@ def test_a_link_among_the_logs_is_removed(ultari, checkout):
     assert "heads/next" in shell.finish()
 
 
+def test_the_hosts_git_is_not_led_to_another_folder(ultari, checkout):
+    add_submodule(ultari, "sub")
+    host(ultari, "git submodule deinit -q sub")
+    shell = Shell(ultari)
+    assert shell.can("chmod 0 .git/objects")
+    wait_until(lambda: (checkout / ".git/objects").stat().st_mode & 0o100)
+    assert shell.can("git init --bare .git/objects/x; echo gitdir: ../.git/objects/x > sub/.git")
+    wait_until(lambda: list(checkout.glob("sub/.git.set-aside-*")))
+    assert shell.can("rm -r sub/.git* .git/objects/x; git submodule update --init")
+    shell.finish()
+    assert host(ultari, "git -C sub log --format=%s") == "first\n"
+
+
 def test_a_git_file_does_not_open_another_project(ultari):
     other = make_repository(ultari, ultari.folder / "other")
     (ultari.work / ".git").write_text(f"gitdir: {other}/.git\n")
