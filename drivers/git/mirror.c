@@ -206,8 +206,9 @@ static bool pair(struct mirror *mirror, struct mirror_node *node)
 static void finish_removal(struct mirror *mirror, struct mirror_node *node)
 {
     if (node->inner_fd >= 0) {
+        static const atomic_bool never;
         struct err ignored;
-        (void)!remove_tree(node->inner_fd, MIRROR_OWN, &(atomic_bool){false}, &ignored);
+        (void)!remove_tree(node->inner_fd, MIRROR_OWN, &never, &ignored);
         if (node->role == GIT_REPOSITORY || node->foreign)
             unlinkat(node->inner_fd, node->foreign ? "locked" : "packed-refs", 0);
         unlinkat(node->parent->inner_fd, node->name, AT_REMOVEDIR);
@@ -277,7 +278,7 @@ static void examine(struct mirror_node *node)
     const struct mirror_node *parent = node->parent;
     node->host_now = git_stamp_at(parent->host_fd, node->name);
     node->inner_now = git_stamp_at(parent->inner_fd, node->name);
-    if (node->role != GIT_REPOSITORY || !node->paired)
+    if (node->role != GIT_REPOSITORY || !node->paired || parent->role != GIT_MODULES)
         node->role = git_role_of(parent->role, str_from(node->name), is_folder(node));
 }
 

@@ -158,9 +158,10 @@ static bool is_essential(const struct mirror_node *node)
 /* These two return false if the fence's change is still to be dealt with. */
 static bool send_removal(struct mirror *mirror, struct mirror_node *node)
 {
-    return !mirror_may_publish(mirror, node) || is_essential(node) ||
-           !S_ISREG(node->host_now.mode) || !git_stamp_eq(node->host, node->host_now) ||
-           mirror_publish(mirror, node, NULL);
+    if (!mirror_may_publish(mirror, node) || !S_ISREG(node->host_now.mode) ||
+        !git_stamp_eq(node->host, node->host_now))
+        return true;
+    return !is_essential(node) && mirror_publish(mirror, node, NULL);
 }
 
 static bool send_file(struct mirror *mirror, struct mirror_node *node)

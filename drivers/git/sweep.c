@@ -143,7 +143,8 @@ static void clean_name(void *context, const char *name, unsigned type)
     if (strstr(name, ".set-aside-") || !(in->is_new || has_changed(sweep, in->fd, name)))
         return;
     bool is_hook = in->role == GIT_HOOKS && !strchr(name, '.');
-    bool is_link = in->role != GIT_HOOKS && S_ISLNK(stamp.mode) && strcmp(name, "packed-refs") != 0;
+    bool is_link = S_ISLNK(stamp.mode) && role != GIT_PACKED_REFS &&
+                   (role || git_role_of(in->role, str_from(name), true));
     if (is_hook || is_link || (role == GIT_UNKNOWN && strcmp(name, "commondir") == 0))
         set_aside(sweep, in->fd, in->path, name);
     else if (role == GIT_CONFIG || (git_role_is_checked(role) && role != GIT_HEAD))
