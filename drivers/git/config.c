@@ -133,6 +133,7 @@ bool git_config_parse(struct arena *arena, struct str text, struct git_config *o
             skip_line(&r);
         if (c == '#' || c == ';' || c == '\n')
             continue;
+        size_t first = r.at - 1;
         key.len = c == '[' ? 0 : section_len;
         if (c == '[' ? !read_header(&r, &key) : !read_setting(&r, c, arena, &key, &item.value))
             return false;
@@ -141,6 +142,7 @@ bool git_config_parse(struct arena *arena, struct str text, struct git_config *o
         if (c == '[')
             section_len = key.len;
         item.key = arena_str(arena, buf_str(&key));
+        item.name = str_head(str_skip(text, first), key.len - section_len);
         item.end = r.at;
         *ARENA_PUSH(arena, out->items, out->count) = item;
     }
@@ -190,8 +192,8 @@ static void add_header(struct buf *out, struct str section)
 
 static void add_setting(struct buf *out, const struct git_setting *item)
 {
-    struct str name = str_skip(item->key, section_of(item->key).len), value = str_from(item->value);
-    buf_printf(out, "\t%.*s", STR_ARG(name));
+    struct str value = str_from(item->value);
+    buf_printf(out, "\t%.*s", STR_ARG(item->name));
     if (item->value) {
         const char *quote = str_consists_of(value, "+*:/@._~-") ? "" : "\"";
         buf_printf(out, " = %s", quote);

@@ -10,6 +10,7 @@ struct git_setting {
     /* As `git config --list` shows it: only a subsection keeps its case. For a section's header it
      * ends with the last dot. */
     struct str key;
+    struct str name;   /* the key's last part, as it is spelled */
     const char *value; /* NULL for a header, and for a key with no "=" */
     size_t start, end; /* in the text */
 };

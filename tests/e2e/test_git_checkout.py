@@ -29,7 +29,8 @@ def test_a_day_of_work_reaches_the_host(ultari, checkout):
     script = f"""
         set -e
         git remote add origin {remote}; git remote add web git@example.com:team/app.git
-        git switch -qc topic; echo two > b; git add b; git commit -qm second; git push -qu origin topic
+        git switch -qc topic; echo two > b; git add b; git commit -qm second
+        git push -qu origin topic
         echo stashed > b; git stash -q; echo popped > b; git stash -q; git stash pop -q
         git checkout -q b; git switch -q main; echo three > c; git add c; git commit -qm third
         git switch -q topic; git rebase -q main; git branch -qD packed; git branch -m renamed
@@ -106,12 +107,10 @@ def test_a_kill_loses_no_commit_and_leaves_no_litter(ultari, checkout):
 
 
 def test_a_large_index_is_whole_from_the_first_read(ultari, checkout):
-    host(
-        ultari,
-        "seq -f '100644 %s\tfile-%%g' 3000 | git update-index --index-info"
-        % host(ultari, "git rev-parse HEAD:a").strip(),
-    )
-    assert quietly(ultari.sh("grep -rq file-3000 .git/index && git rm -q a && git ls-files | wc -l")) == "3000\n"
+    blob = host(ultari, "git rev-parse HEAD:a").strip()
+    host(ultari, f"seq -f '100644 {blob}\tfile-%g' 3000 | git update-index --index-info")
+    script = "grep -q file-3000 .git/index && git rm -q a && git ls-files | wc -l"
+    assert quietly(ultari.sh(script)) == "3000\n"
     assert quietly(ultari.sh("tar cf /dev/null .")) == ""
     assert host(ultari, "git ls-files | wc -l") == "3000\n"
 

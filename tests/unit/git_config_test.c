@@ -59,10 +59,10 @@ TEST(a_merge_takes_allowed_changes_and_keeps_the_rest)
 {
     AUTO_ARENA struct arena arena = {0};
     CHECK_STR(merge(&arena, "[a]\nx=1\ny=1\n[bad]\nk=1\n[gone \"s\"]\nz=1\n",
-                    "[a]\nx=2\ny=1\n[bad]\nn=1\n[new \"s\"]\nv=1\nv=2\n",
+                    "[a]\nx=2\ny=1\n[bad]\nn=1\n[new \"s\"]\nV=1\nv=2\n",
                     "# mine\n[a]\n\tx = 1\n\ty = 9 # host\n[gone \"s\"]\n\tz = 1\n[bad]\nk=1"),
               "!bad.k\n!bad.n\n# mine\n[a]\n\ty = 9 # host\n\tx = 2\n[bad]\nk=1\n"
-              "[new \"s\"]\n\tv = 1\n\tv = 2\n");
+              "[new \"s\"]\n\tV = 1\n\tv = 2\n");
 }
 
 TEST(a_merged_value_stays_a_value)
