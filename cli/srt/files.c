@@ -228,7 +228,7 @@ static struct names list_unwritable(const struct srt_setup *setup, struct names 
     for (size_t i = 0; i < setup->extras.file_count; i++)
         names_add(setup->arena, &paths, str_from(setup->extras.files[i].path));
     if (writes_near_cwd(setup, writable))
-        srt_find_protected(setup, &paths);
+        srt_find_protected(setup, writable, &paths);
     for (size_t i = 0; i < paths.count; i++)
         paths.items[i] = exactly(setup->arena, paths.items[i]);
     FOR_EACH(entry, setup->settings.filesystem.deny_write)

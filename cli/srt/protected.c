@@ -9,17 +9,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Git's own files are not here: every sandbox guards those. */
 #define FILES \
     ".bashrc|.bash_profile|.zshrc|.zprofile|.profile|.gitconfig|.gitmodules|.ripgreprc|.mcp.json"
 #define FOLDERS ".vscode|.idea"
 #define AGENT_FOLDER ".claude"
 #define IN_AGENT_FOLDER "commands|agents"
+#define IN_GIT_FOLDER "hooks|config|commondir"
 
 struct search {
     struct arena *arena;
+    struct names writable;
     struct names *out;
     struct buf path;
+    size_t cwd_length;
 };
 
 static void add(struct search *search, const char *folder, struct str name)
@@ -43,6 +45,19 @@ static bool is_folder(int parent, const struct dirent *entry)
     return fstatat(parent, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode);
 }
 
+/* Every sandbox guards the repository at the top of a writable folder, in a way that lets git save
+ * its settings. One further down it would only clean up after. */
+static void take_repository(struct search *search)
+{
+    struct str folder = buf_str(&search->path);
+    if (folder.len == search->cwd_length)
+        return;
+    FOR_EACH(path, search->writable)
+        if (str_eq(*path, folder))
+            return;
+    add_each(search, ".git/", STR(IN_GIT_FOLDER));
+}
+
 /* True if there is nothing more to look for under that name. */
 static bool take_name(struct search *search, struct str name, bool folders_count)
 {
@@ -60,6 +75,8 @@ static void search_folder(struct search *search, int parent, const char *name, u
 static void visit(struct search *search, int folder, const struct dirent *entry, unsigned depth)
 {
     const char *name = entry->d_name;
+    if (depth > 1 && strcmp(name, ".git") == 0 && is_folder(folder, entry))
+        take_repository(search);
     if ((name[0] == '.' && take_name(search, str_from(name), depth > 1)) || depth == 1 ||
         !is_folder(folder, entry) || strcmp(name, "node_modules") == 0)
         return;
@@ -86,10 +103,11 @@ static void search_folder(struct search *search, int parent, const char *name, u
             visit(search, folder, (struct dirent *)(space + at), depth);
 }
 
-void srt_find_protected(const struct srt_setup *setup, struct names *out)
+void srt_find_protected(const struct srt_setup *setup, struct names writable, struct names *out)
 {
-    struct search search = {.arena = setup->arena, .out = out};
+    struct search search = {.arena = setup->arena, .writable = writable, .out = out};
     buf_add(&search.path, str_from(setup->cwd[1] ? setup->cwd : ""));
+    search.cwd_length = search.path.len;
     add_each(&search, "", STR(FILES "|" FOLDERS));
     add_each(&search, AGENT_FOLDER "/", STR(IN_AGENT_FOLDER));
     if (setup->settings.search_depth > 1)

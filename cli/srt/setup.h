@@ -49,7 +49,7 @@ bool srt_allows_writing(const struct srt_setup *setup, const char *path);
 
 /* Adds the paths of the names that srt always keeps read-only. Those in the current directory need
  * not exist; those below it are sought to the settings' depth. */
-void srt_find_protected(const struct srt_setup *setup, struct names *out);
+void srt_find_protected(const struct srt_setup *setup, struct names writable, struct names *out);
 
 /* masks.c */
 

@@ -127,6 +127,7 @@ def test_file_rules(srt, ultari):
 
 def test_protected_names_hold_and_leave_no_placeholders(srt, ultari):
     kept = [".bashrc", "a/b/.zshrc", "a/.vscode/tasks.json", ".claude/agents/x", "c\n/.profile"]
+    kept += ["a/.git/hooks/pre-push", "a/.git/config"]
     write(ultari.work, dict.fromkeys([*kept, "a/b/c/.bashrc", "node_modules/.bashrc"], "text"))
     ultari.host("git", "init", "-q").ok()
     (ultari.work / "own.json").write_text(json.dumps(settings(None, PROJECT)))
