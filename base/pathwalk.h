@@ -26,7 +26,12 @@ bool pathwalk_from_here(struct pathwalk *walk, const char *path);
 
 static inline bool path_in(const char *path, const char *folder)
 {
-    return path_within(str_from(path), str_from(folder));
+    /* Planning asks this of every pair of paths, and most differ within a few bytes. */
+    size_t same = 0;
+    while (folder[same] && folder[same] == path[same])
+        same++;
+    bool may_be = !folder[same] || (folder[same] == '/' && !folder[same + 1]);
+    return may_be && path_within(str_from(path), str_from(folder));
 }
 
 /* Orders paths so that each folder is directly followed by all that lies beneath it. */
