@@ -52,7 +52,7 @@ static void take(struct variables *v, struct str variable)
 
 static void set_network(struct variables *v, const struct srt_network *network)
 {
-    const char *address = CAPTURE_PROXY_URL + sizeof "http://" - 1;
+    const char *address = &CAPTURE_PROXY_URL[strlen("http://")];
     set(v, STR(PROXY_VARIABLES), CAPTURE_PROXY_URL);
     set(v, STR("NO_PROXY|no_proxy"), NOT_PROXIED);
     set(v, STR("FTP_PROXY|ftp_proxy"), arena_printf(v->arena, "socks5h://%s", address));

@@ -146,14 +146,14 @@ def test_protected_names_hold_and_leave_no_placeholders(srt, ultari):
 def test_ctrl_c_is_not_success_and_jobs_can_be_stopped(srt, ultari):
     with closing(Terminal(ultari)) as terminal:
         terminal.shell()
-        terminal.type(f"{srt.argv[0]} -c 'echo ready$((0)); exec cat'\n")
+        terminal.type(f"{srt.argv[0]} -c 'echo ready$((0)); exec sed -u y/abc/xyz/'\n")
         terminal.expect("ready0")
         terminal.type("\x1a")
         terminal.expect(r"Stopped[\s\S]*host> ")
         terminal.type("fg\n")
-        terminal.expect("exec cat")
-        terminal.type("back\n")
-        terminal.expect(r"back[\s\S]*back")
+        terminal.expect("exec sed")
+        terminal.type("cab\n")
+        terminal.expect("zxy")
         terminal.type("\x03")
         terminal.expect("host> ")
         terminal.type("echo status=$?.\n")

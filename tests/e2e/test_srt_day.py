@@ -74,8 +74,8 @@ def spend_a_day(folder, origin, real):
     with closing(Ultari(folder)) as machine:
         machine.environment |= {"TOKEN": SECRET, "PASSWORD": SECRET, "EDITOR": "ed"}
         machine.environment["NODE_EXTRA_CA_CERTS"] = str(layout.CA_BUNDLE)
-        write(machine.home, dict.fromkeys(["private/diary", "private/shared/notes", ".cache/x"], "x"))
-        write(machine.home, {"tool.conf": f"key={SECRET}\n"})
+        write(machine.home, dict.fromkeys(["private/diary", "private/shared/notes"], "x"))
+        write(machine.home, {"tool.conf": f"key={SECRET}\n", ".cache/old": ""})
         write(machine.work, dict.fromkeys(["main.py", ".env", ".bashrc"], "print(1)\n"))
         write(machine.work, {"sub/.vscode/tasks.json": "{}"})
         machine.host("git", "init", "-q").ok()
@@ -83,9 +83,9 @@ def spend_a_day(folder, origin, real):
         srt.configure(NETWORK, FILESYSTEM, credentials=CREDENTIALS)
         worked = srt.attempts(*WORKS, *FAILS, *OURS_ALONE)
         seen = [
-            (request.method, request.host, request.path, request.headers["Authorization"], request.body)
-            for request in origin.requests
-            if request.path != "/node"
+            (each.method, each.host, each.path, each.headers["Authorization"], each.body)
+            for each in origin.requests
+            if each.path != "/node"
         ]
         left = machine.host("sh", "-c", "git branch; cat main.py .env ~/.cache/result; ls -AR dist")
         return worked, seen, left.ok()

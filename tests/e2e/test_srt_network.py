@@ -41,16 +41,16 @@ def test_domain_lists(srt, origin, resolver, tcp_server):
             f"{GET} --noproxy '*' https://x.a.test",
             f"grep hello </dev/tcp/z.a.test/{port}",
             "curl -s http://w.x.a.test | grep 'ask the team'",
+            "curl -s http://own.a.test | grep 'which the policy denies'",
             "curl -sv https://b.test 2>&1 | grep issuer | grep -vi ultari",
-            f"cp /usr/bin/curl $TMPDIR/c$$ && $TMPDIR/c$$ -sf https://b.test && rm $TMPDIR/c$$"
-            f" && cp /usr/bin/wget $TMPDIR/c$$ && $TMPDIR/c$$ -qO- https://b.test",
+            "cp /usr/bin/curl $TMPDIR/c$$ && $TMPDIR/c$$ -sf https://b.test && rm $TMPDIR/c$$"
+            " && cp /usr/bin/wget $TMPDIR/c$$ && $TMPDIR/c$$ -qO- https://b.test",
         ],
         fails=[
             f"{GET} https://a.test",
             f"{GET} http://b.test",
             f"{GET} http://y.a.test",
             f"{GET} --noproxy '*' https://w.x.a.test",
-            "curl -s http://own.a.test | grep -v 'which the policy denies'",
         ],
     )
     assert "w.x.a.test" not in resolver.queries
@@ -76,7 +76,9 @@ def test_request_rules(srt, origin, tcp_server):
             "allowRead": ["api.test/repos", "docs.test", "private.lan"],
             "allowWrite": ["api.test/repos/*/issues", {"path": "api.test/maybe", "when": "x"}],
             "askWrite": ["open.test/ask"],
-            "denyRead": [{"path": "*.test/admin", "unless": ["open.test/admin/up"], "reason": "no"}],
+            "denyRead": [
+                {"path": "*.test/admin", "unless": ["open.test/admin/up"], "reason": "no"}
+            ],
         }
     )
     srt.check(
@@ -84,9 +86,10 @@ def test_request_rules(srt, origin, tcp_server):
             f"{GET} https://api.test/repos/a/b https://docs.test/x https://open.test/ask",
             f"{GET} -d x https://api.test/repos/a/issues https://open.test/admin/up",
             "curl -s https://open.test/Admin.json | grep 'blocked by deny rule: no'",
-            "curl -si https://open.test/cookie | grep -i 'kept\\|cookie' | xargs | grep -ix 'kept: yes.'",
+            "curl -si https://open.test/cookie | grep -i '^kept: yes'",
         ],
         fails=[
+            "curl -si https://open.test/cookie | grep -i '^set.cookie'",
             f"{GET} https://api.test/other",
             f"{GET} https://api.test/maybe",
             f"{GET} https://private.lan",
@@ -98,7 +101,7 @@ def test_request_rules(srt, origin, tcp_server):
             f"exec 3<>/dev/tcp/open.test/{port}; printf 'SSH-2.0\\0\\n' >&3; grep hello <&3",
         ],
     )
-    assert len(origin.requests) == 6
+    assert len(origin.requests) == 7
 
 
 def test_a_parent_proxy_carries_the_traffic(srt, origin, tcp_server):
@@ -136,7 +139,8 @@ def test_the_control_descriptor_changes_the_network_alone(srt, origin):
         assert "ignored invalid settings" in process.stderr.readline()
         assert works(f"{GET} https://a.test") and not works("touch x")
 
-        print(json.dumps(settings({"allowedDomains": ["a.test"], "httpProxyPort": 1})), file=control)
+        refused = settings({"allowedDomains": ["a.test"], "httpProxyPort": 1})
+        print(json.dumps(refused), file=control)
         assert "closing the network" in process.stderr.readline()
         wait_until(lambda: not works(f"{GET} https://a.test"))
         control.write(json.dumps(settings({"allowedDomains": ["b.test"]})))
@@ -227,7 +231,8 @@ def test_a_masked_token_keeps_its_shape(srt, ultari, origin):
     )
     script = f"""
         echo $JWT $URL; cat ~/auth.json
-        {GET} -o /dev/null https://api.test -H "A: Bearer $JWT" -H "B: $(cut -d '"' -f 4 ~/auth.json)"
+        saved=$(cut -d '"' -f 4 ~/auth.json)
+        {GET} -o /dev/null https://api.test -H "A: Bearer $JWT" -H "B: $saved"
     """
     variable, url, file = srt.call("-c", script).ok().split(maxsplit=2)
     assert claims_of(variable)["plan"] == "pro" and SECRET not in claims_of(variable)["key"]
@@ -241,7 +246,8 @@ def test_a_masked_token_keeps_its_shape(srt, ultari, origin):
 def test_aws_requests_are_signed_again(srt, ultari, origin, prefix):
     names = [prefix + name for name in AWS]
     ultari.environment |= dict(zip(names, AWS.values(), strict=True))
-    pair = dict(zip(["accessKeyIdVar", "secretAccessKeyVar", "sessionTokenVar"], names, strict=True))
+    slots = ["accessKeyIdVar", "secretAccessKeyVar", "sessionTokenVar"]
+    pair = dict(zip(slots, names, strict=True))
     variables = [{"name": name, "mode": "mask"} for name in names]
     masking(srt, envVars=variables, awsPairs=[pair] if prefix else [])
     origin.serve("/", "")

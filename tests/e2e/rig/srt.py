@@ -14,7 +14,7 @@ def settings(network=None, filesystem=None, **rest):
 
 
 class Srt:
-    """Runs in the home and work directory of `machine`, an Ultari; `real` picks the one from npm."""
+    """Runs in the home and work directory of `machine`, an Ultari; `real` picks npm's."""
 
     def __init__(self, machine, real=False):
         self.machine = machine
