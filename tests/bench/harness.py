@@ -1,7 +1,8 @@
 """Runs measures inside the rig and reports them: harness.py JSON_FD ROUNDS MEASURE...
 
 A measure is a module in measures/ with a TITLE, a UNIT in which less is better, and
-contenders(bench), which returns {name: function giving one sample}, "ultari" first.
+contenders(bench), which returns {name: function giving one sample}, "ultari" first. One whose
+sample is slow and steady may set ROUNDS.
 """
 
 import importlib
@@ -21,7 +22,7 @@ def take(measure, bench, rounds):
     """Contenders take turns, so that a change in the machine's load falls on all of them."""
     contenders = measure.contenders(bench)
     samples = {name: [] for name in contenders}
-    for _ in range(rounds):
+    for _ in range(getattr(measure, "ROUNDS", rounds)):
         for name, sample in contenders.items():
             samples[name].append(sample())
     ours = statistics.median(samples["ultari"])

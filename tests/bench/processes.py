@@ -36,12 +36,14 @@ def resident_bytes(pids):
 
 
 def _own_seconds(pid):
-    return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) names it
+    with suppress(OSError):  # it has ended, and its time is now its parent's
+        return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) has it
+    return 0
 
 
 def _reaped_seconds(pid):
     fields = _read(pid, "stat").rpartition(b")")[2].split()
-    user, system = fields[13:15]
+    user, system = fields[13:15] or (0, 0)
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 

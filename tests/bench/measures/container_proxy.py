@@ -1,8 +1,11 @@
 """The wall time of inspected downloads from a container, beside the same under bwrap."""
 
+import traffic
+
 TITLE = "Download over inspected TLS, on Docker"
 UNIT = "s per GB"
 
 
 def contenders(bench):
-    return {"ultari": bench.download_timer("docker"), "bwrap": bench.download_timer("bwrap")}
+    drivers = {"ultari": "docker", "bwrap": "bwrap"}
+    return {name: traffic.download_timer(bench, driver) for name, driver in drivers.items()}

@@ -1,8 +1,10 @@
 """Small requests, 32 at once on one HTTP/2 connection."""
 
+import traffic
+
 TITLE = "HTTP/2 requests, 32 at once"
 UNIT = "CPU s per 1,000"
 
 
 def contenders(bench):
-    return bench.http2_samplers("small", requests=20000, streams=32, per=20)
+    return traffic.http2_samplers(bench, "small", requests=10000, streams=32, per=1000)

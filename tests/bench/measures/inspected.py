@@ -1,8 +1,10 @@
 """Large downloads that the proxy decrypts, checks and encrypts again."""
 
+import traffic
+
 TITLE = "Download through inspected TLS"
 UNIT = "CPU s per GB"
 
 
 def contenders(bench):
-    return bench.proxy_samplers("large", inspect=True, connections=1, requests=5, per=0.5)
+    return traffic.cpu_samplers(bench, traffic.INSPECTING, "large", requests=3, per=10)

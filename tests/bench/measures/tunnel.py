@@ -1,8 +1,11 @@
 """Large downloads through a tunnel that the proxy does not look into."""
 
+import traffic
+
 TITLE = "Download through a raw tunnel"
 UNIT = "CPU s per GB"
 
 
 def contenders(bench):
-    return bench.proxy_samplers("large", inspect=False, connections=1, requests=5, per=0.5)
+    names = ("ultari", "squid", "srt")
+    return traffic.cpu_samplers(bench, names, "large", inspect=False, requests=4, per=10)

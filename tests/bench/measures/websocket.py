@@ -4,6 +4,7 @@ import functools
 import subprocess
 
 import processes
+import traffic
 from rig import layout, websocket
 from rig.certificates import Authority
 from rig.daemons import await_port
@@ -65,7 +66,7 @@ def _behind_haproxy(machine):
 
 
 def _sample(client, proxy):
-    before = processes.cpu_seconds(proxy)
-    for _ in range(2000):
-        assert client.ask("x" * 1000) == {"text": "x" * 1000}
-    return (processes.cpu_seconds(proxy) - before) * 5
+    def bounce():
+        assert client.ask("x" * 1000, echoes=2000) == {"echoes": 2000}
+
+    return traffic.cpu(proxy, 0.2, bounce)

@@ -37,7 +37,7 @@ class Peer:
         return json.loads(line)
 
     def send(self, data=None, **how):
-        """Takes the options of ws's send(), or ping=TEXT."""
+        """Takes the options of ws's send(), ping=TEXT, or echoes=COUNT to repeat it quietly."""
         print(json.dumps({"data": data, **how}), file=self._process.stdin, flush=True)
 
     def ask(self, data=None, **how):

@@ -31,13 +31,22 @@ function call(url, options) {
   const headers = process.env.KEY ? { "X-Key": process.env.KEY } : {};
   const socket = new WebSocket(url, { headers, ...JSON.parse(options) });
   socket.on("open", () => say({ open: socket.extensions }));
-  socket.on("message", (data, binary) => say(show(data, binary)));
+  const print = (data, binary) => say(show(data, binary));
+  let heard = print;
+  // Sends the text each time that it comes back, and prints only the count, or a wrong answer.
+  const bounce = (text, echoes, count = 0) => (data, binary) => {
+    if (String(data) === text && ++count < echoes) return socket.send(text);
+    heard = print;
+    say(count === echoes ? { echoes } : show(data, binary));
+  };
+  socket.on("message", (data, binary) => heard(data, binary));
   socket.on("ping", (data) => say({ ping: String(data) }));
   socket.on("pong", (data) => say({ pong: String(data) }));
   socket.on("error", (error) => say({ error: error.message }));
   socket.on("close", (code, reason) => say({ close: code, reason: String(reason) }));
   require("readline").createInterface(process.stdin).on("line", (line) => {
-    const { data, ping, ...how } = JSON.parse(line);
+    const { data, ping, echoes, ...how } = JSON.parse(line);
+    if (echoes) heard = bounce(data, echoes);
     if (ping) socket.ping(ping);
     else socket.send(data, how);
   });

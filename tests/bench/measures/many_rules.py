@@ -1,0 +1,26 @@
+"""The cheapest requests that there are, so that deciding them counts for as much as it can."""
+
+import functools
+
+import servers
+import traffic
+from rig import policies
+
+TITLE = "Requests under 10,000 rules"
+UNIT = "CPU s per 1,000"
+
+
+def contenders(bench):
+    starts = {
+        name: functools.partial(traffic.h2load_in_ultari, policy=_policy(count))
+        for name, count in {"ultari": 10000, "10 rules": 10}.items()
+    }
+    return traffic.http2_samplers(bench, "small", requests=10000, streams=32, per=1000, starts=starts)
+
+
+def _policy(count):
+    """Half the rules name other hosts, and half name other paths of the origin."""
+    rule = functools.partial(policies.rule, binary="/usr/bin/h2load", protocol="rest")
+    paths = [{"allow": {"method": "GET", "path": f"/v{n}/*/items/**"}} for n in range(count // 2)]
+    hosts = {f"r{n}": rule(f"*.h{n}.example.com", access="read-only") for n in range(count // 2)}
+    return policies.policy(origin=rule(servers.HOST, rules=paths), **hosts)
