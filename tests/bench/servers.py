@@ -107,8 +107,9 @@ class Nginx:
                 pass_fds=[listener.fileno()],
             )
         # Once it answers, its worker exists and cannot be mistaken for a proxy's process.
-        headers = {"Authorization": f"Bearer {keys.KEY}"}
-        urllib.request.urlopen(urllib.request.Request(f"https://{HOST}/small", None, headers)).close()
+        request = urllib.request.Request(f"https://{HOST}/small")
+        request.add_header("Authorization", f"Bearer {keys.KEY}")
+        urllib.request.urlopen(request).close()
 
 
 def start_squid(machine, inspect):

@@ -15,7 +15,8 @@ def contenders(bench):
         name: functools.partial(traffic.h2load_in_ultari, policy=_policy(count))
         for name, count in {"ultari": 10000, "10 rules": 10}.items()
     }
-    return traffic.http2_samplers(bench, "small", requests=10000, streams=32, per=1000, starts=starts)
+    load = {"requests": 10000, "streams": 32}
+    return traffic.http2_samplers(bench, "small", **load, per=1000, starts=starts)
 
 
 def _policy(count):
