@@ -49,6 +49,20 @@ void msg_chunk_layout(struct wire *w, void *message)
     wire_cstr(w, &m->candidate_hash);
 }
 
+void msg_outcome_layout(struct wire *w, void *message)
+{
+    struct msg_outcome *m = message;
+    wire_u64(w, &m->ticket);
+    wire_cstr(w, &m->id);
+    m->status = wire_enum(w, m->status, CHUNK_STATUSES);
+    wire_cstr(w, &m->rejection_reason);
+    m->progress = wire_enum(w, m->progress, COMMAND_PROGRESSES);
+    wire_u32(w, &m->exit_code);
+    wire_str(w, &m->output);
+    wire_str(w, &m->errors);
+    wire_bool(w, &m->truncated);
+}
+
 void msg_propose_layout(struct wire *w, void *message)
 {
     struct msg_propose *m = message;

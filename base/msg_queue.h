@@ -1,7 +1,9 @@
 /* What a supervisor and the gateway's approval queue say to each other, on their link
  * (base/msg_link.h) and after its hello.
  *
- *     DENIAL  -> CHUNK       LOOKUP -> CHUNK       PROPOSE -> PROPOSED
+ *     DENIAL  -> CHUNK       LOOKUP -> CHUNK       PROPOSE, COMMAND -> PROPOSED
+ *
+ * For a chunk that COMMAND made, an OUTCOME takes the place of each CHUNK.
  *
  * Each question has a ticket, not 0, and is answered at once and in order. A CHUNK also comes
  * unasked, with ticket 0, when one is decided or stops `deciding`. A gateway remembers no question:
@@ -18,6 +20,8 @@ enum {
     MSG_QUEUE_CHUNK,
     MSG_QUEUE_PROPOSE,
     MSG_QUEUE_PROPOSED,
+    MSG_QUEUE_COMMAND, /* a struct msg_propose */
+    MSG_QUEUE_OUTCOME,
 };
 
 enum { PROPOSAL_BYTES_MAX = 64 << 10 };
@@ -77,9 +81,26 @@ struct msg_chunk {
 
 void msg_chunk_layout(struct wire *w, void *message);
 
+/* An approved command that is neither running nor ended has had its result lost. */
+enum command_progress { COMMAND_UNKNOWN, COMMAND_RUNNING, COMMAND_ENDED, COMMAND_PROGRESSES };
+
+struct msg_outcome {
+    uint64_t ticket;
+    const char *id;
+    enum chunk_status status;
+    const char *rejection_reason;
+    enum command_progress progress;
+    /* ENDED */
+    uint32_t exit_code;
+    struct str output, errors;
+    bool truncated;
+};
+
+void msg_outcome_layout(struct wire *w, void *message);
+
 struct msg_propose {
     uint64_t ticket;
-    struct str body; /* of POST /v1/proposals, unread */
+    struct str body; /* of the POST, unread */
 };
 
 void msg_propose_layout(struct wire *w, void *message);

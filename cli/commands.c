@@ -8,7 +8,8 @@ static const struct command sandbox = {
     SUBCOMMANDS(&command_sandbox_create, &command_sandbox_list, &command_sandbox_get,
                 &command_sandbox_exec, &command_sandbox_connect, &command_sandbox_upload,
                 &command_sandbox_download, &command_sandbox_stop, &command_sandbox_start,
-                &command_sandbox_delete, &command_sandbox_provider, &command_sandbox_launch),
+                &command_sandbox_delete, &command_sandbox_provider, &command_sandbox_launch,
+                &command_sandbox_sibling),
 };
 
 static const struct command policy = {
@@ -83,9 +84,10 @@ const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
     .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
-    SUBCOMMANDS(&command_run, &command_srt, &command_init, &command_trust, &command_home, &sandbox,
-                &command_forward, &command_tunnel, &command_logs, &command_term, &policy,
-                &command_rule, &command_hook, &command_preset, &prover, &provider, &profile,
-                &settings, &command_status, &gateway, &driver, &command_image, &doctor,
-                &command_completions, &command_complete),
+    SUBCOMMANDS(&command_run, &command_diff, &command_apply, &command_discard, &command_srt,
+                &command_init, &command_trust, &command_home, &sandbox, &command_forward,
+                &command_tunnel, &command_logs, &command_term, &policy, &command_rule,
+                &command_hook, &command_preset, &prover, &provider, &profile, &settings,
+                &command_status, &gateway, &driver, &command_image, &doctor, &command_completions,
+                &command_complete),
 };

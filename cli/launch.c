@@ -6,6 +6,7 @@
 #include "base/unix_socket.h"
 #include "cli/git_identity.h"
 #include "cli/launch_driver.h"
+#include "cli/sibling.h"
 #include "policy/print.h"
 
 #include <errno.h>
@@ -121,6 +122,8 @@ int launch_read_flags(struct launch *launch, struct args *args, struct err *err)
     json_add_text(launch->request, "name", args_value(args, "name"));
     json_add_text(launch->request, "approval_mode", args_value(args, "approval-mode"));
     json_add_text(launch->request, "launcher", "client");
+    launch->spec.host_env = sibling_host_env(&args->arena);
+    launch->spec.toolchains = launch->toolchains;
     if (!read_env(launch, args, err) || !read_labels(launch, args, err))
         return EXIT_USAGE;
     return read_policy(launch, args, err) && launch_add_providers(launch, args, err) &&
@@ -170,6 +173,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .workdir = spec->workdir,
         .home = launch->home,
         .toolchains = launch->toolchains,
+        .review = launch->review,
         .env = spec->env,
         .limits = {spec->cpu_millis, spec->memory_bytes},
         .trace_files = launch->trace_files,

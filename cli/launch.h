@@ -40,7 +40,8 @@ struct launch {
     struct settings settings;
     bool trace_files;
     struct supervisor_extras extras;
-    const char *name; /* once it is registered */
+    const char *review; /* the folder of drivers/review.h, or NULL */
+    const char *name;   /* once it is registered */
     struct launched supervisor;
 };
 

@@ -160,6 +160,10 @@ static int approve(struct args *args, struct err *err)
     yyjson_val *reply = visit.api.reply;
     if (output_structured(args, reply))
         return EXIT_SUCCESS;
+    if (yyjson_obj_get(yyjson_obj_get(reply, "chunk"), "request")) {
+        puts("OK Chunk approved. The command runs once, and its result goes to the agent.");
+        return EXIT_SUCCESS;
+    }
     output_line(stdout, "OK Chunk approved. Policy version: %jd, hash: %.*s",
                 (intmax_t)json_get_int(reply, "policy_version"), POLICY_HASH_SHOWN,
                 json_get_text(reply, "policy_hash"));

@@ -96,8 +96,30 @@ static void add_endpoint(struct buf *out, yyjson_val *endpoint)
     buf_add_char(out, ']');
 }
 
+static void add_command(struct buf *out, yyjson_val *request)
+{
+    static const char *const titles[] = {"With the credential group", "Able to read",
+                                         "Able to read and change"};
+    int access = str_choice("grant|read|write", json_str(yyjson_obj_get(request, "access")));
+    buf_add(out, STR("  Runs once:"));
+    yyjson_arr_iter words = yyjson_arr_iter_with(yyjson_obj_get(request, "command"));
+    for (yyjson_val *word; (word = yyjson_arr_iter_next(&words));) {
+        buf_add_char(out, ' ');
+        add_value(out, word);
+    }
+    buf_printf(out, "\n  %s:", access < 0 ? "With" : titles[access]);
+    add_word(out, request, "target");
+    buf_add(out, STR("\n  In a new sandbox with this one's policy and providers, at:"));
+    add_word(out, request, "workdir");
+    buf_add_char(out, '\n');
+}
+
 void rule_show_reach(struct buf *out, yyjson_val *chunk)
 {
+    if (yyjson_obj_get(chunk, "request")) {
+        add_command(out, yyjson_obj_get(chunk, "request"));
+        return;
+    }
     AUTO_BUF struct buf endpoints = {0}, binaries = {0};
     yyjson_val *rule = yyjson_obj_get(chunk, "proposed_rule");
     yyjson_arr_iter items = yyjson_arr_iter_with(yyjson_obj_get(rule, "endpoints"));

@@ -4,12 +4,23 @@
 #include "cli/attach.h"
 #include "cli/choose.h"
 #include "cli/launch_driver.h"
+#include "cli/review/review.h"
 #include "cli/rule_show.h"
 
 #include <sys/wait.h>
 
-/* With providers, the fence waits for the ticket, whose policy has their rules. */
-static bool start(struct launch *launch, struct err *err)
+static bool hold_changes(struct launch *launch, struct held *held, yyjson_val *ticket,
+                         struct err *err)
+{
+    const char *name = arena_cstr(held->arena, str_from(json_get_text(ticket, "name")));
+    if (!held_create(held, name, err))
+        return false;
+    launch->review = held->path;
+    return true;
+}
+
+/* The fence waits for the ticket if it needs the providers' rules, or a name for its review. */
+static bool start(struct launch *launch, struct held *held, struct err *err)
 {
     launch->spec.workdir = launch->project->path;
     /* The command and its variables may hold secrets, and are not needed again. */
@@ -17,8 +28,10 @@ static bool start(struct launch *launch, struct err *err)
     stored.command = stored.env = NULL;
     yyjson_val *ticket;
     return launch_register(launch, &stored, err) &&
-           (launch->has_providers || launch_fork(launch, false, err)) &&
-           launch_receive(launch, &ticket, err) && launch_finish(launch, ticket, false, err);
+           (launch->has_providers || stored.reviewed || launch_fork(launch, false, err)) &&
+           launch_receive(launch, &ticket, err) &&
+           (!stored.reviewed || hold_changes(launch, held, ticket, err)) &&
+           launch_finish(launch, ticket, false, err);
 }
 
 static int run(struct args *args, struct err *err)
@@ -27,23 +40,29 @@ static int run(struct args *args, struct err *err)
     if (!project_find(&args->arena, NULL, &project, err))
         return EXIT_FAILURE;
     AUTO_LAUNCH struct launch launch = {
-        .spec = {.transient = true, .command = args->tail},
+        .spec = {.transient = true, .reviewed = args_has(args, "review"), .command = args->tail},
         .project = &project,
         .toolchains = !args_has(args, "no-toolchains"),
     };
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;
+    const char *name = args_value(args, "name");
+    if (launch.spec.reviewed && name && !held_check_free(&args->arena, name, err))
+        return EXIT_FAILURE;
+    AUTO_HELD(held, &args->arena);
     /* A stranger's image is not to have the project's logins. */
     bool keeps_home = !args_has(args, "fresh-home") && !launch.spec.image;
     AUTO_CLOSE int hold = keeps_home ? project_hold_home(&project, &launch.home, err) : -1;
-    if ((keeps_home && hold < 0) || !start(&launch, err))
+    if ((keeps_home && hold < 0) || !start(&launch, &held, err))
         return EXIT_FAILURE;
     choose_remember(launch.name);
     code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
     /* The supervisor has reported its drafts by now, and is waiting for the mounts to go. */
     rule_show_leftovers(&args->arena, launch.name);
     waitpid(launch.supervisor.pid, NULL, 0);
+    if (launch.review)
+        review_conclude(&held);
     return code;
 }
 
@@ -55,6 +74,7 @@ const struct command command_run = {
         (const struct flag[]){
             LAUNCH_POLICY_FLAGS,
             GRANT_PATH_FLAGS,
+            {.name = "review", .help = "Hold changes to this directory back, for diff and apply"},
             {.name = "trace-files", .help = "Name each file access that is denied, and the rule"},
             LAUNCH_PROVIDER_FLAGS,
             LAUNCH_DRIVER_FLAGS,

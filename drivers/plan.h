@@ -111,6 +111,9 @@ void plan_add_storage(struct plan *plan);
 /* Once the entries are settled: makes the host folders, and says where commands start. */
 MUST_USE bool plan_finish_storage(struct plan *plan, struct err *err);
 
+/* plan_review.c: once the entries are settled. */
+MUST_USE bool plan_review(struct plan *plan, struct err *err);
+
 /* plan_image.c: the system, be it the host's or an image's. */
 /* The paths in one of its folders, but for hidden ones, then NULL. */
 const char *const *plan_children(struct plan *plan, const char *path);

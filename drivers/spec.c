@@ -279,7 +279,7 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     plan_check_image_command(&plan);
     plan_check_overruled(&plan);
     add_rules(&plan);
-    if (!plan_finish_storage(&plan, err))
+    if (!plan_finish_storage(&plan, err) || !plan_review(&plan, err))
         return false;
     if (!out->workdir)
         out->workdir = out->home;

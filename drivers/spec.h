@@ -43,6 +43,7 @@ struct spec_entry {
     bool writable;
     bool for_warden;   /* mounted writable, though Landlock lets the workload only read it */
     bool lent;         /* SPEC_SHARED: though read-only, the workload's own if root starts it */
+    bool reviewed;     /* SPEC_SHARED: what is written goes to a layer in spec.review */
     bool named;        /* SPEC_SHARED: by the user, so it opens its part of a hidden tree */
     bool denied;       /* SPEC_SHARED: read-only whatever is listed */
     bool unreadable;   /* SPEC_HIDDEN: a file cannot be opened, lest it be taken for an empty one */
@@ -103,6 +104,7 @@ struct spec {
     int image_mount;   /* a driver may set this to a container's root, detached, in its place */
     const char *layer; /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
+    const char *review;           /* as in the request, and free of links */
     struct spec_git git;
     const char *const *variables; /* KEY=VALUE, for the toolchains that it has */
     size_t variable_count;
@@ -120,6 +122,8 @@ struct spec_request {
     /* A host folder that keeps what may be written under /sandbox, or anywhere in an image; or
      * NULL. With no `workdir`, /sandbox is the work directory. */
     const char *storage;
+    /* An empty host folder (drivers/review.h) that takes the changes to `workdir`; or NULL. */
+    const char *review;
     /* Host files that the workload must not change, such as the policy file; a relative name
      * starts from `workdir`. Ends with NULL, or is NULL. */
     const char *const *protect;

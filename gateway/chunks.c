@@ -6,8 +6,8 @@
 /* For each sandbox. What a person has decided is always kept. */
 enum { KEPT_HISTORY = 5000, KEPT_REJECTIONS = 1000, PRUNE_EVERY = 128 };
 
-static const char *const stage_names[] = {"connection", "request", "address", "executable",
-                                          "proposal"};
+static const char *const stage_names[] = {"connection", "request",  "address",
+                                          "executable", "proposal", "command"};
 
 const char *chunk_stage_name(const struct chunk *chunk)
 {
@@ -16,7 +16,7 @@ const char *chunk_stage_name(const struct chunk *chunk)
 
 const char *chunk_source(const struct chunk *chunk)
 {
-    return chunk->stage == STAGE_PROPOSAL ? "agent_authored" : "mechanistic";
+    return chunk->stage >= STAGE_PROPOSAL ? "agent_authored" : "mechanistic";
 }
 
 bool chunk_is_flagged(const struct chunk *chunk)
@@ -78,7 +78,7 @@ static bool read_facts(yyjson_val *facts, struct chunk *chunk, struct err *err)
         memcpy(&denial->digest, digest.ptr, digest.len);
     bool sound = chunk->stage == DENIAL_ADDRESS
                      ? address_parse(str_from(json_get_text(facts, "address")), &denial->address)
-                     : chunk->stage <= STAGE_PROPOSAL;
+                     : chunk->stage <= STAGE_COMMAND;
     return (sound && chunk->status < CHUNK_STATUSES) ||
            fail(err, "the store's chunk %s is damaged; delete its sandbox", chunk->id);
 }
@@ -207,7 +207,7 @@ bool chunks_add_pins(struct db *db, struct arena *arena, const char *sandbox_id,
 static double confidence(const struct chunk *chunk)
 {
     uint16_t port = chunk->denial.port;
-    if (chunk->stage == STAGE_PROPOSAL)
+    if (chunk->stage >= STAGE_PROPOSAL)
         return 0.75;
     int percent = 50 + 10 * (chunk->hits >= 3) + 10 * (chunk->hits >= 10);
     percent +=
@@ -226,7 +226,9 @@ void chunk_describe(const struct chunk *chunk, struct arena *arena, struct json 
     json_add_text(out, "source", chunk_source(chunk));
     json_add_text(out, "stage", chunk_stage_name(chunk));
     json_add_text(out, "rule_name", chunk->rule_name);
-    json_add_copy(out, "proposed_rule", rule);
+    json_add_copy(out, "proposed_rule", chunk->stage == STAGE_COMMAND ? NULL : rule);
+    if (chunk->stage == STAGE_COMMAND)
+        json_add_copy(out, "request", rule);
     json_add_text(out, "summary", chunk->summary);
     json_add_str(out, "binary", chunk->denial.binary);
     json_add_str(out, "rationale", chunk->rationale);

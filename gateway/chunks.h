@@ -1,12 +1,12 @@
-/* The approval queue as the store has it. A chunk is one rule, or one changed executable, that was
- * put up for approval; what it asks for never changes. */
+/* The approval queue as the store has it. A chunk is one rule, changed executable or command that
+ * was put up for approval; what it asks for never changes. */
 #pragma once
 
 #include "base/msg_link.h"
 #include "gateway/gateway.h"
 
-/* A chunk's stage is an enum denial_kind, or this. */
-enum { STAGE_PROPOSAL = DENIAL_KINDS };
+/* A chunk's stage is an enum denial_kind, or one of these. */
+enum { STAGE_PROPOSAL = DENIAL_KINDS, STAGE_COMMAND };
 
 /* Who rejects what nobody needs to look at. */
 #define BY_GATEWAY "gateway"

@@ -113,6 +113,8 @@ static bool check_approval(struct footing *footing, struct chunk *chunk, struct 
 {
     const struct draft_terms *terms = &verdict->terms;
     verdict->refusal = 409;
+    if (chunk->status == CHUNK_APPROVED && chunk->stage == STAGE_COMMAND)
+        return fail(err, "chunk %s has had its one run; the agent can ask again", chunk->id);
     if (chunk->status == CHUNK_APPROVED)
         return fail(err, "chunk %s is approved already; see 'ultari policy get %s --base'",
                     chunk->id, chunk->sandbox);
@@ -124,6 +126,9 @@ static bool check_approval(struct footing *footing, struct chunk *chunk, struct 
     if (!check_reviewed(chunk, verdict->token, err))
         return false;
     bool has_terms = cstr_list_count(terms->allowed_ips) || terms->read_only || terms->expires_at;
+    if (chunk->stage == STAGE_COMMAND && (has_terms || strcmp(verdict->by, "user") != 0))
+        return fail(err, "a command runs once and as it stands, if a person approves; leave out "
+                         "--for, --read-only and --allowed-ip");
     if (has_terms && !review_make(footing, chunk, terms, review, err)) {
         verdict->refusal = 400;
         return false;
@@ -164,12 +169,34 @@ static bool trust_executable(struct footing *footing, struct chunk *chunk,
     return true;
 }
 
+/* Saved first, so that no crash can make it run twice. */
+static bool run_command(struct footing *footing, struct chunk *chunk, struct verdict *verdict,
+                        const struct review *review, struct err *err)
+{
+    AUTO_BUF struct buf order = {0};
+    if (!command_write_order(footing, chunk, &order, err))
+        return false;
+    settle(chunk, CHUNK_APPROVED, verdict);
+    chunk->policy_version = footing->version;
+    verdict->policy_hash = footing->hash;
+    verdict->refusal = 500;
+    if (!save(footing->gateway->db, chunk, DB_DURABLE, err))
+        return false;
+    struct event event = approval_event(&footing->arena, chunk, verdict, review);
+    gateway_log(footing->gateway, chunk->sandbox_id, &event);
+    sibling_start(footing->gateway, chunk, buf_str(&order));
+    news_announce(chunk, "approved");
+    return true;
+}
+
 bool queue_approve(struct footing *footing, struct chunk *chunk, struct verdict *verdict,
                    struct err *err)
 {
     struct review review;
     if (!check_approval(footing, chunk, verdict, &review, err))
         return false;
+    if (chunk->stage == STAGE_COMMAND)
+        return run_command(footing, chunk, verdict, &review, err);
     struct chunk approved = *chunk;
     settle(&approved, CHUNK_APPROVED, verdict);
     approved.rule = draft_print(&footing->arena, &review.rule);

@@ -3,12 +3,14 @@
  *     queue_intake.c   a supervisor's denials and proposals become chunks
  *     queue_judge.c    the mode and the hooks speak first
  *     queue.c          a verdict is carried out
+ *     queue_command.c  a command that needs one more path
+ *     queue_sibling.c  it runs
  *     queue_news.c     everyone hears of it
  *     queue_upkeep.c   pending chunks follow the policy, and temporary rules end
  *     queue_routes.c   the API */
 #pragma once
 
-#include "gateway/queue_review.h"
+#include "gateway/queue_command.h"
 
 extern const struct feature feature_queue;
 

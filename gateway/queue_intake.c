@@ -89,10 +89,10 @@ bool queue_draft(struct footing *footing, const struct msg_denial *denial, struc
 static bool check_room(struct gateway *gateway, const struct chunk *chunk, struct err *err)
 {
     static uint64_t quiet_until;
-    bool proposed = chunk->stage == STAGE_PROPOSAL;
+    bool proposed = chunk->stage >= STAGE_PROPOSAL;
     DB_ROWS(rows, gateway->db,
             "SELECT count(*), sum(binary = ?1), sum(binary = ?1 AND site = ?2) FROM chunks"
-            " WHERE sandbox = ?3 AND status = ?4 AND (stage = ?5) = ?6",
+            " WHERE sandbox = ?3 AND status = ?4 AND (stage >= ?5) = ?6",
             chunk->denial.binary, chunk->site, chunk->sandbox_id, CHUNK_PENDING, STAGE_PROPOSAL,
             proposed);
     bool room = db_next(&rows) && db_int(&rows, 0) < (proposed ? PROPOSALS_MAX : DRAFTS_MAX) &&
@@ -227,6 +227,16 @@ static bool supersede(struct footing *footing, const struct chunk *newer, int64_
     }
 }
 
+static void log_proposed(struct footing *footing, const struct chunk *chunk)
+{
+    const char *message = arena_printf(&footing->arena, "agent_authored proposal chunk:%s %s",
+                                       chunk->id, chunk->summary);
+    gateway_log(footing->gateway, chunk->sandbox_id,
+                &(struct event){.class = EVENT_CONFIG,
+                                .activity = STR("PROPOSED"),
+                                .message = str_from(message)});
+}
+
 /* *first_row is the lowest that this submission has; those before it may be superseded. */
 static bool take_proposed_rule(struct footing *footing, const struct policy_rule *rule,
                                struct str intent, int64_t *first_row, struct chunk *out,
@@ -261,12 +271,7 @@ static bool take_proposed_rule(struct footing *footing, const struct policy_rule
     *first_row = out->row < *first_row ? out->row : *first_row;
     if (stands)
         return true;
-    const char *message =
-        arena_printf(arena, "agent_authored proposal chunk:%s %s", out->id, out->summary);
-    gateway_log(gateway, out->sandbox_id,
-                &(struct event){.class = EVENT_CONFIG,
-                                .activity = STR("PROPOSED"),
-                                .message = str_from(message)});
+    log_proposed(footing, out);
     return supersede(footing, out, *first_row, err);
 }
 
@@ -285,6 +290,13 @@ static void charge(uint64_t *paced_until, clock_t *mark)
     *mark = now;
 }
 
+static bool check_enabled(struct footing *footing, struct err *err)
+{
+    return footing_load(footing, err) &&
+           (settings_on(&footing->settings, SETTING_AGENT_POLICY_PROPOSALS_ENABLED) ||
+            fail(err, "proposals are turned off for this sandbox"));
+}
+
 static void take_proposal(struct footing *footing, const struct msg_propose *message,
                           uint64_t *paced_until)
 {
@@ -292,9 +304,7 @@ static void take_proposal(struct footing *footing, const struct msg_propose *mes
     struct msg_proposed answer = {.ticket = message->ticket, .ids = ids, .refusals = refusals};
     struct draft_proposal proposal = {0};
     struct err invalid, err;
-    if (!footing_load(footing, &invalid) ||
-        !(settings_on(&footing->settings, SETTING_AGENT_POLICY_PROPOSALS_ENABLED) ||
-          fail(&invalid, "proposals are turned off for this sandbox")) ||
+    if (!check_enabled(footing, &invalid) ||
         !draft_read_proposal(&footing->arena, message->body, &proposal, &invalid))
         answer.invalid = invalid.text;
     int64_t first_row = INT64_MAX;
@@ -313,6 +323,45 @@ static void take_proposal(struct footing *footing, const struct msg_propose *mes
     link_send(footing->sandbox_id, MSG_QUEUE_PROPOSED, msg_proposed_layout, &answer);
 }
 
+/* Commands */
+
+static bool queue_command(struct footing *footing, struct str body, struct chunk *out,
+                          struct err *err)
+{
+    struct gateway *gateway = footing->gateway;
+    struct chunk fresh = {.sandbox_id = footing->sandbox_id,
+                          .site = "",
+                          .stage = STAGE_COMMAND,
+                          .status = CHUNK_PENDING,
+                          .hits = 1};
+    if (!check_enabled(footing, err) || !command_read(footing, body, &fresh, err))
+        return false;
+    fresh.created_ms = fresh.seen_ms = clock_wall_ms();
+    fresh.key = key_of(&footing->arena, fresh.rule);
+    bool stands;
+    if (!find_latest(footing, fresh.key, out, err) || !still_stands(gateway->db, out, &stands, err))
+        return false;
+    if (stands)
+        return count_repeat(gateway, out, 1, err);
+    struct review review;
+    *out = fresh;
+    if (!check_room(gateway, out, err) || !add_review(footing, out, &review, err) ||
+        !enqueue(footing, out, err))
+        return false;
+    log_proposed(footing, out);
+    return true;
+}
+
+static void take_command(struct footing *footing, const struct msg_propose *message)
+{
+    struct chunk chunk;
+    struct err err;
+    bool queued = queue_command(footing, message->body, &chunk, &err);
+    const char *const ids[] = {queued ? chunk.id : NULL, NULL};
+    link_send(footing->sandbox_id, MSG_QUEUE_PROPOSED, msg_proposed_layout,
+              &(struct msg_proposed){message->ticket, queued ? NULL : err.text, ids, ids + 1});
+}
+
 bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t type,
                       struct wire *w, uint64_t *paced_until)
 {
@@ -325,6 +374,10 @@ bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t 
     bool found;
     if (type == MSG_QUEUE_PROPOSE && wire_decode(w, msg_propose_layout, &proposal)) {
         take_proposal(&footing, &proposal, paced_until);
+        return true;
+    }
+    if (type == MSG_QUEUE_COMMAND && wire_decode(w, msg_propose_layout, &proposal)) {
+        take_command(&footing, &proposal);
         return true;
     }
     if (type == MSG_QUEUE_DENIAL && wire_decode(w, msg_denial_layout, &denial))

@@ -61,7 +61,7 @@ bool judge_is_news(struct db *db, const struct chunk *chunk, bool *news, struct 
     bool manual;
     if (!describe_case(db, &arena, chunk, &digest, &manual, err))
         return false;
-    *news = !str_eq(str_from(digest), str_from(chunk->judged)) &&
+    *news = chunk->stage != STAGE_COMMAND && !str_eq(str_from(digest), str_from(chunk->judged)) &&
             (!manual || chunk->status == CHUNK_REJECTED);
     return true;
 }

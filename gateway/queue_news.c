@@ -12,6 +12,10 @@ static struct list watchers;
 
 void news_send(const struct chunk *chunk, uint64_t ticket)
 {
+    if (chunk->stage == STAGE_COMMAND) {
+        sibling_send(chunk, ticket);
+        return;
+    }
     AUTO_FREE char *binary = mem_cstr(chunk->denial.binary);
     yyjson_val *review = chunk->review;
     link_send(chunk->sandbox_id, MSG_QUEUE_CHUNK, msg_chunk_layout,

@@ -1,5 +1,6 @@
 #include "gateway/queue_review.h"
 
+#include "gateway/queue_command.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_spec.h"
 #include "gateway/settings.h"
@@ -183,14 +184,16 @@ bool review_make(struct footing *footing, const struct chunk *chunk,
                  const struct draft_terms *terms, struct review *out, struct err *err)
 {
     *out = (struct review){0};
-    if (!draft_read(&footing->arena, chunk->rule, &out->rule, err) ||
-        !draft_impose(&footing->arena, &out->rule, terms, err))
+    bool is_command = chunk->stage == STAGE_COMMAND;
+    if (!is_command && (!draft_read(&footing->arena, chunk->rule, &out->rule, err) ||
+                        !draft_impose(&footing->arena, &out->rule, terms, err)))
         return false;
     struct assessment assessment = {.candidate_hash = ""};
     struct err why;
     if (chunk->stage == DENIAL_EXECUTABLE)
         assess_executable(footing, &assessment);
-    else if (!assess_rule(footing, chunk, out, &assessment, &why))
+    else if (is_command ? !command_assess(footing, chunk, &assessment.risk, &why)
+                        : !assess_rule(footing, chunk, out, &assessment, &why))
         out->obstacle = arena_cstr(&footing->arena, str_from(why.text));
     if (footing->is_global) {
         out->covered = false;

@@ -134,7 +134,8 @@ static bool approve(struct request *request)
     chunk_describe(&chunk, &request->arena, json_add_object(request->reply, "chunk"));
     json_add_int(request->reply, "policy_version", (int64_t)chunk.policy_version);
     json_add_text(request->reply, "policy_hash", verdict.policy_hash);
-    return answer_when_loaded(request, chunk.sandbox_id, chunk.policy_version, serial);
+    return chunk.stage == STAGE_COMMAND ||
+           answer_when_loaded(request, chunk.sandbox_id, chunk.policy_version, serial);
 }
 
 static bool reject(struct request *request)
@@ -145,6 +146,11 @@ static bool reject(struct request *request)
     struct chunk chunk;
     if (!find_chunk(request, &chunk))
         return false;
+    if (chunk.status == CHUNK_APPROVED && chunk.stage == STAGE_COMMAND)
+        return refuse(request, 409,
+                      "chunk %s is approved already; if its command still runs, 'ultari sandbox "
+                      "list' shows the sibling to stop",
+                      chunk.id);
     if (chunk.status == CHUNK_APPROVED)
         return refuse(request, 409,
                       "chunk %s is approved already; take its rule away with 'ultari policy update "
@@ -186,6 +192,8 @@ static bool approve_one(struct gateway *gateway, struct chunk chunk, bool includ
 {
     AUTO_FOOTING struct footing footing = {.gateway = gateway, .sandbox_id = chunk.sandbox_id};
     struct review review;
+    if (chunk.stage == STAGE_COMMAND)
+        return fail(why, "a command is approved only by itself; use 'ultari rule approve'");
     if (chunk.deciding)
         return fail(why, "the hooks have yet to see it, and may reject it; try again in a moment");
     if (!queue_recheck(&footing, &chunk, &review, why) ||
@@ -268,6 +276,8 @@ static bool export_one(struct policy_edit *edit, const struct chunk *chunk, bool
     const char *obstacle = json_get_text(chunk->review, "application_error");
     if (chunk->stage == DENIAL_EXECUTABLE)
         return fail(why, "a new sandbox trusts the file that it finds, and needs no rule");
+    if (chunk->stage == STAGE_COMMAND)
+        return fail(why, "it is one command, and no rule");
     if (*obstacle)
         return fail(why, "%s", obstacle);
     if (!check_unflagged(chunk, include_flagged, why) ||
@@ -321,6 +331,7 @@ static bool start(struct gateway *gateway, struct err *err)
 static void stop(struct gateway *gateway)
 {
     judges_stop();
+    siblings_end(NULL);
     upkeep_stop(gateway);
     notify_stop(gateway);
 }
@@ -329,6 +340,8 @@ static void on_phase(struct gateway *gateway, const char *sandbox_id, const char
                      const char *phase)
 {
     (void)gateway, (void)name;
+    if (!phase || strcmp(phase, "Ready") != 0)
+        siblings_end(sandbox_id);
     if (!phase)
         news_end_watches(sandbox_id);
 }

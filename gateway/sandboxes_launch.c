@@ -1,16 +1,14 @@
 #include "gateway/sandboxes_launch.h"
 
 #include "base/file.h"
+#include "gateway/own_child.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_folder.h"
 #include "gateway/sandboxes_link.h"
 #include "gateway/settings.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,36 +50,14 @@ static void on_complaint(struct watch *watch, uint32_t events)
     conclude(launch, said.len ? arena_cstr(&launch->arena, said) : NULL);
 }
 
-static int spawn_launcher(pid_t *pid, int ticket, int complaints)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attr;
-    posix_spawnattr_init(&attr);
-    posix_spawnattr_setsigmask(&attr, &none);
-    posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int error = posix_spawn_file_actions_adddup2(&actions, ticket, STDIN_FILENO);
-    if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
-    if (!error)
-        error = posix_spawn(pid, "/proc/self/exe", &actions, &attr,
-                            (char *[]){"ultari", "sandbox", "launch", NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
 static bool start_child(struct launch *launch, struct json ticket, struct err *err)
 {
     AUTO_BUF struct buf text = {0};
     json_write(&text, ticket);
     int ends[2] = {-1, -1};
-    AUTO_CLOSE int input = memfd_create("ticket", MFD_CLOEXEC);
-    bool started = input >= 0 && fd_write_all(input, buf_str(&text)) &&
-                   lseek(input, 0, SEEK_SET) == 0 && pipe2(ends, O_CLOEXEC) == 0 &&
+    bool started = pipe2(ends, O_CLOEXEC) == 0 &&
                    loop_watch(&launch->gateway->loop, &launch->complaints, ends[0], EPOLLIN) &&
-                   (errno = spawn_launcher(&launch->child, input, ends[1])) == 0;
+                   own_child_start("launch", buf_str(&text), -1, ends[1], &launch->child);
     fd_close(&ends[1]);
     if (started)
         return true;

@@ -54,12 +54,15 @@ struct sandbox_spec sandbox_spec_read(struct fields *fields)
         .policy_file = read_path(fields, "policy_file"),
         .preset_files = fields_texts(fields, "preset_files"),
         .home_files = fields_texts(fields, "home_files"),
+        .host_env = fields_texts(fields, "host_env"),
+        .toolchains = fields_switch(fields, "toolchains"),
         .restart_policy = fields_choice(fields, "restart_policy", RESTART_POLICIES),
         .cpu_millis = fields_number(fields, "cpu_millis", 0, MOST_CPU_MILLIS),
         .memory_bytes = fields_number(fields, "memory_bytes", 0, INT64_MAX),
         .tty = fields_switch(fields, "tty"),
         .no_keep = fields_switch(fields, "no_keep"),
         .transient = fields_switch(fields, "transient"),
+        .reviewed = fields_switch(fields, "reviewed"),
     };
     if (spec.driver && str_choice(DRIVER_NAMES, str_from(spec.driver)) < 0)
         fields_reject(fields, "driver", "must be one of " DRIVER_NAMES);
@@ -92,10 +95,13 @@ void sandbox_spec_write(const struct sandbox_spec *spec, struct json object)
     json_add_text(object, "policy_file", spec->policy_file);
     json_add_texts(object, "preset_files", spec->preset_files ? spec->preset_files : none);
     json_add_texts(object, "home_files", spec->home_files ? spec->home_files : none);
+    json_add_texts(object, "host_env", spec->host_env ? spec->host_env : none);
+    json_add_bool(object, "toolchains", spec->toolchains);
     json_add_str(object, "restart_policy", restart_policy);
     json_add_int(object, "cpu_millis", (int64_t)spec->cpu_millis);
     json_add_int(object, "memory_bytes", (int64_t)spec->memory_bytes);
     json_add_bool(object, "tty", spec->tty);
     json_add_bool(object, "no_keep", spec->no_keep);
     json_add_bool(object, "transient", spec->transient);
+    json_add_bool(object, "reviewed", spec->reviewed);
 }

@@ -17,12 +17,15 @@ struct sandbox_spec {
     const char *policy_file;           /* a host file that is kept read-only inside; may be NULL */
     const char *const *preset_files;   /* the same */
     const char *const *home_files;     /* PATH=CONTENT, put in its home at each start */
+    const char *const *host_env;       /* with `toolchains`, for siblings (cli/sibling.h) */
     unsigned restart_policy;           /* its place in RESTART_POLICIES */
     uint64_t cpu_millis, memory_bytes; /* 0 for no limit */
     bool tty;
     bool no_keep;
+    bool toolchains;
     /* Made by `ultari run`: tied to that command, with no files and no second start. */
     bool transient;
+    bool reviewed; /* a run whose changes are held back */
 };
 
 /* Borrows from the fields, and records there what is wrong. */

@@ -17,6 +17,11 @@ static bool on_queue_message(void *owner, uint16_t type, struct wire *w)
     struct advisor *self = owner;
     struct msg_chunk chunk = {0};
     struct msg_proposed receipt = {0};
+    struct msg_outcome outcome = {0};
+    if (type == MSG_QUEUE_OUTCOME && wire_decode(w, msg_outcome_layout, &outcome)) {
+        policy_local_take_outcome(self, &outcome);
+        return true;
+    }
     if (type == MSG_QUEUE_CHUNK && wire_decode(w, msg_chunk_layout, &chunk)) {
         denials_take_chunk(self, &chunk);
         policy_local_take_chunk(self, &chunk);

@@ -88,6 +88,7 @@ void denials_relink(struct advisor *self);
 
 void policy_local_init(struct advisor *self);
 void policy_local_take_chunk(struct advisor *self, const struct msg_chunk *chunk);
+void policy_local_take_outcome(struct advisor *self, const struct msg_outcome *outcome);
 void policy_local_take_receipt(struct advisor *self, const struct msg_proposed *receipt);
 void policy_local_review(struct advisor *self);
 void policy_local_relink(struct advisor *self);

@@ -240,6 +240,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .storage = s->config->storage,
         .home = s->config->home,
         .toolchains = s->config->toolchains,
+        .review = s->config->review,
         .protect = list_protected(s),
         .command = s->config->command ? s->config->command[0] : NULL,
         .search_path = environment_search_path(s->config->env),

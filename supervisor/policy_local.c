@@ -36,6 +36,7 @@ struct errand {
     struct json state;
     enum chunk_status status;
     uint64_t policy_version;
+    bool is_command, running;
 };
 
 /* Answers */
@@ -128,7 +129,7 @@ static void show_denials(struct advisor *self, struct local_call *call)
 
 static void answer_state(struct errand *errand, bool timed_out)
 {
-    if (errand->status == CHUNK_APPROVED)
+    if (errand->status == CHUNK_APPROVED && !errand->is_command)
         json_add_bool(errand->state, "policy_reloaded",
                       errand->kind == ERRAND_WAIT &&
                           errand->advisor->active_version >= errand->policy_version);
@@ -152,7 +153,7 @@ static void on_deadline(struct timer *timer)
     if (errand->status == CHUNK_NONE)
         give_up(errand);
     else
-        answer_state(errand, errand->status == CHUNK_PENDING);
+        answer_state(errand, errand->status == CHUNK_PENDING || errand->running);
 }
 
 static void on_wake(struct task *task)
@@ -228,6 +229,18 @@ static void propose(struct advisor *self, struct local_call *call)
     errand->proposed.rules.items = proposal.rules;
     errand->proposed.rules.count = proposal.rule_count;
     binaries_ask(self->warden, &errand->proposed, errand->ticket);
+}
+
+static void ask_to_run(struct advisor *self, struct local_call *call)
+{
+    if (call->too_large) {
+        refuse(call, 400, "invalid_proposal", "the body is over 64 KiB; shorten the command");
+        return;
+    }
+    const struct errand *errand = start_errand(self, call, ERRAND_PROPOSE, ADVISOR_ANSWER_MS);
+    if (errand)
+        channel_send(self->link->channel, MSG_QUEUE_COMMAND, msg_propose_layout,
+                     &(struct msg_propose){errand->ticket, buf_str(&call->body)});
 }
 
 /* Only the fence knows its files, so the gateway would queue such a rule, and it would not work. */
@@ -307,6 +320,8 @@ static void serve(struct proxy_advisor *hooks, struct local_call *call)
         show_denials(self, call);
     else if (is_route(call, "POST", "/v1/proposals"))
         propose(self, call);
+    else if (is_route(call, "POST", "/v1/commands"))
+        ask_to_run(self, call);
     else if (names_chunk(call, &id, &wait))
         look_up(self, call, id, wait);
     else
@@ -336,21 +351,58 @@ static void remember(struct errand *errand, const struct msg_chunk *chunk)
 static bool is_decided(const struct errand *errand)
 {
     return errand->status == CHUNK_REJECTED ||
-           (errand->status == CHUNK_APPROVED &&
+           (errand->status == CHUNK_APPROVED && !errand->running &&
             advisor_has_settled(errand->advisor, errand->policy_version));
+}
+
+static bool concerns(const struct errand *errand, uint64_t ticket, const char *id)
+{
+    bool news = errand->kind == ERRAND_WAIT && errand->status != CHUNK_NONE &&
+                str_eq(errand->id, str_from(id));
+    return errand->kind != ERRAND_PROPOSE && (errand->ticket == ticket || news);
 }
 
 void policy_local_take_chunk(struct advisor *self, const struct msg_chunk *chunk)
 {
     LIST_EACH(errand, &self->errands, struct errand, link) {
-        bool news = errand->kind == ERRAND_WAIT && errand->status != CHUNK_NONE &&
-                    str_eq(errand->id, str_from(chunk->id));
-        if (errand->kind == ERRAND_PROPOSE || (errand->ticket != chunk->ticket && !news))
+        if (!concerns(errand, chunk->ticket, chunk->id))
             continue;
         remember(errand, chunk);
         if (chunk->status == CHUNK_NONE)
             refuse_as_unknown(errand->call);
         else if (errand->kind == ERRAND_LOOK_UP || is_decided(errand))
+            answer_state(errand, false);
+    }
+}
+
+static void remember_outcome(struct errand *errand, const struct msg_outcome *outcome)
+{
+    static const char *const progresses[COMMAND_PROGRESSES] = {"lost", "running", "ended"};
+    errand->status = outcome->status;
+    errand->is_command = true;
+    errand->running = outcome->progress == COMMAND_RUNNING;
+    arena_free(&errand->arena);
+    struct json state = errand->state = json_object(&errand->arena);
+    json_add_text(state, "chunk_id", outcome->id);
+    json_add_text(state, "status", chunk_status_name(outcome->status));
+    json_add_text(state, "rejection_reason", outcome->rejection_reason);
+    if (outcome->status == CHUNK_APPROVED)
+        json_add_text(state, "progress", progresses[outcome->progress]);
+    if (outcome->progress != COMMAND_ENDED)
+        return;
+    json_add_int(state, "exit_code", outcome->exit_code);
+    json_add_str(state, "stdout", outcome->output);
+    json_add_str(state, "stderr", outcome->errors);
+    json_add_bool(state, "truncated", outcome->truncated);
+}
+
+void policy_local_take_outcome(struct advisor *self, const struct msg_outcome *outcome)
+{
+    LIST_EACH(errand, &self->errands, struct errand, link) {
+        if (!concerns(errand, outcome->ticket, outcome->id))
+            continue;
+        remember_outcome(errand, outcome);
+        if (errand->kind == ERRAND_LOOK_UP || is_decided(errand))
             answer_state(errand, false);
     }
 }

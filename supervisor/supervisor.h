@@ -32,6 +32,7 @@ struct supervisor_config {
     const char *home;        /* the host folder that keeps the home; may be NULL */
     bool toolchains;         /* as in struct spec_request */
     struct str git_config;   /* to stand for the system's; may be empty */
+    const char *review;      /* the host folder that takes the changes to `workdir`; may be NULL */
     const char *const *env;  /* KEY=VALUE, for every command; may be NULL */
     const char *const *preset_files; /* kept read-only too; may be NULL */
     const char *const *home_files;   /* PATH=CONTENT, put in the home; may be NULL */

@@ -182,7 +182,7 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
 
 static bool review_names(struct guard *guard, struct err *err)
 {
-    guard->blind = false;
+    guard->blind = guard->tree->spec->review != NULL; /* an overlay passes on no event from below */
     if (!watch_folders(guard, err))
         return false;
     for (size_t i = 0; i < guard->name_count; i++)

@@ -48,6 +48,37 @@ bool overlay_mount(int image, int layer, struct err *err)
            explain_refusal(err);
 }
 
+static int lay_over_share(int share, size_t number)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *lower = arena_printf(&arena, "checkout-%zu", number);
+    const char *options = arena_printf(
+        &arena, "lowerdir=%s,upperdir=review/%zu/upper,workdir=review/%zu/work,userxattr,index=off",
+        lower, number, number);
+    if (!attach_at(lower, share) ||
+        mount("overlay", lower, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        return -1;
+    AUTO_CLOSE int top = path_open_literal(AT_FDCWD, lower, O_PATH);
+    return top < 0 ? -1 : mount_clone(top, MOUNT_WRITABLE);
+}
+
+bool overlay_mount_reviewed(const struct spec *spec, int review, int *shares, struct err *err)
+{
+    if (!attach_at("review", review))
+        return fail_errno(err, "cannot prepare the layer for --review");
+    for (size_t i = 0, number = 0; i < spec->entry_count; i++) {
+        if (!spec->entries[i].reviewed)
+            continue;
+        AUTO_CLOSE int share = shares[i];
+        if ((shares[i] = lay_over_share(share, number++)) < 0)
+            return fail(err,
+                        "--review cannot lay an overlay on %s (%s); nothing may be mounted beneath "
+                        "it, and ULTARI_HOME needs a local file system such as ext4, XFS or Btrfs",
+                        spec->entries[i].path, strerror(errno));
+    }
+    return true;
+}
+
 static int make_part(int parent, const char *name, bool folder)
 {
     struct stat st;

@@ -14,6 +14,11 @@ MUST_USE bool overlay_mount(int image, int layer, struct err *err);
  * folders are another user's, so only /sandbox and the writable parts get one. */
 MUST_USE bool overlay_mount_parts(const struct spec *spec, int layer, struct err *err);
 
+/* The same for the shares that are under review (drivers/review.h): in `shares`, which is by entry,
+ * each mount is replaced with an overlay on it. */
+MUST_USE bool overlay_mount_reviewed(const struct spec *spec, int review, int *shares,
+                                     struct err *err);
+
 /* Opens a path of the image with O_PATH, following no link. If it is missing, it is made in the
  * layer; so is a folder in place of a link. Sets errno. */
 MUST_USE int overlay_make(const char *path, bool folder);

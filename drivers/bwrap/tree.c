@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -33,7 +34,7 @@ static const struct {
 struct extras {
     int devices[ARRAY_LEN(devices)];
     int warden;
-    int image, layer; /* each -1 if the spec has none */
+    int image, layer, review; /* each -1 if the spec has none */
 };
 
 static size_t index_of(const struct tree *tree, const struct spec_entry *entry)
@@ -97,6 +98,14 @@ static bool borrow_own(struct identity *identity, const char *path, enum mount_a
     return !path || (*mount >= 0 && identity_lend(identity, *mount, path, err));
 }
 
+/* The lock lasts as long as the process. */
+static bool borrow_review(struct identity *identity, const char *path, int *mount, struct err *err)
+{
+    if (path && flock(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), LOCK_SH) < 0)
+        return fail_errno(err, "cannot lock %s", path);
+    return borrow_own(identity, path, MOUNT_WRITABLE, mount, err);
+}
+
 static bool borrow_all(struct tree *tree, struct identity *identity, struct extras *extras,
                        struct err *err)
 {
@@ -117,6 +126,7 @@ static bool borrow_all(struct tree *tree, struct identity *identity, struct extr
     return (extras->image >= 0 ||
             borrow_own(identity, tree->spec->image_root, MOUNT_READ_ONLY, &extras->image, err)) &&
            borrow_own(identity, tree->spec->layer, MOUNT_WRITABLE, &extras->layer, err) &&
+           borrow_review(identity, tree->spec->review, &extras->review, err) &&
            borrow_warden(identity, extras, err);
 }
 
@@ -327,6 +337,9 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
 {
     if (!make_root(tree))
         return fail_errno(err, "cannot mount the sandbox's root at " TREE_STORE);
+    if (extras->review >= 0 &&
+        !overlay_mount_reviewed(tree->spec, extras->review, tree->shares, err))
+        return false;
     if (tree->spec->image_mount >= 0
             ? !overlay_mount_parts(tree->spec, extras->layer, err)
             : extras->image >= 0 && !overlay_mount(extras->image, extras->layer, err))
