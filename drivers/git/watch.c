@@ -7,18 +7,21 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 enum {
-    START_MS = 100,      /* a shorter run is spared the work that can wait */
-    BRIEF_MS = 1000,     /* a shorter one that wrote nothing is not kept waiting for a sweep */
-    RETRY_MS = 10,       /* while a lock is in the way */
-    POLL_MS = 250,       /* for a new repository, whose files can change with no event */
-    LOCK_WAIT_MS = 3000, /* for the host's git to let go */
-    SWEEP_MS = 2000,     /* at the end, before the rest of a sweep is left to linger */
-    FEW_FOLDERS = 24,    /* fewer take less time to sweep than a fork does */
+    START_MS = 100,        /* a shorter run is spared the work that can wait */
+    BRIEF_MS = 1000,       /* a shorter one that wrote nothing is not kept waiting for a sweep */
+    RETRY_MS = 10,         /* while a lock is in the way */
+    POLL_MS = 250,         /* for a new repository, whose files can change with no event */
+    LOCK_WAIT_MS = 3000,   /* for the host's git to let go */
+    SWEEP_MS = 2000,       /* at the end, before the rest of a sweep is left to linger */
+    FEW_FOLDERS = 24,      /* fewer take less time to sweep than a fork does */
+    SETUP_BYTES = 96,      /* bwrap writes its id maps */
+    REPOSITORY_INODES = 9, /* the fewest that git init takes; a run's own state takes fewer */
     LINGER_NICENESS = 10,
 };
 
@@ -31,14 +34,19 @@ static struct statfs examine_share(const struct tree *tree, size_t index)
     return found ? fs : (struct statfs){0};
 }
 
-/* Writing to memory is not counted as output, but shows here. */
+static bool has_share_on(const struct tree *tree, unsigned long type)
+{
+    for (size_t i = 0; i < tree->spec->entry_count; i++)
+        if (examine_share(tree, i).f_type == type)
+            return true;
+    return false;
+}
+
 static uint64_t count_free_inodes(const struct tree *tree)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < tree->spec->entry_count; i++) {
-        struct statfs fs = examine_share(tree, i);
-        count += fs.f_type == TMPFS_MAGIC ? fs.f_ffree : 0;
-    }
+    for (size_t i = 0; i < tree->spec->entry_count; i++)
+        count += examine_share(tree, i).f_ffree;
     return count;
 }
 
@@ -140,14 +148,40 @@ bool git_watch_review(struct git_watch *watch, struct err *err)
     return true;
 }
 
-/* A workload can hide its writing from these, so they decide only when the full sweep is made. */
+static bool read_bytes_written(int fd, uint64_t *out)
+{
+    AUTO_BUF struct buf text = {0};
+    if (fd < 0 || !fd_read_all(fd, PATH_MAX, &text))
+        return false;
+    for (struct str rest = buf_str(&text), line; str_next(&rest, '\n', &line);)
+        if (str_consume(&line, STR("wchar: ")))
+            return str_to_u64(line, UINT64_MAX, out);
+    return false;
+}
+
+/* Writing to memory is not counted as output to a disk. A process's own count includes its reaped
+ * descendants, and it may open that only while it is dumpable. */
+static bool descendants_wrote(void)
+{
+    prctl(PR_SET_DUMPABLE, 1);
+    AUTO_CLOSE int all_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int own_fd = open("/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
+    prctl(PR_SET_DUMPABLE, 0);
+    uint64_t all, own;
+    return !read_bytes_written(all_fd, &all) || !read_bytes_written(own_fd, &own) ||
+           all - own > SETUP_BYTES;
+}
+
+/* These miss what a process wrote that was killed before it was reaped, so they decide only when
+ * the full sweep is made. */
 static bool was_busy(const struct git_watch *watch)
 {
     struct rusage usage;
     return clock_monotonic_ms() >= watch->started_ms + BRIEF_MS ||
            getrusage(RUSAGE_CHILDREN, &usage) < 0 || usage.ru_oublock > 0 ||
            !usage.ru_maxrss /* the workload was no descendant */ ||
-           count_free_inodes(watch->scope.tree) != watch->free_inodes;
+           count_free_inodes(watch->scope.tree) + REPOSITORY_INODES <= watch->free_inodes ||
+           (has_share_on(watch->scope.tree, TMPFS_MAGIC) && descendants_wrote());
 }
 
 void git_watch_finish(struct git_watch *watch)
@@ -167,20 +201,13 @@ void git_watch_finish(struct git_watch *watch)
     watch->patrolled = busy;
 }
 
-/* An overlay must be unmounted before its layer is used again, so no orphan may keep one. */
-static bool has_overlay(const struct tree *tree)
-{
-    for (size_t i = 0; i < tree->spec->entry_count; i++)
-        if (examine_share(tree, i).f_type == OVERLAYFS_SUPER_MAGIC)
-            return true;
-    return tree->spec->layer != NULL;
-}
-
 void git_watch_linger(struct git_watch *watch)
 {
     if (!watch->sweep.until.tv_sec)
         return;
-    if (!watch->swept && !has_overlay(watch->scope.tree)) {
+    /* An overlay must be unmounted before its layer is used again, so no orphan may keep one. */
+    const struct tree *tree = watch->scope.tree;
+    if (!watch->swept && !tree->spec->layer && !has_share_on(tree, OVERLAYFS_SUPER_MAGIC)) {
         pid_t orphan = fork();
         if (orphan > 0)
             return;

@@ -26,7 +26,7 @@ def contenders(bench):
     ultari.host("sh", "-c", COMMIT).ok()
     commands = {
         "ultari": [ultari.path, "run", "--", "true"],
-        "ultari, writing": [ultari.path, "run", "--", "sh", "-c", "echo > $(mktemp -p .)"],
+        "ultari, writing": [ultari.path, "run", "--", "sh", "-c", "seq 100 > numbers"],
         "bwrap": [*startup.BWRAP, "--bind", ultari.work, ultari.work, "true"],
     }
     return {name: functools.partial(sample, ultari, argv) for name, argv in commands.items()}
