@@ -87,6 +87,8 @@ const char *const *environment_for(const struct spec *spec, const char *const *o
             *ARENA_PUSH(arena, list, count) = "GIT_CONFIG_SYSTEM=" GIT_CONFIG_FILE;
     for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
         *ARENA_PUSH(arena, list, count) = fixed[i];
+    if (spec->review) /* a layer on a subfolder is a file system of its own */
+        *ARENA_PUSH(arena, list, count) = "GIT_DISCOVERY_ACROSS_FILESYSTEM=1";
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "HOME=%s", spec->home);
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "USER=%s", spec->user);
     *ARENA_PUSH(arena, list, count) = arena_printf(arena, "LOGNAME=%s", spec->user);

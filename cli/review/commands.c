@@ -94,6 +94,14 @@ static const char *problem_of(const struct held_change *change, enum held_state 
     return state == HELD_CONFLICT ? "changed on the host meanwhile" : screen_reason(change->bar);
 }
 
+/* Any folder can be made to look like a bare repository, which must not hide what is in it. */
+static bool is_gits_own(const struct held *held, const struct held_change *change)
+{
+    const char *path = change->path;
+    return change->in_git && (!path_in(path, held->workdir) ||
+                              strstr(path + strlen(held->workdir), "/.git/") != NULL);
+}
+
 static void describe(const struct held *held, const struct held_change *change,
                      enum held_state state, struct json out)
 {
@@ -103,17 +111,18 @@ static void describe(const struct held *held, const struct held_change *change,
     json_add_text(out, "type", type_of(change->mode ? change->mode : change->before.mode));
     json_add_text(out, "mode",
                   change->mode ? arena_printf(held->arena, "%03o", change->mode & 0777) : NULL);
-    json_add_bool(out, "git", change->in_git);
+    json_add_bool(out, "git", is_gits_own(held, change));
     json_add_text(out, "state", states[state]);
     json_add_text(out, "reason", problem_of(change, state));
 }
 
 /* Of a repository, only branches, tags and settings mean something to a reader. */
-static bool is_bookkeeping(const struct held_change *change)
+static bool is_bookkeeping(const struct held *held, const struct held_change *change)
 {
     bool is_ref = strstr(change->path, "/refs/") && !strstr(change->path, "/logs/");
-    return change->in_git && (S_ISDIR(change->mode) ||
-                              !(is_ref || change->role == GIT_HEAD || change->role == GIT_CONFIG));
+    return is_gits_own(held, change) &&
+           (S_ISDIR(change->mode) ||
+            !(is_ref || change->role == GIT_HEAD || change->role == GIT_CONFIG));
 }
 
 static void print_change(const struct held *held, const struct held_change *change,
@@ -154,7 +163,7 @@ static void show_list(const struct held *held, const struct args *args)
             continue;
         if (!plain)
             describe(held, change, state, json_add_object(changes, NULL));
-        else if (state == HELD_READY && is_bookkeeping(change))
+        else if (state == HELD_READY && is_bookkeeping(held, change))
             unlisted++;
         else
             print_change(held, change, state);
@@ -168,7 +177,7 @@ static bool show_patch(const struct held *held, bool raw, struct err *err)
     for (size_t i = 0; i < held->count; i++) {
         const struct held_change *change = &held->changes[i];
         AUTO_BUF struct buf text = {0};
-        if (!change->chosen || change->in_git || change->bar)
+        if (!change->chosen || is_gits_own(held, change) || change->bar)
             continue;
         if (!held_patch(held, change, raw, &text, err))
             return false;

@@ -300,7 +300,8 @@ bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach)
     bool finished = true;
     for (size_t i = 0; finished && i < spec->entry_count; i++) {
         const struct spec_entry *share = &spec->entries[i];
-        if (!spec_is_writable_in_place(share) || is_mirrored(sweep, share->path))
+        /* What is under review is screened when it is applied. */
+        if (!spec_is_writable_in_place(share) || share->reviewed || is_mirrored(sweep, share->path))
             continue;
         struct walk walk = {.sweep = sweep, .reach = reach};
         AUTO_CLOSE int fd = git_open_folder(tree_share(sweep->scope->tree, share), ".");

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
@@ -10,6 +11,7 @@ from rig.advisor import ADVISOR, Agent, Reviewer, configure
 from rig.policies import READ_ONLY, allow
 from rig.product import wait_until
 from rig.shell import Shell
+from rig.tmux import Tmux
 
 HOST = "api.example.com"
 
@@ -81,6 +83,17 @@ def test_only_a_person_approves_and_only_one_by_one(ultari, agent):
     assert "runs once" in for_long.stderr
     assert [each["id"] for each in person.chunks()] == [chunk]
     assert not (ultari.work / "ran").exists()
+
+
+@pytest.mark.only_as("user")
+def test_term_shows_the_command_and_approves_it(ultari, agent):
+    chunk = ask(agent, "cat ~/.ssh/id", grant="ssh")
+    with closing(Tmux(ultari)) as tmux:
+        tmux.keys("ultari term", "Enter")
+        tmux.expect('Runs once: /bin/sh -c "cat ~/.ssh/id"', "credential group: ssh")
+        tmux.press("a", 0.8)  # it takes no key before there has been time to read
+        tmux.expect("✓ Approved")
+    assert result(agent, chunk)["stdout"] == "[.ssh/id]"
 
 
 def test_what_cannot_be_asked_for(ultari, agent):

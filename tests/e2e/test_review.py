@@ -123,12 +123,12 @@ def test_names_and_contents_stay_text(ultari):
     assert os.listdir(bytes(ultari.work)) == [b"x\033]0;\n\377"]
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_commits_are_held_back_too(ultari, linked):
-    on_host(ultari, f"git init -q; echo 1 > a; git add a; {GIT} commit -qm first")
-    if linked:
+@pytest.mark.parametrize("start", ["work", "linked", "work/sub"])
+def test_commits_are_held_back_too(ultari, start):
+    on_host(ultari, f"git init -q; mkdir sub; echo 1 | tee a sub/a; git add .; {GIT} commit -qm first")
+    if start == "linked":
         on_host(ultari, "git worktree add -q ../linked")
-        ultari.work = ultari.folder / "linked"
+    ultari.work = ultari.folder / start
     script = f"""set -e; echo 2 > a; {GIT} commit -qam second; git gc -q; git tag v
         git remote add origin https://example.com/r; git config core.fsmonitor ./x"""
     ultari.sh(script, **REVIEW).ok()
@@ -139,6 +139,16 @@ def test_commits_are_held_back_too(ultari, linked):
     after = on_host(ultari, "git fsck; git status -s; git log --format=%s v; git remote")
     assert after == "second\nfirst\norigin\n"
     assert "fsmonitor" not in on_host(ultari, "git config -l")
+
+
+def test_a_repository_made_inside_lands_without_its_hooks(ultari):
+    script = f"""set -e; git init -q a/b; cd a/b; {GIT} commit -q --allow-empty -m made
+        echo x > .git/hooks/post-commit; git config core.fsmonitor ./x"""
+    ultari.sh(script, **REVIEW).ok()
+    assert "post-commit: it could make the host's git run" in ultari.call("apply", "r").stderr
+    assert on_host(ultari, "git -C a/b log --format=%s") == "made\n"
+    assert "fsmonitor" not in (ultari.work / "a/b/.git/config").read_text()
+    assert not (ultari.work / "a/b/.git/hooks/post-commit").exists()
 
 
 def test_a_branch_that_the_host_moved_and_packed_is_a_conflict(ultari):
@@ -188,7 +198,7 @@ def test_apply_screens_the_layer_for_itself(ultari):
     (review / "list").unlink()
     script = """mkdir -p keep .git/hooks sub; echo x | tee keep/x .env .git/hooks/pre-commit setuid
         chmod 6755 setuid; ln -s sub conf; echo 'gitdir: ../bare' > sub/.git; ln -s /tmp .git/logs
-        git init -q new; git init -q --bare bare; echo x > bare/hooks/update
+        git init -q new; git init -q --bare bare; echo x | tee bare/hooks/update bare/info/code
         git -C new config core.pager evil; git -C new config user.name Kept"""
     on_host(ultari, script, cwd=review / "0/upper")
 
@@ -197,6 +207,7 @@ def test_apply_screens_the_layer_for_itself(ultari):
         ".git/hooks/pre-commit",
         "bare/hooks/update",
     }
+    assert all("bare/info/code" in ultari.call("diff", "r", *how).ok() for how in ([], ["-p"]))
     result = ultari.call("apply", "r", "--force")
     assert result.returncode == 1 and "core.pager" in result.stderr
     after = snapshot(ultari.work)
