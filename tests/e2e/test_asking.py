@@ -58,7 +58,8 @@ def test_the_command_alone_runs_with_the_grant_once(ultari, origin, agent):
     assert "had its one run" in again.stderr and (ultari.work / "ran").read_text() == "\n"
     assert ultari.logs("exited with 7")
 
-    chunk = ask(agent, f"echo > {home}/.cache/tool/new; yes | head -c 2000000", write="~/.cache/tool")
+    script = f"echo > {home}/.cache/tool/new; yes | head -c 2000000"
+    chunk = ask(agent, script, write="~/.cache/tool")
     person.approve(chunk)
     state = result(agent, chunk)
     assert (state["exit_code"], state["truncated"], len(state["stdout"])) == (0, True, 1 << 20)

@@ -125,7 +125,8 @@ def test_names_and_contents_stay_text(ultari):
 
 @pytest.mark.parametrize("start", ["work", "linked", "work/sub"])
 def test_commits_are_held_back_too(ultari, start):
-    on_host(ultari, f"git init -q; mkdir sub; echo 1 | tee a sub/a; git add .; {GIT} commit -qm first")
+    on_host(ultari, "git init -q; mkdir sub; echo 1 | tee a sub/a; git add .")
+    on_host(ultari, f"{GIT} commit -qm first")
     if start == "linked":
         on_host(ultari, "git worktree add -q ../linked")
     ultari.work = ultari.folder / start
