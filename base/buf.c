@@ -4,8 +4,13 @@
 
 #include <stdio.h>
 
-static void grow(struct buf *buf, size_t capacity)
+/* Kept out of line, so that adding to a buffer with room is a few instructions. */
+__attribute__((noinline)) static void grow(struct buf *buf, size_t n)
 {
+    size_t need;
+    if (__builtin_add_overflow(buf->len, n, &need))
+        abort();
+    size_t capacity = size_max(need, size_max(buf->capacity * 2, 128));
     struct buf old = *buf;
     buf->ptr = mem_resize(old.secret ? NULL : old.ptr, capacity, 1);
     buf->capacity = capacity;
@@ -17,12 +22,8 @@ static void grow(struct buf *buf, size_t capacity)
 
 char *buf_reserve(struct buf *buf, size_t n)
 {
-    if (!buf->ptr || buf->capacity - buf->len < n) {
-        size_t need;
-        if (__builtin_add_overflow(buf->len, n, &need))
-            abort();
-        grow(buf, size_max(need, size_max(buf->capacity * 2, 128)));
-    }
+    if (!buf->ptr || buf->capacity - buf->len < n)
+        grow(buf, n);
     return buf->ptr + buf->len;
 }
 

@@ -53,18 +53,13 @@ static bool is_deceptive(uint32_t code)
            (code >= 0xe0000 && code <= 0xe007f);
 }
 
-static bool is_listed(char c, const char *list)
-{
-    for (; *list; list++)
-        if (*list == c)
-            return true;
-    return false;
-}
-
 static size_t plain_prefix(struct str s, const char *also)
 {
+    uint64_t plain[4] = {~0ULL << ' ', ~0ULL >> 1}; /* a bit for each byte: from ' ' to '~' */
+    for (; *also; also++)
+        plain[(uint8_t)*also / 64] &= ~(1ULL << (uint8_t)*also % 64);
     size_t len = 0;
-    while (len < s.len && s.ptr[len] >= ' ' && s.ptr[len] <= '~' && !is_listed(s.ptr[len], also))
+    while (len < s.len && plain[(uint8_t)s.ptr[len] / 64] >> (uint8_t)s.ptr[len] % 64 & 1)
         len++;
     return len;
 }

@@ -70,14 +70,24 @@ size_t http_token_length(struct str text)
     return length;
 }
 
+/* For one byte, or for a vector of them. */
+#define IS_CONTROL(byte) ((((byte) < ' ') & ((byte) != '\t')) | ((byte) == 0x7f))
+
 bool http_is_text(struct str text)
 {
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = (uint8_t)text.ptr[i];
-        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
-            return false;
+    typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    words found = {0};
+    if (text.len < sizeof(bytes)) {
+        for (size_t i = 0; i < text.len; i++)
+            found[0] |= IS_CONTROL((uint8_t)text.ptr[i]);
+        return !found[0];
     }
-    return true;
+    for (size_t i = 0; i < text.len; i += sizeof(bytes)) {
+        bytes piece = *(const bytes *)(text.ptr + size_min(i, text.len - sizeof(bytes)));
+        found |= (words)IS_CONTROL(piece);
+    }
+    return !(found[0] | found[1]);
 }
 
 bool http_is_idempotent(struct str method)

@@ -2,7 +2,7 @@
  * streams. nghttp2 is run only from the transport's callback. */
 #include "net/http2_parts.h"
 
-#include <malloc.h>
+#include "net/recycle.h"
 
 enum {
     /* Memory is bounded by each stream's window, so that a stalled one holds up no other. */
@@ -260,25 +260,25 @@ void http2_stir(struct http2 *session)
 
 static void *allocate(size_t size, void *data UNUSED)
 {
-    return mem_resize(NULL, size, 1);
+    return recycle_take(size);
 }
 
 static void *allocate_zeroed(size_t count, size_t size, void *data UNUSED)
 {
-    return mem_alloc(count, size);
+    return recycle_take_zeroed(count, size);
 }
 
 static void *reallocate(void *block, size_t size, void *data UNUSED)
 {
-    return mem_resize(block, size, 1);
+    return recycle_resize(block, size);
 }
 
 static void wipe_and_free(void *block, void *data)
 {
     const struct http2 *session = data;
     if (block && session->secret)
-        explicit_bzero(block, malloc_usable_size(block));
-    free(block);
+        explicit_bzero(block, recycle_size(block));
+    recycle_give(block);
 }
 
 static void start_library(struct http2 *session)

@@ -1,6 +1,8 @@
 /* One stream of a session as a kind of `struct stream`: its window, and its end. */
 #include "net/http2_parts.h"
 
+#include "net/recycle.h"
+
 enum {
     /* A distant server needs a wide window to be fast, and gets one while the reader keeps up. */
     WINDOW_MAX = 8 << 20,
@@ -130,7 +132,7 @@ static void release(struct http2_stream *stream)
     set_window(stream, HTTP2_WINDOW);
     queue_free(&stream->out.payload);
     buf_free(&stream->out.trailers);
-    free(stream);
+    recycle_give(stream);
 }
 
 /* A whole message is still sent, and the session dismisses the stream once it has been. */
@@ -158,7 +160,7 @@ static const struct stream_ops ops = {
 
 struct http2_stream *http2_stream_new(struct http2 *session)
 {
-    struct http2_stream *stream = NEW(struct http2_stream);
+    struct http2_stream *stream = recycle_take_zeroed(1, sizeof *stream);
     stream->session = session;
     stream->serves = session->serves;
     stream->handed_over = !session->serves;

@@ -50,6 +50,19 @@ TEST(a_request_loses_what_concerns_one_hop)
                            "Content-Length: 7\r\nTE: trailers\r\nConnection: TE\r\n\r\n");
 }
 
+TEST(a_control_byte_is_found_at_any_place)
+{
+    char text[40];
+    for (size_t len = 1; len <= sizeof text; len++)
+        for (size_t at = 0; at < len; at++)
+            for (int byte = 0; byte < 256; byte++) {
+                memset(text, 'a', sizeof text);
+                text[at] = (char)byte;
+                bool allowed = byte == '\t' || (byte >= ' ' && byte != 0x7f);
+                CHECK(http_is_text((struct str){text, len}) == allowed);
+            }
+}
+
 TEST(a_head_may_be_split_anywhere)
 {
     struct str text = STR("\r\nGET / HTTP/1.1\r\nHost: h\r\n\r\n");
