@@ -1,5 +1,6 @@
 #include "net/p256.h"
 
+#define OPENSSL_SUPPRESS_DEPRECATED /* EVP would take longer to import a key than to sign */
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/obj_mac.h>
@@ -65,6 +66,24 @@ const br_ec_impl *p256_curve(void)
         curve.mulgen = multiply_generator;
     }
     return &curve;
+}
+
+size_t p256_sign_handshake(const br_ec_impl *curve, const br_hash_class *hash, const void *digest,
+                           const br_ec_private_key *private, void *signature)
+{
+    (void)curve;
+    int digest_len = (int)(hash->desc >> BR_HASHDESC_OUT_OFF & BR_HASHDESC_OUT_MASK);
+    EC_KEY *key = EC_KEY_new();
+    BIGNUM *secret = BN_bin2bn(private->x, (int)private->xlen, NULL);
+    unsigned len = 0;
+    bool ok = key && secret && EC_KEY_set_group(key, group()) &&
+              EC_KEY_set_private_key(key, secret) &&
+              ECDSA_sign(0, digest, digest_len, signature, &len, key) == 1;
+    BN_clear_free(secret);
+    EC_KEY_free(key);
+    if (!ok)
+        ERR_clear_error();
+    return ok ? len : 0;
 }
 
 bool p256_generate(struct p256_key *key, struct err *err)

@@ -18,6 +18,11 @@ struct p256_key {
 /* The curve, for BearSSL's signatures and key exchange. */
 const br_ec_impl *p256_curve(void);
 
+/* A br_ecdsa_sign that is OpenSSL's throughout, and faster once that has started, as it must for
+ * the connection upstream. */
+size_t p256_sign_handshake(const br_ec_impl *curve, const br_hash_class *hash, const void *digest,
+                           const br_ec_private_key *private, void *signature);
+
 MUST_USE bool p256_generate(struct p256_key *key, struct err *err);
 
 /* ECDSA with SHA-256, as DER. Returns the length. */

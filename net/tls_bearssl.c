@@ -219,6 +219,18 @@ static void choose_algorithms(br_ssl_engine_context *engine)
     br_ssl_engine_set_suites(engine, hardware_aes ? aes_first : chacha_first, ARRAY_LEN(aes_first));
 }
 
+/* Made once: choosing asks the processor what it can do, which is slow in a virtual machine. */
+static const br_ssl_server_context *blank_server(void)
+{
+    static br_ssl_server_context *blank;
+    if (!blank) {
+        blank = NEW(br_ssl_server_context);
+        br_ssl_server_zero(blank);
+        choose_algorithms(&blank->eng);
+    }
+    return blank;
+}
+
 static struct handshake *new_handshake(const struct tls_identity *identity)
 {
     struct str der = identity->certificate;
@@ -229,11 +241,9 @@ static struct handshake *new_handshake(const struct tls_identity *identity)
     handshake->key = (br_ec_private_key){BR_EC_secp256r1, handshake->key_bytes, TLS_KEY_SIZE};
 
     br_ssl_server_context *server = &handshake->server;
-    br_ssl_server_zero(server);
-    choose_algorithms(&server->eng);
+    *server = *blank_server();
     br_ssl_server_set_single_ec(server, &handshake->certificate, 1, &handshake->key,
-                                BR_KEYTYPE_SIGN, BR_KEYTYPE_EC, p256_curve(),
-                                br_ecdsa_i31_sign_asn1);
+                                BR_KEYTYPE_SIGN, BR_KEYTYPE_EC, p256_curve(), p256_sign_handshake);
     size_t half = sizeof handshake->buffer / 2;
     br_ssl_engine_set_buffers_bidi(&server->eng, handshake->buffer, half, handshake->buffer + half,
                                    half);
