@@ -117,6 +117,11 @@ static void drop_spent_upstream(struct client *client)
 
 static bool timed_out(struct client *client)
 {
+    if (client->served && client->seen == 0) { /* it has rested: see start_resting in forward.c */
+        client_drop_upstream(client, upstream_release);
+        client->overdue = false;
+        return false;
+    }
     if (client->seen <= strlen("\r\n"))
         return client_close(client);
     return refuse_connection(client, REFUSAL_TOO_SLOW, "the request's headers came too slowly");

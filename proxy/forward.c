@@ -5,6 +5,7 @@
 #include "net/websocket.h"
 
 enum { MAX_STREAMS_LOST = 3 };
+enum { CROWD = 512, REST_MS = 1000 };
 
 static void blame_upstream(struct route *route, const char *what, const char *cause)
 {
@@ -238,6 +239,14 @@ static bool outlast_response(struct client *client)
     return false;
 }
 
+/* A connection to a server takes a descriptor, and most of an idle client's memory. So in a crowd,
+ * a client that asks nothing for a while gives it up to the pool. */
+static void start_resting(struct client *client)
+{
+    if (client->proxy->clients.count > CROWD && client->upstream && !client->upstream->personal)
+        client_limit(client, REST_MS);
+}
+
 static bool finish(struct client *client)
 {
     struct exchange *exchange = &client->exchange;
@@ -250,6 +259,7 @@ static bool finish(struct client *client)
     inspection_end(&client->request.inspection);
     client->served = true;
     client_enter(client, CLIENT_REQUEST);
+    start_resting(client);
     return !last || client_close(client);
 }
 

@@ -50,6 +50,25 @@ TEST(connections_past_the_limit_are_refused_until_one_closes)
     bench_stop();
 }
 
+TEST(in_a_crowd_an_idle_client_gives_up_its_server_and_stays_open)
+{
+    static const char get[] = "GET / HTTP/1.1\r\nHost: @\r\n\r\n";
+    static const char answer[] = "HTTP/1.1 204 No Content\r\n\r\n";
+    bench_start(INSPECTED);
+    for (int i = 0; i < 1000; i++)
+        proxy_accept_explicit(bench.proxy, silent_stream(), &bench.caller);
+    struct stream *client = bench_captured();
+    bench_send(client, get);
+    struct stream *server = bench_accept();
+    bench_expect(server, get);
+    bench_pass(server, client, answer);
+
+    RUN_UNTIL(bench.proxy->idle_upstreams.count == 1);
+    bench_pass(client, server, get);
+    bench_pass(server, client, answer);
+    bench_stop();
+}
+
 static enum outcome pin_at(int number, struct err *err)
 {
     AUTO_BUF struct buf path = {0};
