@@ -32,7 +32,7 @@ run_make() {
 }
 
 run_bench() {
-    run_make
+    run_make build/ultari build/decide
     need_packages e2e bench
     exec tests/bench/run "$@"
 }

@@ -40,6 +40,10 @@ build/release/%.o: %.c $(SETTINGS)
 	$(COMPILER) $(MUSL_SPECS) $(COMPILE) $(WARNINGS) -O2 $(HARDENING) \
 		-ftrivial-auto-var-init=zero -fno-strict-aliasing -o $@ $<
 
+# For the benchmarks.
+build/decide: build/release/tests/bench/decide.o $(filter-out %/release/main.o,$(OBJECTS))
+	gcc $(MUSL_SPECS) $(RELEASE_LINK) -o $@ $^ $(LINK)
+
 # The assembler embeds these.
 build/release/providers/builtin.o build/unit/providers/builtin.o: \
 	$(wildcard providers/*.lua providers/builtin/*.lua providers/builtin/parts/*.lua)
@@ -80,5 +84,6 @@ lint-flags:
 .PHONY: always lint-flags
 # Lint may run beside a build, which may be halfway through writing one of these.
 ifneq ($(MAKECMDGOALS),lint-flags)
+-include $(wildcard build/release/tests/bench/*.d)
 -include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(wildcard build/unit/tests/unit/*_test.d)
 endif
