@@ -67,6 +67,7 @@ static void read_brackets(struct str rest, struct logcall *out)
             return;
         }
         struct str word = next_word(&rest);
+        out->is_trial |= str_eq(word, STR("[" LOGCALL_TRIAL_KEY ":" LOGCALL_TRIAL_VALUE "]"));
         if (str_consume(&word, STR("[policy:"))) {
             out->rule = word;
             out->engine = str_skip(without_bracket(next_word(&rest)), strlen("engine:"));

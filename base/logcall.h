@@ -7,6 +7,10 @@
 
 #include "base/logline.h"
 
+/* The field that marks a line as made by `policy test --live`, and not by the workload. */
+#define LOGCALL_TRIAL_KEY "via"
+#define LOGCALL_TRIAL_VALUE "policy-test"
+
 /* Appends the trailer, if the event has a mode. */
 void logcall_write(struct buf *out, const struct event *event);
 /* The end of a shorthand that is its trailer; empty if it has none. */
@@ -17,6 +21,7 @@ struct logcall {
     enum event_action action;
     struct str method, path; /* empty for a connection */
     bool secure;
+    bool is_trial;        /* it has that field */
     struct str authority; /* HOST[:PORT] */
     struct str rule, engine, reason;
     uint64_t count;

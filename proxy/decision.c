@@ -1,5 +1,6 @@
 #include "proxy/decision.h"
 
+#include "base/logcall.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "proxy/route.h"
@@ -133,8 +134,9 @@ enum layer decision_layer(const struct decision *decision)
 
 void decision_log(const struct route *route, const struct decision *decision)
 {
-    if (route->origin->witness)
-        route->origin->witness->saw(route->origin->witness, route, decision);
+    struct witness *witness = route->origin->witness;
+    if (witness)
+        witness->saw(witness, route, decision);
     struct event event = {
         .class = EVENT_NET,
         .activity = STR("OPEN"),
@@ -146,6 +148,7 @@ void decision_log(const struct route *route, const struct decision *decision)
         .engine = engine_of(decision),
         .message = decision->reason ? STR("") : decision->content,
         .reason = str_from(decision->reason),
+        .fields = {{witness ? LOGCALL_TRIAL_KEY : NULL, STR(LOGCALL_TRIAL_VALUE)}},
     };
     if (decision->method.len > 0 && route->port != 0) {
         event.class = EVENT_HTTP;
