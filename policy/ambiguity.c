@@ -131,10 +131,8 @@ static const char *conflict(const struct entry *x, const struct entry *y)
 
 const char *endpoints_conflict(const struct policy_endpoint *a, const struct policy_endpoint *b)
 {
-    bool share_port = a->any_port || b->any_port;
-    FOR_EACH(port, a->ports)
-        share_port |= endpoint_has_port(b, *port);
-    if (!share_port || a->any_public || b->any_public || !patterns_overlap(&a->host, &b->host))
+    if (!endpoints_share_port(a, b) || a->any_public || b->any_public ||
+        !patterns_overlap(&a->host, &b->host))
         return NULL;
     AUTO_ARENA struct arena scratch = {0};
     return conflict(&(struct entry){.endpoint = a, .ranges = range_set(&scratch, a)},
@@ -173,7 +171,7 @@ static struct entry *list_entries(struct arena *arena, const struct policy *poli
     FOR_EACH(rule, policy->rules) {
         FOR_EACH(endpoint, rule->endpoints) {
             const struct glob *host = pattern_or_all(&endpoint->host);
-            if (!host)
+            if (!host || endpoint->any_public)
                 continue;
             struct entry entry = {.rule = rule,
                                   .endpoint = endpoint,

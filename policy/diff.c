@@ -116,13 +116,23 @@ static bool visit(void *context, const struct destination *destination)
     return s->count >= DIFF_EXAMPLES_MAX;
 }
 
+static yyjson_val *overrides_of(struct arena *arena, const struct policy *policy)
+{
+    struct json json = json_object(arena);
+    policy_json(&(struct policy){.overrides = policy->overrides}, json);
+    return json_freeze(json);
+}
+
+/* The prover leaves them out, but for confirming an example. If they agree, they add no difference.
+ */
+static bool overrides_agree(struct arena *arena, const struct policy *a, const struct policy *b)
+{
+    return yyjson_equals(overrides_of(arena, a), overrides_of(arena, b));
+}
+
 static const char *compare_networks(struct search *s, const struct policy *wider,
                                     const struct policy *other, uint64_t now)
 {
-    const char *key = prove_unmodelled(wider) ?: prove_unmodelled(other);
-    if (key)
-        return arena_printf(s->arena, "the network rules of a policy with '%s' cannot be compared",
-                            key);
     struct comparison *c = &s->comparison;
     compare_open(c, s->arena, wider, other, &(struct prove_limits){.steps = DIFF_STEPS});
     c->now = now;
@@ -136,6 +146,9 @@ static const char *compare_networks(struct search *s, const struct policy *wider
         doubt = "the policies are too involved to compare in full; use fewer wildcards on one host";
     else if (c->spoiled)
         doubt = "a difference could not be confirmed, as with a name or path too long to send";
+    else if (!overrides_agree(s->arena, wider, other))
+        doubt = "network_overrides differ, and only what the rules change is listed; compare those "
+                "by eye";
     compare_close(c);
     map_free(&s->known);
     return doubt;

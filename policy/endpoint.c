@@ -187,8 +187,8 @@ static bool check_destination(struct schema_reader *reader, const struct doc_nod
                               const struct policy_endpoint *e)
 {
     if (e->any_public)
-        return node->count == 1 ||
-               refuse_key("any_public", "'any_public' stands alone; give the other keys an "
+        return node->count == 1U + (e->ports.count > 0) ||
+               refuse_key("any_public", "'any_public' takes only ports; give the other keys an "
                                         "endpoint of their own");
     if (!e->host.text.len && !e->allowed_ips.count)
         return refuse_key("host", "this endpoint has no 'host'; add one, or 'allowed_ips'");

@@ -144,8 +144,10 @@ static struct finding miss_of(const struct survey *survey, const struct policy_r
     const struct aim *aim = survey->aim;
     struct arena *arena = survey->arena;
     bool host = match_glob(pattern_or_all(&e->host), host_str(&aim->host), false);
-    bool port = e->any_port || endpoint_has_port(e, aim->port);
+    bool port = endpoint_takes_port(e, aim->port);
     bool current = !policy_rule_has_expired(rule, survey->conditions->now);
+    if (e->any_public && binary && port && current)
+        return (struct finding){0}; /* it gave way to another endpoint */
     if (!host + !port + !binary + !current > 1 || (!host && !resembles(e->host.text, &aim->host)))
         return (struct finding){0};
     if (!host)

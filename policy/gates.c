@@ -128,7 +128,7 @@ static struct route *route_of(struct compiler *c, struct clause clause,
     *(struct route *)route = (struct route){.first = clause, .binaries = &callers->index};
     FOR_EACH(port, clause.endpoint->ports)
         add_to_site(c, (struct site_key){place, *port}, callers, route);
-    if (clause.endpoint->any_port || clause.endpoint->any_public)
+    if (!clause.endpoint->ports.count)
         add_to_site(c, (struct site_key){place, 0}, callers, route);
     c->gates->has_any_port |= clause.endpoint->any_port;
     return route;

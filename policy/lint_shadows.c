@@ -31,10 +31,8 @@ static bool globs_meet(const struct policy_pattern *a, const struct policy_patte
 static bool meets_rule(const struct policy_endpoint *e, const struct policy_rule *rule)
 {
     FOR_EACH(other, rule->endpoints)
-        if (other != e && globs_meet(&e->host, &other->host))
-            FOR_EACH(port, e->ports)
-                if (endpoint_has_port(other, *port))
-                    return true;
+        if (other != e && endpoints_share_port(e, other) && globs_meet(&e->host, &other->host))
+            return true;
     return false;
 }
 

@@ -37,6 +37,19 @@ bool endpoint_has_port(const struct policy_endpoint *endpoint, uint32_t port)
     return false;
 }
 
+bool endpoint_takes_port(const struct policy_endpoint *endpoint, uint32_t port)
+{
+    return !endpoint->ports.count || endpoint_has_port(endpoint, port);
+}
+
+bool endpoints_share_port(const struct policy_endpoint *a, const struct policy_endpoint *b)
+{
+    FOR_EACH(port, a->ports)
+        if (endpoint_takes_port(b, *port))
+            return true;
+    return !a->ports.count;
+}
+
 static bool has_ports_of(const struct policy_endpoint *a, const struct policy_endpoint *b)
 {
     FOR_EACH(port, b->ports)

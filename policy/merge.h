@@ -16,6 +16,9 @@ struct str key_from_name(struct arena *arena, struct str name);
 struct str key_for_endpoint(struct arena *arena, struct str host, uint32_t port);
 
 bool endpoint_has_port(const struct policy_endpoint *endpoint, uint32_t port);
+/* The same, or it is for any port. */
+bool endpoint_takes_port(const struct policy_endpoint *endpoint, uint32_t port);
+bool endpoints_share_port(const struct policy_endpoint *a, const struct policy_endpoint *b);
 /* Have they the same host and the same set of ports? */
 bool endpoints_coincide(const struct policy_endpoint *a, const struct policy_endpoint *b);
 /* The first binary of `rule` that `other` does not list, or NULL. */

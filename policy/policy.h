@@ -117,7 +117,7 @@ struct policy_endpoint {
     struct policy_pattern host; /* spelled like a struct host; left out, it matches any name */
     ARRAY_OF(uint32_t) ports;
     bool any_port;              /* in place of `ports`; it never opens the host's loopback */
-    bool any_public;            /* alone: each public host and port that no other endpoint lists */
+    bool any_public;            /* each public host that no other lists, on `ports` or else all */
     bool allow_private;         /* a hand-written wildcard reaches private addresses too */
     struct policy_pattern path; /* as a selector; left out, it matches all */
     const struct glob *scope;   /* `path` as a rule glob: where the rules apply */

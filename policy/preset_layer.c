@@ -4,6 +4,7 @@
 #include "policy/merge.h"
 #include "policy/preset.h"
 #include "policy/print.h"
+#include "policy/prove/addresses.h"
 
 /* ---- Reading only ---- */
 
@@ -73,6 +74,27 @@ static bool gives_way(const struct policy_rule *rule, const struct policy_endpoi
     return rule->preset.len && e->tls == POLICY_TLS_SKIP;
 }
 
+static bool admits_all_public(const struct policy_endpoint *e)
+{
+    const struct policy_range ranges[] = {{.range = {address_from_v4(0), 96}},
+                                          {.range = {{{0x20}}, 3}}};
+    const struct policy_endpoint internet = {.allowed_ips = {ranges, ARRAY_LEN(ranges)}};
+    struct budget budget = {.limits.steps = PROVE_STEPS_QUICK};
+    struct address_kinds kinds =
+        address_kinds_of(&budget, (const struct policy_endpoint *[]){&internet, e}, NULL);
+    FOR_EACH(kind, kinds)
+        if (!kind->private && kind->admitted[CANDIDATE] && !kind->admitted[BOUNDARY])
+            return false;
+    return !budget.spent;
+}
+
+/* A preset's endpoint for anything on any host can become `any_public`, which grants less. */
+static bool steps_aside(const struct policy_rule *rule, const struct policy_endpoint *e)
+{
+    return rule->preset.len && !e->host.text.len && e->allowed_ips.count && !e->protocol &&
+           admits_all_public(e);
+}
+
 static struct clash find_clash(const struct policy_edit *edit, const struct policy_rule *from,
                                const struct policy_endpoint *added)
 {
@@ -84,22 +106,42 @@ static struct clash find_clash(const struct policy_edit *edit, const struct poli
                 (gives_way(from, added) ? &a : &b)->tls = POLICY_TLS_AUTO;
                 option = endpoints_conflict(&a, &b);
             }
-            if (option)
+            if (option && !steps_aside(rule, e))
                 return (struct clash){rule, option};
         }
     }
     return (struct clash){0};
 }
 
-static const struct policy_rule *find_onlooker(const struct policy_edit *edit,
-                                               const struct policy_endpoint *skipping)
+/* The first rule with an endpoint that `ours` cannot stand beside, unless both skip TLS. */
+static const struct policy_rule *find_rival(const struct policy_edit *edit,
+                                            const struct policy_endpoint *ours)
 {
     FOR_EACH(rule, edit->draft.rules) {
         FOR_EACH(e, rule->endpoints)
-            if (e->tls != POLICY_TLS_SKIP && endpoints_conflict(skipping, e))
+            if (!(e->tls && ours->tls) && endpoints_conflict(ours, e))
                 return rule;
     }
     return NULL;
+}
+
+static void settle_hostless(struct policy_edit *edit, struct policy_rule *rule)
+{
+    for (size_t i = 0; i < rule->endpoints.count; i++) {
+        const struct policy_endpoint *e = &rule->endpoints.items[i];
+        if (!steps_aside(rule, e) || !find_rival(edit, e))
+            continue;
+        policy_edit_note(edit,
+                         "preset '%s' opens only public hosts that no other rule lists; those "
+                         "that are listed keep their rules",
+                         rule->preset.ptr);
+        struct policy_endpoint rest =
+            *(const struct policy_endpoint *)policy_endpoint_type.defaults;
+        rest.at = e->at;
+        rest.ports = e->ports;
+        rest.any_public = true;
+        ((struct policy_endpoint *)UNSHARE(edit->arena, rule->endpoints, 0))[i] = rest;
+    }
 }
 
 /* True if anything changed, which may bring another endpoint to give way. */
@@ -108,7 +150,7 @@ static bool settle_tls(struct policy_edit *edit, struct policy_rule *rule)
     bool changed = false;
     for (size_t i = 0; i < rule->endpoints.count; i++) {
         const struct policy_endpoint *e = &rule->endpoints.items[i];
-        const struct policy_rule *onlooker = gives_way(rule, e) ? find_onlooker(edit, e) : NULL;
+        const struct policy_rule *onlooker = gives_way(rule, e) ? find_rival(edit, e) : NULL;
         if (!onlooker)
             continue;
         policy_edit_note(edit,
@@ -151,7 +193,7 @@ static struct policy_rule fitted(struct policy_edit *edit, const struct policy_r
     fit.endpoints.count = 0;
     FOR_EACH(e, rule->endpoints) {
         struct clash clash = find_clash(edit, rule, e);
-        if (!clash.rule) {
+        if (!clash.rule || steps_aside(rule, e)) {
             endpoints[fit.endpoints.count++] = *e;
             continue;
         }
@@ -179,6 +221,8 @@ bool policy_edit_add_preset(struct policy_edit *edit, const struct preset *prese
         return fail(err,
                     "preset '%s' does not fit the policy: %s; make them agree, or leave it out",
                     preset->about.name.ptr, why);
+    for (size_t i = 0; i < edit->draft.rules.count; i++)
+        settle_hostless(edit, &edit->rules[i]);
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < edit->draft.rules.count; i++)

@@ -56,6 +56,8 @@ void routes_find(struct route_search *search)
 {
     const struct gates *gates = search->gates;
     glob_index_find(&gates->store, &gates->places, host_str(search->call->host), try_place, search);
-    if (!search->site.rule)
-        try_site(search, (struct site_key){&gates->unlisted, 0});
+    if (search->site.rule)
+        return;
+    try_site(search, (struct site_key){&gates->unlisted, search->call->port});
+    try_site(search, (struct site_key){&gates->unlisted, 0});
 }

@@ -70,7 +70,7 @@ static bool is_by_rules(const struct logcall *line)
 
 static void add_line(struct traffic *t, const struct logcall *line)
 {
-    struct traffic_call *call = is_by_rules(line) ? find_call(t, line) : NULL;
+    struct traffic_call *call = is_by_rules(line) && !line->is_trial ? find_call(t, line) : NULL;
     if (!call)
         return;
     bool is_request = str_starts(line->engine, STR("l7"));
@@ -150,7 +150,7 @@ const char *traffic_describe(struct arena *arena, const struct traffic_item *ite
 bool traffic_governed_by(const struct traffic_call *call, const struct policy_endpoint *endpoint)
 {
     const struct glob *hosts = pattern_or_all(&endpoint->host);
-    return hosts && (endpoint->any_port || endpoint_has_port(endpoint, call->port)) &&
+    return hosts && endpoint_takes_port(endpoint, call->port) &&
            glob_match(hosts, host_str(&call->host));
 }
 

@@ -1,6 +1,7 @@
 #include "policy/prove/destinations.h"
 
 #include "policy/load.h"
+#include "policy/merge.h"
 
 /* One host pattern, and the endpoints that have it. */
 struct pattern {
@@ -17,6 +18,20 @@ struct on_port {
     size_t side;
 };
 
+struct ports {
+    uint8_t bits[(UINT16_MAX + 1) / 8];
+};
+
+static bool ports_have(const struct ports *ports, uint32_t port)
+{
+    return ports->bits[port / 8] >> port % 8 & 1;
+}
+
+static void ports_add(struct ports *ports, uint32_t port)
+{
+    ports->bits[port / 8] |= (uint8_t)(1 << port % 8);
+}
+
 struct tour {
     const struct destination_search *search;
     struct budget *budget;
@@ -28,13 +43,14 @@ struct tour {
     size_t count;
     struct pattern unlisted; /* the endpoints with any_public */
     size_t wildcard_steps;   /* what a lookup may cost for each byte */
-    uint8_t wanted_ports[(UINT16_MAX + 1) / 8];
+    struct ports wanted;
 
     /* About the host that is being visited. */
     struct arena scratch;
     bool is_address;
     struct on_port *found;
     size_t found_count;
+    struct pattern portless; /* its endpoints with any_port */
 };
 
 static struct pattern *pattern_of(struct tour *t, const struct policy_pattern *host)
@@ -66,6 +82,13 @@ static void add_policy(struct tour *t, size_t side)
     }
 }
 
+static void add_found(struct tour *t, uint32_t port, const struct clause *clause, size_t side)
+{
+    struct on_port entry = {port, (uint32_t)t->found_count, clause, side};
+    if (ports_have(&t->wanted, port) && budget_spend(t->budget, 64))
+        *ARENA_PUSH(&t->scratch, t->found, t->found_count) = entry;
+}
+
 static void take_pattern(const void *item, void *context)
 {
     const struct pattern *pattern = item;
@@ -77,11 +100,11 @@ static void take_pattern(const void *item, void *context)
             const struct clause *clause = &pattern->clauses[side][i];
             if (!budget_spend(t->budget, clause->endpoint->ports.count))
                 return;
-            FOR_EACH(port, clause->endpoint->ports) {
-                struct on_port entry = {*port, (uint32_t)t->found_count, clause, side};
-                if (t->wanted_ports[*port / 8] >> *port % 8 & 1 && budget_spend(t->budget, 64))
-                    *ARENA_PUSH(&t->scratch, t->found, t->found_count) = entry;
-            }
+            FOR_EACH(port, clause->endpoint->ports)
+                add_found(t, *port, clause, side);
+            if (clause->endpoint->any_port && budget_spend(t->budget, 64))
+                *ARENA_PUSH(&t->scratch, t->portless.clauses[side], t->portless.counts[side]) =
+                    *clause;
         }
     }
 }
@@ -100,38 +123,60 @@ static void sort_found(struct tour *t)
         qsort(t->found, t->found_count, sizeof *t->found, compare_ports);
 }
 
-static void add_unlisted(struct tour *t, uint32_t port, size_t side)
+/* Adds the endpoints with any_port, or for a side that has nothing else those with any_public. */
+static void fill_port(struct tour *t, struct ports *filled, uint32_t port, const bool *lists)
 {
-    for (size_t i = 0; i < t->unlisted.counts[side] && budget_spend(t->budget, 64); i++) {
-        struct on_port entry = {port, (uint32_t)t->found_count, &t->unlisted.clauses[side][i],
-                                side};
-        *ARENA_PUSH(&t->scratch, t->found, t->found_count) = entry;
+    if (ports_have(filled, port))
+        return;
+    ports_add(filled, port);
+    for (size_t side = 0; side < SIDES; side++) {
+        bool listed = (lists && lists[side]) || t->portless.counts[side];
+        const struct pattern *from = listed ? &t->portless : &t->unlisted;
+        for (size_t i = 0; i < from->counts[side]; i++) {
+            const struct clause *clause = &from->clauses[side][i];
+            if (budget_spend(t->budget, 1 + clause->endpoint->ports.count) &&
+                endpoint_takes_port(clause->endpoint, port))
+                add_found(t, port, clause, side);
+        }
     }
 }
 
-/* A side's any_public takes each port that only the other side lists. One more port, which neither
- * lists, stands for all such. */
-static void fill_unlisted(struct tour *t)
+/* One port that nobody lists stands for all such of its kind. */
+static void fill_spare(struct tour *t, struct ports *filled, bool control)
 {
     enum { FIRST_CHOICE = 443 };
-    uint32_t spare = FIRST_CHOICE, lowest = 1;
+    for (uint32_t i = 0; i <= UINT16_MAX && budget_spend(t->budget, i % 8 == 0); i++) {
+        uint16_t port = (uint16_t)(FIRST_CHOICE + i);
+        if (port && is_control_port(port) == control && !ports_have(filled, port)) {
+            fill_port(t, filled, port, NULL);
+            return;
+        }
+    }
+}
+
+/* Takes `found` sorted, and leaves it so. */
+static void fill_unlisted(struct tour *t)
+{
+    struct ports filled = {0};
     for (size_t first = 0, end, listed = t->found_count; first < listed; first = end) {
         uint32_t port = t->found[first].port;
         bool lists[SIDES] = {0};
         for (end = first; end < listed && t->found[end].port == port; end++)
             lists[t->found[end].side] = true;
-        for (size_t side = 0; side < SIDES; side++)
-            if (!lists[side])
-                add_unlisted(t, port, side);
-        lowest += lowest == port;
-        for (spare += spare == port; is_control_port((uint16_t)spare);)
-            spare++;
+        fill_port(t, &filled, port, lists);
     }
-    spare = spare > UINT16_MAX ? lowest : spare;
-    if (spare <= UINT16_MAX && t->wanted_ports[spare / 8] >> spare % 8 & 1)
-        for (size_t side = 0; side < SIDES; side++)
-            add_unlisted(t, spare, side);
+    for (size_t side = 0; side < SIDES; side++)
+        for (size_t i = 0; i < t->unlisted.counts[side] && !t->budget->spent; i++)
+            FOR_EACH(port, t->unlisted.clauses[side][i].endpoint->ports)
+                fill_port(t, &filled, *port, NULL);
+    fill_spare(t, &filled, false);
+    fill_spare(t, &filled, true);
     sort_found(t);
+}
+
+static bool is_empty(const struct pattern *pattern)
+{
+    return !pattern->counts[CANDIDATE] && !pattern->counts[BOUNDARY];
 }
 
 static bool are_alike(const struct on_port *a, const struct on_port *b, size_t count)
@@ -173,9 +218,10 @@ static bool visit_host(struct tour *t, struct str host)
     t->is_address = !host.len || address_parse(host, &address);
     t->found = NULL;
     t->found_count = 0;
+    t->portless = (struct pattern){0};
     glob_index_find(&t->store, &t->index, host, take_pattern, t);
     sort_found(t);
-    if (t->unlisted.counts[CANDIDATE] || t->unlisted.counts[BOUNDARY])
+    if (!is_empty(&t->unlisted) || !is_empty(&t->portless))
         fill_unlisted(t);
     bool ended = visit_ports(t, host);
     arena_free(&t->scratch);
@@ -248,14 +294,14 @@ static bool visit_all(struct tour *t)
     const struct policy_rule *focus = t->search->focus;
     if (focus) {
         FOR_EACH(endpoint, focus->endpoints) {
-            if (endpoint->any_public)
-                memset(t->wanted_ports, 0xff, sizeof t->wanted_ports);
+            if (!endpoint->ports.count)
+                memset(&t->wanted, 0xff, sizeof t->wanted);
             FOR_EACH(port, endpoint->ports)
-                t->wanted_ports[*port / 8] |= (uint8_t)(1 << *port % 8);
+                ports_add(&t->wanted, *port);
         }
         return visit_rule(t, focus);
     }
-    memset(t->wanted_ports, 0xff, sizeof t->wanted_ports);
+    memset(&t->wanted, 0xff, sizeof t->wanted);
     FOR_EACH(rule, t->search->policies[CANDIDATE]->rules)
         if (!policy_rule_has_expired(rule, t->search->now) && visit_rule(t, rule))
             return true;

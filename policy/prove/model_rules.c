@@ -63,6 +63,8 @@ formula model_access(struct logic *l, enum policy_access access)
     return logic_any(l, from);
 }
 
+/* One for each spelling that a rule has. Values under another spelling only count against a
+ * request, so it passes or fails as one does that has them under every spelling, or under none. */
 static uint32_t query_variable(struct model *m, struct str key)
 {
     uint32_t *variable = map_get(&m->query_variables, key);

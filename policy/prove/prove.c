@@ -191,22 +191,12 @@ static uint64_t next_expiry(const struct policy *policy, uint64_t now)
     return next;
 }
 
-const char *prove_unmodelled(const struct policy *policy)
-{
-    FOR_EACH(rule, policy->rules)
-        FOR_EACH(endpoint, rule->endpoints)
-            if (endpoint->any_port)
-                return "any_port";
-    return policy->overrides.at.line ? "network_overrides" : NULL;
-}
-
 /* Once more after each expiry: the boundary may lose a grant, or the candidate a limit. */
 static bool check_network(struct inquiry *q, const struct prove_limits *limits)
 {
-    const char *key = prove_unmodelled(q->candidate) ?: prove_unmodelled(q->boundary);
-    if (key) {
+    if (q->candidate->overrides.at.line || q->boundary->overrides.at.line) {
         doubt(q, PROOF_UNSUPPORTED, "unsupported_policy_shape",
-              arena_printf(q->arena, "a policy with '%s' cannot be compared; remove it", key));
+              "a policy with 'network_overrides' cannot be compared; remove it");
         return false;
     }
     for (uint64_t now = 0; now != UINT64_MAX && q->proof.result != PROOF_INCONCLUSIVE;

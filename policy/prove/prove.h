@@ -27,9 +27,6 @@ struct proof {
 struct proof prove_within(struct arena *arena, const struct policy *candidate,
                           const struct policy *boundary, const struct prove_limits *limits);
 
-/* The key of a network feature of the policy that cannot be compared, or NULL. */
-const char *prove_unmodelled(const struct policy *policy);
-
 /* "within_boundary", ... */
 const char *proof_result_name(enum proof_result result);
 /* Adds the members of its counterexample, which it must have. */

@@ -59,6 +59,17 @@ TEST(the_baseline_stands_where_a_preset_disagrees)
     CHECK_INT(edit.draft.rules.count, 1);
 }
 
+TEST(a_preset_for_some_addresses_never_becomes_one_for_all)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct preset preset = parsed(&arena, WITH_ENDPOINTS("{port: 1, allowed_ips: [8.0.0.0/8]}"));
+    struct policy_edit edit =
+        policy_edit_begin(&arena, loaded(WITH_ENDPOINTS("{host: a, port: 1}")));
+    struct err err;
+    CHECK(!policy_edit_add_preset(&edit, &preset, &err));
+    CHECK_CONTAINS(err.text, "differ in 'allowed_ips'");
+}
+
 TEST(keeping_a_preset_to_reading_never_widens_it)
 {
     static const char *const texts[] = {

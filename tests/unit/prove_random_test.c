@@ -125,8 +125,9 @@ static void compare_with_brute_force(const char *rule, void (*try_all)(struct tr
 
 #define BINARIES "binaries: [{path: '</b/x|/b/y|/b/*|/b/*[xy]>'}], "
 
-static void try_destinations(struct trial *t)
+static void try_ports(struct trial *t, size_t port_count)
 {
+    static const uint16_t ports[] = {443, 6443, 444, 445, 2379};
     struct err err;
     EACH_WORD(host,
               "a.h.test b.h.test ab.h.test a.a.h.test z.test 10.1.0.1 8.8.8.8 host.docker.internal")
@@ -139,13 +140,23 @@ static void try_destinations(struct trial *t)
             CHECK(address_parse(address, &t->use.address));
             if (t->use.host.is_address && !address_eq(&t->use.address, &t->use.host.address))
                 continue;
-            for (int i = 0; i < 4; i++) {
-                t->use.port = i % 2 ? 443 : 6443;
-                t->use.own_address = i / 2;
+            for (size_t i = 0; i < 2 * port_count; i++) {
+                t->use.port = ports[i / 2];
+                t->use.own_address = i % 2;
                 try_connections(t);
             }
         }
     }
+}
+
+static void try_destinations(struct trial *t)
+{
+    try_ports(t, 2);
+}
+
+static void try_unlisted_ports(struct trial *t)
+{
+    try_ports(t, 5);
 }
 
 TEST(agrees_on_destinations)
@@ -160,13 +171,14 @@ TEST(agrees_on_destinations)
         try_destinations, 200);
 }
 
-TEST(agrees_on_any_public)
+TEST(agrees_on_any_public_and_any_port)
 {
     compare_with_brute_force(BINARIES
-                             "endpoints: [{<any_public: true|host: '<a.h.test|*.h.test|8.8.8.8|"
-                             "host.docker.internal>', ports: [<443|6443|444>]<||, tls: skip>"
+                             "endpoints: [{<any_public: true<||, port: 443|, ports: [443, 444]>|"
+                             "host: '<a.h.test|*.h.test|8.8.8.8|host.docker.internal>', "
+                             "<any_port: true|ports: [<443|6443|444>]><||, tls: skip>"
                              "<||, protocol: rest, access: full>>}]",
-                             try_destinations, 100);
+                             try_unlisted_ports, 100);
 }
 
 static void try_paths(struct trial *t)
@@ -202,9 +214,9 @@ static void try_queries(struct trial *t)
 {
     t->use.method = STR("GET");
     t->use.path = STR("/");
-    EACH_WORD(k, "x k=a k=b k=ab k=a.b k= k=a&k=b k=a&k=ab k=a&k=a.b k=%FF")
+    EACH_WORD(k, "x k=a k=b k=ab k=a.b k= k=a&k=b k=a&k=ab k=a&k=a.b k=%FF K=a k=a&K=b")
     {
-        EACH_WORD(j, "x j=a j=b j=a&j=b")
+        EACH_WORD(j, "x j=a j=b j=a&j=b J=a")
         {
             char query[64];
             t->use.query = (struct str){
@@ -222,6 +234,18 @@ TEST(agrees_on_queries)
     compare_with_brute_force(BINARIES AT_HOST ", rules: [{allow: " QUERY "}]<|, deny_rules: [" QUERY
                                               "]>}]",
                              try_queries, 200);
+}
+
+/* The model keeps two spellings of a key apart, which may leave it in doubt but never wrong. */
+TEST(takes_no_spelling_of_a_query_key_for_another)
+{
+#define WITH_KEY(allow, deny) \
+    WITH_ENDPOINTS( \
+        "{host: h.test, port: 443, rules: [{allow: {method: GET, path: /, query: {" allow \
+        "}}}], deny_rules: [{query: {" deny "}}]}")
+    CHECK_CONTAINS(proved(WITH_KEY("K: a", "j: a"), WITH_KEY("k: a", "j: a")), "exceeds_boundary");
+    CHECK_CONTAINS(proved(WITH_KEY("K: '*'", "j: a"), WITH_KEY("K: '*'", "k: a")),
+                   "exceeds_boundary");
 }
 
 static void try_operations(struct trial *t)
