@@ -138,6 +138,28 @@ static void add_path(struct suggestion *s, struct group *group, struct str path)
             str_consists_of(path, "/-_.") ? path : draft_path_glob(s->arena, path);
 }
 
+/* Does it take paths from a REST endpoint of this rank, to read what they carry? */
+static bool guards(const struct policy_endpoint *e, size_t rank)
+{
+    return (e->protocol > PROTOCOL_REST || e->git.at.line) && endpoint_rank(e) > rank;
+}
+
+/* Keeps the caller's endpoints whole, as the log has too little to narrow them: all, or only those
+ * that guard paths which a wildcard of `crowded` could open. */
+static void add_whole(struct suggestion *s, const struct traffic_call *call,
+                      const struct policy_endpoint *crowded)
+{
+    bool fresh;
+    (void)find(s, call, crowded, STR(""), 0, &fresh);
+    if (!fresh)
+        return;
+    FOR_EACH(rule, gates_policy(s->request->gates)->rules)
+        FOR_EACH(e, rule->endpoints)
+            if ((crowded ? guards(e, endpoint_rank(crowded)) : endpoint_inspects(e)) &&
+                traffic_governed_by(call, e) && lists_caller(s, rule, call))
+                (void)find_place(s, call, e, false);
+}
+
 static void add_request(struct suggestion *s, const struct traffic_item *item,
                         const struct policy_endpoint *model, const struct policy_matcher *by)
 {
@@ -158,19 +180,8 @@ static void add_request(struct suggestion *s, const struct traffic_item *item,
     if (str_has(item->path, '%') && target_parse(item->path, s->judge.space, &target, &unused) &&
         target.decoded.len && !place->endpoint.allow_encoded_slash)
         add_path(s, group, arena_str(s->arena, target.decoded));
-}
-
-/* The log has too little to narrow these, so the caller's endpoints stay whole. */
-static void add_whole(struct suggestion *s, const struct traffic_call *call)
-{
-    bool fresh;
-    (void)find(s, call, NULL, STR(""), 0, &fresh);
-    if (!fresh)
-        return;
-    FOR_EACH(rule, gates_policy(s->request->gates)->rules)
-        FOR_EACH(e, rule->endpoints)
-            if (endpoint_inspects(e) && traffic_governed_by(call, e) && lists_caller(s, rule, call))
-                (void)find_place(s, call, e, false);
+    if (group->count > SUGGEST_PATHS_MAX)
+        add_whole(s, item->call, &place->endpoint);
 }
 
 /* For a connection that the policy does not let in: what a draft would give it. */
@@ -230,7 +241,7 @@ static bool add_item(struct suggestion *s, const struct traffic_item *item)
         (void)find_place(s, call, v.connection.endpoint, false);
     else if (selected && v.doubt &&
              (selected->protocol != PROTOCOL_REST || v.action != ACTION_ALLOWED))
-        add_whole(s, call);
+        add_whole(s, call, NULL);
     else
         add_request(s, item, selected ?: plain_model(s, v.connection.endpoint), v.request.matcher);
     return true;
