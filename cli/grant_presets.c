@@ -73,12 +73,31 @@ static bool take_tier(struct choice *choice, const char *name, const char *file,
     return true;
 }
 
+static struct mirrors mirrors_for(struct args *args, struct policy_edit *edit)
+{
+    struct mirrors mirrors = mirrors_from_here(edit, args_value(args, "workdir"));
+    for (const char *const *path = args_values(args, "write"); *path; path++)
+        policy_need(edit->arena, &mirrors.shared, grant_absolute(edit->arena, *path) ?: *path);
+    return mirrors;
+}
+
+void grant_mirror_settings(struct args *args, struct policy_edit *edit)
+{
+    unsigned done = 1U << str_choice(PRESET_NAMES, STR("apt")); /* it has none to pass on */
+    FOR_EACH(rule, edit->draft.rules) {
+        int which = str_choice(PRESET_NAMES, rule->preset);
+        if (which < 0 || done >> which & 1)
+            continue;
+        done |= 1U << which;
+        struct mirrors mirrors = mirrors_for(args, edit);
+        struct preset unused;
+        (void)!preset_open(&mirrors, rule->preset.ptr, &unused, &(struct err){""});
+    }
+}
+
 bool grant_presets(struct args *args, struct policy_edit *edit, struct err *err)
 {
-    struct choice choice = {.mirrors = mirrors_from_here(edit, args_value(args, "workdir"))};
-    for (const char *const *path = args_values(args, "write"); *path; path++)
-        policy_need(edit->arena, &choice.mirrors.shared,
-                    grant_absolute(edit->arena, *path) ?: *path);
+    struct choice choice = {.mirrors = mirrors_for(args, edit)};
     const char *const *given = args_values(args, "preset");
     const char *tier = args_value(args, "tier"), *tiers = args_value(args, "tiers");
     if (tiers && !tier)

@@ -23,3 +23,6 @@ MUST_USE bool grant_presets(struct args *args, struct policy_edit *edit, struct 
 /* Loads one as the user's machine completes it, and prints its warnings. */
 MUST_USE bool preset_open(const struct mirrors *mirrors, const char *name_or_file,
                           struct preset *out, struct err *err);
+/* For a policy that was written with built-in presets in it, as by `init`: adds the settings that
+ * name their mirrors to the edit's `needs`. Its hosts stay as they are. */
+void grant_mirror_settings(struct args *args, struct policy_edit *edit);

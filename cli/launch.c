@@ -100,6 +100,7 @@ static bool finish_policy(struct launch *launch, struct args *args, struct err *
 {
     struct policy_edit edit = policy_edit_begin(&args->arena, launch->policy);
     const struct policy *result;
+    grant_mirror_settings(args, &edit);
     if (!launch_policy_edit(args, &edit, &result, err))
         return false;
     bool changed = result != NULL;

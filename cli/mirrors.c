@@ -206,9 +206,9 @@ static void pass_on(struct search *s)
     for (const struct entry *e = s->entries; e < s->entries + s->count; e++)
         if (!e->dropped)
             write_section(s, e, &text);
-    if (text.len)
-        policy_need(s->arena, &needs->home_files,
-                    arena_printf(s->arena, "%s=%s", s->client->inside, buf_cstr(&text)));
+    const char *file = arena_printf(s->arena, "%s=%s", s->client->inside, buf_cstr(&text));
+    if (text.len && !(needs->home_files && cstr_list_has(needs->home_files, file)))
+        policy_need(s->arena, &needs->home_files, file);
 }
 
 /* ---- The clients that are asked ---- */
