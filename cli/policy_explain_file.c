@@ -18,18 +18,28 @@ struct inquest {
     const char *change;
 };
 
+static void protect(struct arena *arena, const char ***list, const char *path)
+{
+    struct pathwalk file = {0};
+    if (path && pathwalk_from_here(&file, path))
+        policy_need(arena, list, arena_cstr(arena, str_from(file.real)));
+}
+
 static bool ask(const struct inquest *in, const struct policy *policy, struct spec_verdict *out,
                 struct err *err)
 {
     const struct subject *subject = in->subject;
-    struct pathwalk file = {0};
-    const char *protect[] = {
-        subject->file && pathwalk_from_here(&file, subject->file) ? file.real : NULL, NULL};
-    const struct spec_request request = {.policy = policy,
-                                         .workdir = subject->workdir,
-                                         .protect = protect,
-                                         .toolchains = !subject->sandbox,
-                                         .search_path = getenv("PATH")};
+    const char **sources = NULL;
+    protect(subject->arena, &sources, subject->file);
+    for (const char **file = subject->preset_files; file && *file; file++)
+        protect(subject->arena, &sources, *file);
+    const struct spec_request request = {
+        .policy = policy,
+        .workdir = subject->workdir,
+        .protect = sources ?: (const char *[]){NULL},
+        .toolchains =
+            !subject->sandbox || yyjson_is_true(yyjson_obj_get(subject->record, "transient")),
+        .search_path = getenv("PATH")};
     struct spec spec;
     if (!spec_plan(&request, subject->arena, &spec, err))
         return false;
@@ -108,6 +118,14 @@ static const char *reason_for(const struct inquest *in)
     return arena_printf(in->subject->arena, "%s is %s %s", verdict->path, state, verdict->cause);
 }
 
+/* Files have one kind of near miss. NULL if this is not it. */
+static const char *near_miss(const struct inquest *in)
+{
+    return in->verdict.entry && in->verdict.listing_helps
+               ? "lists this path for reading but not for writing"
+               : NULL;
+}
+
 static yyjson_val *as_json(const struct inquest *in)
 {
     struct json root = json_object(in->subject->arena);
@@ -117,7 +135,14 @@ static yyjson_val *as_json(const struct inquest *in)
     explain_add_citation(root, &in->at);
     json_add_text(root, "reason", reason_for(in));
     json_add_text(root, "path", in->verdict.path);
-    json_add_array(root, "near_misses");
+    struct json misses = json_add_array(root, "near_misses");
+    if (near_miss(in)) {
+        struct json miss = json_add_object(misses, NULL);
+        json_add_text(miss, "rule", in->verdict.cause);
+        json_add_text(miss, "failed", "access");
+        json_add_text(miss, "reason", near_miss(in));
+        explain_add_citation(miss, &in->at);
+    }
     if (in->change)
         json_add_text(json_add_object(root, "change"), "text", in->change);
     else
@@ -133,6 +158,8 @@ static void print(const struct inquest *in)
         output_line(stdout, "Rule:      %s (%s)", in->verdict.cause,
                     citation_text(in->subject->arena, &in->at));
     output_line(stdout, "Reason:    %s", reason_for(in));
+    if (near_miss(in))
+        output_line(stdout, "Near miss: %s %s", in->verdict.cause, near_miss(in));
     if (in->change)
         output_line(stdout, "Change:    %s", in->change);
 }

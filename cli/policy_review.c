@@ -6,8 +6,6 @@
 #include "policy/diff.h"
 #include "policy/lint.h"
 
-enum { EXIT_TROUBLE = 2 };
-
 /* ---- Diff ---- */
 
 static void describe_side(const struct diff *diff, struct json out)
@@ -55,7 +53,7 @@ static int diff(struct args *args, struct err *err)
     AUTO_POLICY const struct policy *before = NULL, *after = NULL;
     if (!load_to_compare(args_operand(args, 0), &before, err) ||
         !load_to_compare(args_operand(args, 1), &after, err))
-        return EXIT_FAILURE;
+        return EXIT_TROUBLE;
     (void)fprintf(stderr, "%.*s%.*s", STR_ARG(before->warnings), STR_ARG(after->warnings));
     uint64_t now = clock_wall_ms() / 1000;
     const struct diff allowed = policy_diff(arena, after, before, now),
@@ -130,7 +128,7 @@ static int lint(struct args *args, struct err *err)
     AUTO_SUBJECT struct subject subject = {.arena = &args->arena};
     subject.sandbox = args_value(args, "sandbox");
     if (!policy_load(file, &policy, err) || !subject_adopt(&subject, policy, err))
-        return EXIT_FAILURE;
+        return EXIT_TROUBLE;
     (void)fprintf(stderr, "%.*s", STR_ARG(policy->warnings));
     struct lint lint = {.arena = &args->arena};
     lint_policy(&lint, policy, subject.conditions.now);

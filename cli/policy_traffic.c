@@ -111,7 +111,7 @@ static int replay(struct args *args, struct err *err)
     AUTO_SUBJECT struct subject subject = {.arena = &args->arena};
     if (!policy_load(args_value(args, "policy"), &policy, err) ||
         !read_log(args, &subject.sandbox, &traffic, err) || !subject_adopt(&subject, policy, err))
-        return EXIT_FAILURE;
+        return EXIT_TROUBLE;
     (void)fprintf(stderr, "%.*s", STR_ARG(policy->warnings));
     AUTO_GATES struct gates *gates = gates_compile_under(policy, &subject.conditions);
     struct json all = json_object(&args->arena);

@@ -81,8 +81,13 @@ static bool find_executable(struct subject *subject, struct str name, struct str
             return true;
     }
     *out = candidates[0];
-    return absolute || fail(err, "cannot find the binary '%.*s'; write its path in full, from '/'",
-                            STR_ARG(str_head(name, 300)));
+    /* A glob could match such a spelling, which the kernel never reports. */
+    bool plain = absolute && !str_contains(name, STR("//")) && !str_contains(name, STR("/./")) &&
+                 !str_contains(name, STR("/../"));
+    return plain || fail(err,
+                         "cannot find the binary '%.*s'; write its path in full, from '/' and "
+                         "without '.' or '..'",
+                         STR_ARG(str_head(name, 300)));
 }
 
 static bool identify(struct subject *subject, struct str *binary, struct err *err)
@@ -215,6 +220,10 @@ bool subject_load(struct subject *subject, struct args *args, const char *sandbo
     if (!subject_adopt(subject, changed ? changed : subject->base, err))
         return false;
     subject->written = edit.draft;
+    yyjson_arr_iter files = yyjson_arr_iter_with(yyjson_obj_get(subject->record, "preset_files"));
+    for (yyjson_val *file; (file = yyjson_arr_iter_next(&files));)
+        policy_need(subject->arena, &edit.needs.read_only_files, json_str(file).ptr);
+    subject->preset_files = edit.needs.read_only_files;
     return true;
 }
 

@@ -12,12 +12,16 @@
 #include "proxy/judge.h"
 #include "supervisor/binaries.h"
 
+/* Of a command for which 1 is an answer, when it has none to give. */
+enum { EXIT_TROUBLE = 2 };
+
 struct subject {
     struct arena *arena;
-    const char *sandbox; /* or NULL */
-    yyjson_val *record;  /* the gateway's, of the sandbox */
-    const char *file;    /* that the policy came from, or NULL */
-    const char *workdir; /* the host folder that it would share, or NULL */
+    const char *sandbox;       /* or NULL */
+    yyjson_val *record;        /* the gateway's, of the sandbox */
+    const char *file;          /* that the policy came from, or NULL */
+    const char *workdir;       /* the host folder that it would share, or NULL */
+    const char **preset_files; /* that its presets and tiers came from; ends with NULL or is NULL */
     const struct policy *policy;
     struct binaries binaries; /* what its entries lead to, and those that can match nothing */
     struct gates_conditions conditions;

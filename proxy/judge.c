@@ -242,6 +242,9 @@ bool judge_ask(struct judge *judge, struct arena *arena, const struct question *
     if (!question_aim(arena, question, &out->aim, err) ||
         (aim->kind != AIM_BYTES && !judge_write_request(judge, question, aim, &text, err)))
         return false;
+    if (str_eq(host_str(&aim->host), STR(ADVISOR_HOST)))
+        return fail(err, "the sandbox answers " ADVISOR_HOST " itself, so no rule decides; ask "
+                         "about another host");
     judge->arena = arena;
     judge->answer = out;
     struct origin *origin = origin_witnessed(&judge->witness, aim->chain.items, aim->chain.count);

@@ -19,7 +19,7 @@ static inline void judge_cleanup(struct judge **judge)
 }
 #define AUTO_JUDGE CLEANUP(judge_cleanup)
 
-/* Fails only if the question is malformed. */
+/* Fails only if the question is malformed, or about the sandbox's own policy.local. */
 MUST_USE bool judge_ask(struct judge *judge, struct arena *arena, const struct question *question,
                         struct answer *out, struct err *err);
 

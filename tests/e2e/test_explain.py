@@ -106,6 +106,8 @@ def test_a_bad_question_is_not_taken_for_a_verdict(ultari):
         (["--binary", CURL, "https://a.example/a b"], "%20"),
         (["--binary", CURL, "tcp://a.example"], "HOST:PORT"),
         (["--binary", "no-such-program", "a.example"], "cannot find the binary"),
+        (["--binary", "/opt/tools/../x", "a.example"], "without '.' or '..'"),
+        (["--binary", CURL, "http://policy.local/v1/denials"], "no rule decides"),
         (["--binary", CURL, "-H", "a: b\r\nc: d", "a.example"], "on one line"),
         (["--policy", "missing.yaml", "--binary", CURL, "a.example"], "missing.yaml"),
     ]:
@@ -128,6 +130,9 @@ def test_files_are_explained_as_the_fence_has_them(ultari):
     assert real == [True, False, False, False, True, True]
     assert str(shown) in path.read_text().splitlines()[answers[0]["line"] - 1]
     assert f"--read {unlisted}/f" in answers[2]["change"]["text"]
+    assert [miss["failed"] for each in answers for miss in each["near_misses"]] == ["access"]
+    (ultari.work / "p.yaml").write_text(TEXT)
+    assert explain(ultari, "--preset", "p.yaml", "--write", "p.yaml")["verdict"] == "deny"
 
 
 def test_a_right_verdict_for_the_wrong_reason_fails(ultari):
@@ -259,6 +264,8 @@ def test_nemoclaw_offline_and_live(ultari, origin, corpus):
     assert "7 passed, 0 failed" in run_table(ultari, rows, "--live", ultari.name).ok()
     assert origin.seen == ["GET github.com/", "GET integrate.api.nvidia.com/v1/models"]
     assert explain(ultari, ultari.name, "--binary", CURL, "github.com")["from"] == "brew"
+    wait_until(lambda: ultari.logs("nvidia.com/ [policy:nvidia engine:l7] [via:policy-test]"))
+    assert "github.com" not in ultari.call("policy", "suggest", ultari.name, "--denied").ok()
 
 
 HOSTS = ["a.example.com", "b.example.com", "c.example.org", "d.corp.lan"]
@@ -335,3 +342,11 @@ def test_explain_equals_the_running_proxy(ultari, origin):
         outcomes |= {decided(each)[:2] for each in offline}
     denials = {("deny", layer) for layer in ("connection", "address", "request")}
     assert outcomes == {("allow", None), ("audit", "request"), *denials}
+
+    # The log of all four policies, replayed under the last.
+    replayed = ultari.call("policy", "replay", ultari.name, "--policy", path, "-o", "json").ok()
+    rows = [row(each["binary"], *each["request"].split(), each["becomes"],
+                address=layout.PRIVATE if each["host"].endswith(".lan") else layout.PUBLIC)
+            for each in json.loads(replayed)["changes"] if each["method"]]
+    assert rows
+    run_table(ultari, rows, "--policy", path).ok()

@@ -114,7 +114,9 @@ def test_a_refused_pack_is_drained_over_http2(inside, origin):
         stream = client.start("POST", "/app.git/git-receive-pack", end=False)
         updates = packets(f"{OLD} {NEW} refs/heads/main\0report-status\n")
         client.upload(stream, updates + bytes(1 << 20))
-        assert b"ng refs/heads/main" in client.finish(stream).body
+        response = client.finish(stream)
+    assert b"ng refs/heads/main" in response.body
+    assert response.blocks[0]["x-ultari-layer"] == "request"
     assert origin.requests == []
 
 

@@ -50,6 +50,21 @@ def test_diff_gives_an_example_of_each_change(ultari):
     assert "credential_rewrite" in report(ultari, "diff", before, keyed)["settings"][0]
 
 
+def test_diff_sees_through_any_port_and_equal_overrides(ultari):
+    def write(name, denied, **ports):
+        web = {"endpoints": [{"host": API, **ports}], "binaries": [{"path": CURL}]}
+        document = policy(web=web) | {"network_overrides": {"deny": [{"host": denied}]}}
+        (ultari.work / name).write_text(json.dumps(document))
+        return name
+
+    before = write("a.json", "x.example.com", port=443)
+    found = report(ultari, "diff", before, write("b.json", "x.example.com", any_port=True))
+    assert f"{API}:444" in found["allowed"][0]["request"]
+    assert (found["denied"], found["incomplete"]) == ([], None)
+    for other in write("c.json", API, port=443), "missing.json":
+        assert ultari.call("policy", "diff", before, other, "--exit-code").returncode == 2
+
+
 def test_lint_finds_each_kind(ultari):
     script = ultari.work / "tool"
     script.write_text("#!/bin/sh\n")
@@ -122,3 +137,16 @@ def test_a_long_rotated_log_gives_a_short_policy(ultari):
     assert sorted(each["allow"]["path"] for each in endpoint["rules"]) == ["/old", "/pkg/*/json"]
     assert endpoint["deny_rules"] == denied and endpoint["public_only"]
     assert "no longer has all" in result.stderr and "1 requests are passed over" in result.stderr
+
+
+def test_a_suggested_wildcard_opens_no_guarded_path(ultari):
+    graph = rule(API, path="/graphql", protocol="graphql", access="read-only")
+    ultari.run("true", policy=policy(api=rule(API, access="read-write"), graph=graph)).ok()
+    (ultari.state / "sandboxes" / ultari.name / "sandbox.log.1").write_text("".join(
+        f"[1700000000.000] [sandbox] [OCSF ] [ocsf] HTTP:POST [INFO] ALLOWED POST https://{API}/{n}"
+        f" [policy:api engine:l7] call=inspect,,{CURL},\n" for n in range(100)))
+    (ultari.work / "least.yaml").write_text(ultari.call("policy", "suggest", ultari.name).ok())
+    mutation = '{"query":"mutation { a }"}'
+    asking = ("explain", "--policy", "least.yaml", "--binary", CURL, "-d", mutation)
+    assert report(ultari, *asking, f"{API}/other")["verdict"] == "allow"
+    assert report(ultari, *asking, f"{API}/graphql")["verdict"] == "deny"

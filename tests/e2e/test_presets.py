@@ -1,5 +1,6 @@
 """Presets and tiers: real clients reach the mirrors that the user's own configuration names."""
 
+import gzip
 import json
 
 import pytest
@@ -43,7 +44,7 @@ def test_real_clients_install_from_the_users_mirrors(ultari, origin):
     registries.publish_crate(ultari, origin)
     serve_repository(ultari, origin, "acme/app", {"README": "hello"})
     origin.serve("/debian/", "", 404)
-    origin.serve("/debian/Packages", "", 404)
+    origin.serve("/debian/Packages.gz", gzip.compress(b"Package: greeting\nVersion: 1\n"))
     origin.serve("/debian/greeting.deb", "archive")
     login = f"https://me:{SECRET}@{HOST}"
     configure(ultari.home, {
@@ -61,6 +62,7 @@ def test_real_clients_install_from_the_users_mirrors(ultari, origin):
         """,
     })
     configure_apt(ultari, f"deb {login}/debian stable main\n")
+    configure(ultari.work, {"apt/sources": f"deb [trusted=yes] {URL}/debian /\n"})
     configure(ultari.work, {
         "package.json": json.dumps({"dependencies": {"@acme/greeting": "1"}}),
         "Cargo.toml": 'package = { name = "app", version = "1.0.0" }\n'
@@ -72,6 +74,9 @@ def test_real_clients_install_from_the_users_mirrors(ultari, origin):
         {program("npm")} install --no-audit --no-update-notifier
         {program("go")} mod download example.com/Greeting@v1.0.0
         {program("cargo")} fetch
+        mkdir -p apt/lists/partial
+        apt-get update -qq -o Dir::Etc::SourceList=$PWD/apt/sources -o Dir::Etc::SourceParts=- \\
+            -o Dir::State::Lists=$PWD/apt/lists -o Dir::Cache=$PWD/apt
         /usr/lib/apt/apt-helper download-file {URL}/debian/greeting.deb greeting.deb
         git clone -q https://github.com/acme/app.git
         env; cd; cat .npmrc .config/pip/pip.conf .config/uv/uv.toml .config/go/env .cargo/*.toml
@@ -81,6 +86,7 @@ def test_real_clients_install_from_the_users_mirrors(ultari, origin):
     assert not ultari.logs("DENIED")
     assert list(ultari.work.glob("greeting-1.0*.whl"))
     assert (ultari.work / "node_modules/@acme/greeting/index.js").exists()
+    assert list(ultari.work.glob("apt/lists/*_Packages*"))
     assert (ultari.work / "greeting.deb").read_text() == "archive"
     assert (ultari.work / "app/README").read_text() == "hello"
     assert f"GET {HOST}/crates/greeting/1.0.0/download" in origin.seen
@@ -122,6 +128,14 @@ def test_a_key_in_a_mirrors_path_stays_outside(ultari):
     result = ultari.sh("env", flags=["--preset", "huggingface"])
     assert "aB3dE5" not in result.ok() + result.stderr
     assert "hub.example.com:443" in places(ultari, "huggingface")
+
+
+def test_a_policy_from_init_brings_the_mirrors_settings(ultari):
+    configure(ultari.home, {".npmrc": f"registry={URL}/\n"})
+    ultari.call("init", "--preset", "npm").ok()
+    for flags in [], ["--preset", "npm"]:
+        result = ultari.sh("cat ~/.npmrc", flags=["--fresh-home", *flags])
+        assert result.ok() == f"registry={URL}/\n"
 
 
 def test_presets_come_and_go_while_it_runs(ultari, origin):
@@ -171,13 +185,19 @@ def test_mistakes_are_named(ultari, flags, message):
     assert result.returncode != 0 and message in result.stderr
 
 
-def test_public_presets_and_tiers_load_unchanged(ultari, corpus):
+def test_public_presets_and_tiers_load_unchanged(ultari, origin, corpus):
     tiers = corpus / "presets/nemoclaw-tiers.yaml"
     listed = json.loads(ultari.call("preset", "list", "--tiers", tiers, "-o", "json").ok())
     assert listed["tiers"][1]["missing"] == ["brave"]
     files = set((corpus / "presets").glob("*.yaml")) - {tiers}
     personal = corpus / "presets/nemoclaw-personal-open-internet.yaml"
-    flags = [word for file in sorted(files - {personal}) for word in ("--preset", file)]
+    flags = [word for file in sorted(files) for word in ("--preset", file)]
     baseline = corpus / "policies/nemoclaw-openclaw-sandbox.yaml"
     ultari.run("true", policy=baseline, flags=[*flags, "--tiers", tiers, "--tier", "open"]).ok()
-    ultari.run("true", flags=["--preset", personal, "--tiers", tiers, "--tier", "personal"]).ok()
+    flags = ["--preset", personal, "--tiers", tiers, "--tier", "personal"]
+    script = (status("https://example.com/", "-d x") + status("https://example.com:8443/")
+              + status("https://integrate.api.nvidia.com/v1/models")
+              + status("https://a.corp.lan/"))
+    origin.serve("/", "ok")
+    assert ultari.sh(script, policy=baseline, flags=flags).stdout.split() == ["200"] + ["000"] * 3
+    ultari.call("policy", "explain", *flags, "--binary", CURL, "https://192.168.0.1/").ok()
