@@ -70,22 +70,21 @@ size_t http_token_length(struct str text)
     return length;
 }
 
-/* For one byte, or for a vector of them. */
-#define IS_CONTROL(byte) ((((byte) < ' ') & ((byte) != '\t')) | ((byte) == 0x7f))
-
 bool http_is_text(struct str text)
 {
     typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
     typedef uint64_t words __attribute__((vector_size(16)));
-    words found = {0};
     if (text.len < sizeof(bytes)) {
+        static const bool control[256] = {[0 ... '\t' - 1] = 1, ['\n' ... ' ' - 1] = 1, [0x7f] = 1};
+        bool any = false;
         for (size_t i = 0; i < text.len; i++)
-            found[0] |= IS_CONTROL((uint8_t)text.ptr[i]);
-        return !found[0];
+            any |= control[(uint8_t)text.ptr[i]];
+        return !any;
     }
+    words found = {0};
     for (size_t i = 0; i < text.len; i += sizeof(bytes)) {
         bytes piece = *(const bytes *)(text.ptr + size_min(i, text.len - sizeof(bytes)));
-        found |= (words)IS_CONTROL(piece);
+        found |= (words)(((piece < ' ') & (piece != '\t')) | (piece == 0x7f));
     }
     return !(found[0] | found[1]);
 }

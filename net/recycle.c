@@ -34,10 +34,10 @@ static size_t block_size(size_t shelf)
 /* SHELVES if there is none. */
 static size_t shelf_for(size_t size)
 {
-    size_t shelf = KEEPS ? 0 : SHELVES;
-    while (shelf < SHELVES && size > block_size(shelf) - sizeof(struct header))
-        shelf++;
-    return shelf;
+    if (!KEEPS || size > block_size(SHELVES - 1) - sizeof(struct header))
+        return SHELVES;
+    unsigned last_byte = (unsigned)((size + sizeof(struct header) - 1) | (block_size(0) - 1));
+    return (size_t)(32 - __builtin_clz(last_byte) - SMALLEST_SHIFT);
 }
 
 static struct header *header_of(const void *block)
