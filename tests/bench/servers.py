@@ -94,6 +94,7 @@ class Nginx:
     """
 
     def __init__(self, folder, authority):
+        self.folder = folder
         self.files = {name: _make_file(folder / name, size) for name, size in FILE_SIZES.items()}
         certificate = authority.issue(HOST)
         settings = _NGINX.format(address=layout.PUBLIC, certificate=certificate, key=keys.KEY)

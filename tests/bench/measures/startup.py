@@ -16,15 +16,16 @@ BWRAP = """bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /
 
 def contenders(bench):
     ultari = bench.ultari()
-    commands = {
-        "ultari": [ultari.path, "run", "--", "true"],
-        "bwrap": [*BWRAP, "--bind", ultari.work, ultari.work, "true"],
-    }
+    commands = {"ultari": [ultari.path, "run", "--", "true"], "bwrap": bare(ultari)}
     return {name: functools.partial(sample, ultari, argv) for name, argv in commands.items()}
 
 
-def sample(machine, argv):
-    return statistics.median(milliseconds(machine, argv) for _ in range(RUNS_PER_SAMPLE))
+def bare(machine):
+    return [*BWRAP, "--bind", machine.work, machine.work, "true"]
+
+
+def sample(machine, argv, runs=RUNS_PER_SAMPLE):
+    return statistics.median(milliseconds(machine, argv) for _ in range(runs))
 
 
 def milliseconds(machine, argv, stdout=None, stderr=None):

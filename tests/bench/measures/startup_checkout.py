@@ -1,33 +1,32 @@
-"""The start-up measure in a large checkout. A run that writes also waits for the search for new
-repositories."""
+"""The start-up measure with all that a developer's machine brings in. A run that writes also waits
+for the search for new repositories."""
 
 import functools
+import statistics
 import time
 
+import laptop
 from measures import startup
+from rig.srt import Srt
 
-TITLE = "Start and end a sandbox in a checkout of 300,000 files"
+TITLE = "Start and end a sandbox in a checkout of 300,000 files, with a full home"
 UNIT = "ms"
 
-FOLDERS, FILES_EACH = 20_000, 15
-RUNS_PER_SAMPLE = 9
-PAUSE = 0.3  # seconds, for the search that follows a run which wrote nothing
-
-COMMIT = "git init -q && git add . && git -c user.name=A -c user.email=a@example.com commit -qm all"
+RUNS_PER_SAMPLE = 5
+PAUSE = 0.2  # seconds, for the search that follows a run which wrote nothing
 
 
 def contenders(bench):
     ultari = bench.ultari()
-    for number in range(FOLDERS):
-        folder = ultari.work / str(number // 200) / str(number % 200)
-        folder.mkdir(parents=True)
-        for name in range(FILES_EACH):
-            (folder / str(name)).touch()
-    ultari.host("sh", "-c", COMMIT).ok()
+    laptop.furnish(ultari)
+    laptop.check_out(ultari)
+    srt = Srt(ultari)
+    srt.configure({"allowedDomains": ["example.com"]}, {"allowWrite": ["."]})
     commands = {
         "ultari": [ultari.path, "run", "--", "true"],
-        "ultari, writing": [ultari.path, "run", "--", "sh", "-c", "seq 100 > numbers"],
-        "bwrap": [*startup.BWRAP, "--bind", ultari.work, ultari.work, "true"],
+        "as srt": [*srt.argv, "true"],
+        "writing": [ultari.path, "run", "--", "sh", "-c", "echo > $(mktemp -p .)"],
+        "bwrap": startup.bare(ultari),
     }
     return {name: functools.partial(sample, ultari, argv) for name, argv in commands.items()}
 
@@ -37,4 +36,4 @@ def sample(machine, argv):
     for _ in range(RUNS_PER_SAMPLE):
         times.append(startup.milliseconds(machine, argv))
         time.sleep(PAUSE)
-    return sorted(times)[RUNS_PER_SAMPLE // 2]
+    return statistics.median(times)

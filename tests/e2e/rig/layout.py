@@ -7,6 +7,7 @@ CORPUS = Path("/home/shared/corpus")  # read-only; may be absent
 CLIENTS = Path("/home/clients")  # read-only; what clients/install made; absent with --quick
 ENGINES = Path("/home/engines")  # read-only; what engines/install made; absent with --quick
 SRT = Path("/home/srt")  # read-only; what srt/install made; absent with --quick
+CODEX = Path("/home/codex")  # read-only; what bench/codex/install made; for one benchmark
 KERNEL = Path("/home/kernel")  # read-only; the guest's, unpacked; absent with --quick
 SCRATCH = Path("/home/scratch")
 PRIVATE_FILES = Path("/home/rig")

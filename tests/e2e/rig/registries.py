@@ -16,7 +16,7 @@ URL = f"https://{HOST}"
 def publish_wheel(origin, files_host=HOST):
     """`greeting` 1.0+local, whose download redirects to files_host."""
     info = "greeting-1.0+local.dist-info"
-    wheel = _zip({
+    wheel = make_zip({
         "greeting.py": "TEXT = 'hello'\n",
         f"{info}/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0+local\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
@@ -32,7 +32,7 @@ def publish_wheel(origin, files_host=HOST):
 def publish_npm_package(origin):
     """`@acme/greeting`, which clients ask for with an encoded slash."""
     manifest = {"name": "@acme/greeting", "version": "1.0.0"}
-    tarball = _tar({
+    tarball = make_tar({
         "package/package.json": json.dumps(manifest),
         "package/index.js": "module.exports = 'hello'\n",
     })
@@ -51,7 +51,7 @@ def publish_go_module(origin):
     replies = {
         "info": {"Version": "v1.0.0"},
         "mod": module,
-        "zip": _zip({"example.com/Greeting@v1.0.0/go.mod": module}),
+        "zip": make_zip({"example.com/Greeting@v1.0.0/go.mod": module}),
     }
     for suffix, body in replies.items():
         for name in ("!greeting", "%21greeting"):
@@ -73,7 +73,7 @@ def maven_project(content):
 
 def publish_crate(ultari, origin):
     """`greeting`, listed in the git index at /index.git."""
-    crate = _tar({
+    crate = make_tar({
         "greeting-1.0.0/Cargo.toml": '[package]\nname = "greeting"\nversion = "1.0.0"\n',
         "greeting-1.0.0/src/lib.rs": "",
     })
@@ -85,7 +85,7 @@ def publish_crate(ultari, origin):
     origin.serve("/crates/greeting/1.0.0/download", crate)
 
 
-def _zip(files):
+def make_zip(files):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
         for name, text in files.items():
@@ -93,7 +93,7 @@ def _zip(files):
     return archive.getvalue()
 
 
-def _tar(files):
+def make_tar(files):
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as writer:
         for name, text in files.items():
