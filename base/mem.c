@@ -1,9 +1,8 @@
 #include "base/mem.h"
 
-#include "base/buf.h"
-
 #include <stdalign.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* AddressSanitizer sees a block as one allocation, unless it is told what lies between its parts.
@@ -115,12 +114,21 @@ char *arena_lower(struct arena *arena, struct str s)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    AUTO_BUF struct buf text = {0};
-    va_list args;
+    /* A buffer on the heap would often cost the allocator a mapping, made and removed each time. */
+    char brief[256];
+    va_list args, again;
     va_start(args, format);
-    buf_vprintf(&text, format, args);
+    va_copy(again, args);
+    int len = vsnprintf(brief, sizeof brief, format, args);
+    size_t size = len < 0 ? 1 : (size_t)len + 1;
+    char *text = arena_alloc(arena, size, 1);
+    if (size <= sizeof brief)
+        memcpy(text, brief, size - 1);
+    else
+        (void)vsnprintf(text, size, format, again);
+    va_end(again);
     va_end(args);
-    return arena_cstr(arena, buf_str(&text));
+    return text;
 }
 
 void arena_free(struct arena *arena)

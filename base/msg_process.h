@@ -22,6 +22,10 @@ enum {
 
 /* Where a driver puts the warden's channel to the supervisor. */
 enum { WARDEN_CHANNEL_FD = 3 };
+/* With this argument, the warden reads nothing from its channel until a byte on the gate, a pipe,
+ * has said that the fence is whole. */
+#define WARDEN_GATED "--gated"
+enum { WARDEN_GATE_FD = 4 };
 
 /* Exit codes for a command that never ran; the last two are the shell's. */
 enum { JOB_CODE_FAILURE = 1, JOB_CODE_CANNOT_RUN = 126, JOB_CODE_NOT_FOUND = 127 };

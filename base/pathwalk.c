@@ -21,8 +21,11 @@ static void drop_last_part(char *real)
 static bool add_part(char *real, const char *part, size_t length)
 {
     size_t used = strlen(real);
-    int added = snprintf(real + used, PATH_MAX - used, "/%.*s", (int)length, part);
-    return (size_t)added < PATH_MAX - used;
+    if (used + 1 + length >= PATH_MAX)
+        return false;
+    real[used] = '/';
+    *(char *)mempcpy(real + used + 1, part, length) = '\0';
+    return true;
 }
 
 /* Where walk->real is on the host. A name that is too long comes out so, for the call to refuse. */
@@ -57,6 +60,22 @@ static int enter_link(struct pathwalk *walk, char todo[PATH_MAX], const char *re
     return 0;
 }
 
+/* Only folders are remembered: what was missing may be made between two walks. */
+static bool look_up(struct pathwalk_memory *memory, const char *path, mode_t *mode)
+{
+    const mode_t *known = memory ? map_get(&memory->seen, str_from(path)) : NULL;
+    struct stat st;
+    if (!known && lstat(path, &st) < 0)
+        return false;
+    *mode = known ? *known : st.st_mode;
+    if (memory && !known && S_ISDIR(*mode)) {
+        mode_t *kept = arena_alloc(memory->arena, 1, sizeof *kept);
+        *kept = *mode;
+        map_put(&memory->seen, arena_str(memory->arena, str_from(path)), kept);
+    }
+    return true;
+}
+
 static int walk_parts(struct pathwalk *walk, char todo[PATH_MAX])
 {
     int missing = 0, links = 0;
@@ -73,20 +92,20 @@ static int walk_parts(struct pathwalk *walk, char todo[PATH_MAX])
         if (!add_part(walk->real, part, length))
             return ENAMETOOLONG;
 
-        struct stat st;
+        mode_t mode;
         if (missing)
             continue;
-        if (lstat(on_host(walk, spare), &st) < 0) {
+        if (!look_up(walk->memory, on_host(walk, spare), &mode)) {
             missing = errno;
-        } else if (S_ISLNK(st.st_mode)) {
+        } else if (S_ISLNK(mode)) {
             int error = ++links > MAX_LINKS ? ELOOP : enter_link(walk, todo, rest);
             if (error)
                 return error;
             rest = todo;
-        } else if (*rest && !S_ISDIR(st.st_mode)) {
+        } else if (*rest && !S_ISDIR(mode)) {
             return ENOTDIR;
         } else {
-            walk->mode = st.st_mode;
+            walk->mode = mode;
         }
     }
     return missing;

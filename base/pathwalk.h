@@ -3,14 +3,23 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/map.h"
+#include "base/mem.h"
 
 #include <limits.h>
+
+/* Spares a series of walks from looking at the same folders again. Free `seen` afterwards. */
+struct pathwalk_memory {
+    struct arena *arena;
+    struct map seen;
+};
 
 struct pathwalk {
     /* Optional. `link` is the link's own real path; both strings last for the call. */
     void (*on_link)(void *context, const char *link, const char *target);
     void *context;
     const char *root; /* optional: the host folder that stands for /, which no link leaves */
+    struct pathwalk_memory *memory; /* optional */
 
     /* Free of links and dot parts. After ENOENT or EACCES it ends in the parts that could not be
      * looked up; after ENOTDIR it names the file that was in the way. */

@@ -41,6 +41,7 @@ struct plan {
     const struct programs *programs; /* NULL on an image */
     struct secret *secrets;
     size_t secret_count;
+    struct pathwalk_memory *folders;
     const char *cause; /* for the entries that are added next */
 };
 

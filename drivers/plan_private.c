@@ -136,28 +136,23 @@ static struct spec_entry *cover_system_file(struct plan *plan, const char *path)
     return shared ? plan_add(plan, SPEC_FILE, file.real) : NULL;
 }
 
-static void cover_java_trust_store(struct plan *plan, const char *folder, const char *name,
-                                   struct str *store)
+static void cover_java_trust_store(struct plan *plan, const char *folder, const char *name)
 {
     struct spec_entry *cover =
         cover_system_file(plan, arena_printf(plan->arena, "%s/%s", folder, name));
-    if (!cover)
-        return;
-    if (!store->len)
-        *store = plan->request->java_trust_store(plan->request->context);
-    cover->content = *store;
+    if (cover)
+        cover->is_java_store = true;
 }
 
 static void cover_java_trust_stores(struct plan *plan)
 {
-    struct str store = {0};
     const char *java_home = plan_variable(plan, "JAVA_HOME");
     if (java_home && java_home[0] == '/')
-        cover_java_trust_store(plan, java_home, JDK_TRUST_STORE, &store);
-    cover_java_trust_store(plan, "/etc/ssl/certs/java", "cacerts", &store);
-    cover_java_trust_store(plan, "/etc/pki/java", "cacerts", &store);
+        cover_java_trust_store(plan, java_home, JDK_TRUST_STORE);
+    cover_java_trust_store(plan, "/etc/ssl/certs/java", "cacerts");
+    cover_java_trust_store(plan, "/etc/pki/java", "cacerts");
     for (const char *const *jdk = plan_children(plan, "/usr/lib/jvm"); *jdk; jdk++)
-        cover_java_trust_store(plan, *jdk, JDK_TRUST_STORE, &store);
+        cover_java_trust_store(plan, *jdk, JDK_TRUST_STORE);
 }
 
 /* Inside, the host's root is nobody, and ssh refuses to include a file that nobody owns. */
@@ -206,6 +201,6 @@ void plan_add_private(struct plan *plan)
         if (entry)
             entry->content = file->content;
     }
-    if (request->java_trust_store)
+    if (request->source.add_java_store)
         cover_java_trust_stores(plan);
 }

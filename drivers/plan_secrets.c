@@ -29,6 +29,7 @@ struct home {
     const char *named;
     struct place place;
     int fd;
+    struct map folders; /* to an enum presence, by name */
 };
 
 static bool holds_a_home(const struct plan *plan, const char *real)
@@ -73,19 +74,48 @@ static void add(struct plan *plan, struct secret secret, struct place place)
         add_link_targets(plan, secret);
 }
 
-/* Every start asks for all the names, and most are absent: one call tells. */
-static struct place locate_in_home(struct plan *plan, const struct home *home, const char *name)
+/* UNCLEAR stands for anything else, and for a link on the way. */
+enum presence { UNCLEAR, ABSENT, FOLDER };
+
+static enum presence look_in_home(struct plan *plan, struct home *home, struct str name);
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as our own names. */
+static enum presence look_at_folder(struct plan *plan, struct home *home, struct str name)
+{
+    enum presence *known = map_get(&home->folders, name);
+    if (!known) {
+        known = arena_alloc(plan->arena, 1, sizeof *known);
+        *known = look_in_home(plan, home, name);
+        map_put(&home->folders, name, known);
+    }
+    return *known;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static enum presence look_in_home(struct plan *plan, struct home *home, struct str name)
+{
+    enum presence above = home->place.error == ENOENT ? ABSENT : FOLDER;
+    if (str_has(name, '/'))
+        above = look_at_folder(plan, home, str_head(name, str_find_last(name, '/')));
+    struct stat st;
+    if (above != FOLDER)
+        return above;
+    if (fstatat(home->fd, arena_cstr(plan->arena, name), &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? ABSENT : UNCLEAR;
+    return S_ISDIR(st.st_mode) ? FOLDER : UNCLEAR;
+}
+
+/* Every start asks for all the names, and most are absent: at most one call tells. */
+static struct place locate_in_home(struct plan *plan, struct home *home, const char *name)
 {
     const char *named = arena_printf(plan->arena, "%s/%s", home->named, name);
-    AUTO_CLOSE int fd = path_open_literal(home->fd, name, O_PATH);
-    struct stat st = {0};
-    if (fd < 0 ? errno != ENOENT : fstat(fd, &st) < 0)
+    if (look_in_home(plan, home, str_from(name)) != ABSENT)
         return plan_locate(plan, named);
     struct place place = home->place;
     place.named = named;
     place.real = place.link_count ? arena_printf(plan->arena, "%s/%s", place.real, name) : named;
-    place.error = fd < 0 ? ENOENT : 0;
-    place.mode = st.st_mode;
+    place.error = ENOENT;
+    place.mode = 0;
     return place;
 }
 
@@ -108,7 +138,7 @@ static void add_moved(struct plan *plan, struct secret secret, const char *varia
 }
 
 /* The place that the user's tools would take comes first. */
-static void add_everywhere(struct plan *plan, const struct home homes[2], enum secret_kind kind,
+static void add_everywhere(struct plan *plan, struct home homes[2], enum secret_kind kind,
                            const struct credential_place *known)
 {
     struct secret secret = {.kind = kind, .known = known};
@@ -125,7 +155,7 @@ static void add_everywhere(struct plan *plan, const struct home homes[2], enum s
 
 static const char *open_home(struct plan *plan, const char *path, struct home *home)
 {
-    home->fd = -1;
+    *home = (struct home){.fd = -1};
     if (!path || path[0] != '/')
         return NULL;
     home->place = plan_locate(plan, path);
@@ -155,8 +185,10 @@ bool plan_find_secrets(struct plan *plan, struct err *err)
         add_everywhere(plan, homes, SECRET_CREDENTIAL, known);
     for (const struct credential_place *known = startup_places; known->group; known++)
         add_everywhere(plan, homes, SECRET_STARTUP, known);
-    fd_close(&homes[0].fd);
-    fd_close(&homes[1].fd);
+    for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
+        fd_close(&homes[i].fd);
+        map_free(&homes[i].folders);
+    }
     return true;
 }
 

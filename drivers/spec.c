@@ -25,7 +25,8 @@ static void note_link(void *context, const char *link, const char *target)
 static struct place locate(struct plan *plan, const char *root, const char *path)
 {
     struct locating l = {plan->arena, {.named = path}};
-    struct pathwalk walk = {.on_link = note_link, .context = &l, .root = root};
+    struct pathwalk walk = {
+        .on_link = note_link, .context = &l, .root = root, .memory = plan->folders};
     pathwalk(&walk, path);
     l.place.real = arena_cstr(plan->arena, str_from(walk.real));
     l.place.error = walk.error;
@@ -246,11 +247,17 @@ static bool choose_stand_ins(struct spec *spec, struct err *err)
     return true;
 }
 
+static void forget(struct pathwalk_memory *folders)
+{
+    map_free(&folders->seen);
+}
+
 bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
                struct err *err)
 {
     *out = (struct spec){
         .late_files = request->late_files,
+        .source = request->source,
         .image_mount = -1,
         .image_root = request->image ? request->image->root : NULL,
         .image_env = request->image ? request->image->config.env : NULL,
@@ -260,7 +267,8 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     choose_user(request, out);
     if (!choose_stand_ins(out, err))
         return false;
-    struct plan plan = {.request = request, .arena = arena, .spec = out};
+    CLEANUP(forget) struct pathwalk_memory folders = {.arena = arena};
+    struct plan plan = {.request = request, .arena = arena, .spec = out, .folders = &folders};
     if (request->storage)
         plan.storage = plan_locate(&plan, request->storage).real;
     if (!plan_find_secrets(&plan, err) || !plan_add_shares(&plan, err) ||

@@ -2,6 +2,7 @@
  * it from a policy and this host (docs/files.md). */
 #pragma once
 
+#include "base/buf.h"
 #include "base/mem.h"
 #include "base/msg_setup.h"
 #include "base/settings.h"
@@ -40,6 +41,7 @@ struct spec_entry {
     const char *path;   /* inside the fence; no part before the last is a link */
     const char *source; /* for SPEC_SHARED, a host path that is free of links */
     struct str content;
+    bool is_java_store; /* SPEC_FILE: the spec's source gives the content */
     bool writable;
     bool for_warden;   /* mounted writable, though Landlock lets the workload only read it */
     bool lent;         /* SPEC_SHARED: though read-only, the workload's own if root starts it */
@@ -74,6 +76,15 @@ struct spec_late_file {
     const char *link;      /* if not NULL, a name in / that leads to it, unless that is taken */
 };
 
+/* Where the files came from. It is called in the driver's own copy of the process. */
+struct spec_source {
+    /* Optional: appends what goes over each JDK's cacerts. */
+    void (*add_java_store)(void *context, struct buf *out);
+    /* Optional: the files are in place, so their contents may be freed. */
+    void (*forget)(void *context);
+    void *context;
+};
+
 #define SPEC_GIT_CAUSE "the files that decide what the host's git runs, which nothing opens"
 
 /* For drivers/git/watch.h. */
@@ -100,6 +111,7 @@ struct spec {
     struct spec_warning *warnings;
     size_t warning_count;
     const struct spec_late_file *late_files;
+    struct spec_source source;
     const char *image_root; /* the host folder of the image's tree; NULL without an image */
     int image_mount;   /* a driver may set this to a container's root, detached, in its place */
     const char *layer; /* the host folder that keeps changes to it; NULL for memory */
@@ -136,9 +148,7 @@ struct spec_request {
     const struct spec_file *files;
     size_t file_count;
     const struct spec_late_file *late_files; /* ends with a NULL path, or is NULL; borrowed */
-    /* Optional: gives what goes over each JDK's cacerts. Called only if the fence has one. */
-    struct str (*java_trust_store)(void *context);
-    void *context;
+    struct spec_source source;
 };
 
 /* Looks at the host, walking a tree only for a deny glob, and changes nothing but for making

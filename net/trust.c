@@ -59,21 +59,55 @@ static bool is_certificate(struct str label)
     return str_choice("CERTIFICATE|TRUSTED CERTIFICATE|X509 CERTIFICATE", label) >= 0;
 }
 
+enum { BLOCK_PARTS = 7 };
+
+struct block {
+    struct str parts[BLOCK_PARTS];
+};
+
+static struct block spell_block(struct str label, struct str body)
+{
+    return (struct block){
+        {STR("-----BEGIN "), label, STR("-----"), body, STR("-----END "), label, STR("-----\n")}};
+}
+
+/* Takes a certificate that stands just as it would be written. */
+static bool consume_tidy_block(struct str *pem)
+{
+    struct str after = *pem, rest = *pem, label, body;
+    if (!next_block(&after, &label, &body) || !is_certificate(label))
+        return false;
+    struct block block = spell_block(label, body);
+    for (size_t i = 0; i < BLOCK_PARTS; i++) {
+        if (block.parts[i].ptr == rest.ptr)
+            rest = str_skip(rest, block.parts[i].len);
+        else if (!str_consume(&rest, block.parts[i]))
+            return false;
+    }
+    *pem = rest;
+    return true;
+}
+
+/* Most bundles hold nothing else, and stay where they were read. */
 static bool read_bundle(const char *path, struct buf *pem, struct err *err)
 {
+    size_t start = pem->len;
+    bool whole = file_read(path, BUNDLE_MAX, pem, err);
+    struct str untidy = str_skip(buf_str(pem), start);
+    while (whole && consume_tidy_block(&untidy))
+        continue;
     AUTO_BUF struct buf file = {0};
-    if (!file_read(path, BUNDLE_MAX, &file, err))
-        return false;
-    buf_reserve(pem, file.len);
-    for (struct str rest = buf_str(&file), label, body; next_block(&rest, &label, &body);) {
-        if (!is_certificate(label))
-            continue;
-        const struct str parts[] = {STR("-----BEGIN "), label, STR("-----"),  body,
-                                    STR("-----END "),   label, STR("-----\n")};
-        for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-            buf_add(pem, parts[i]);
+    buf_add(&file, untidy);
+    pem->len -= untidy.len;
+    if (untidy.len) /* it may hold a private key */
+        explicit_bzero(pem->ptr + pem->len, untidy.len);
+    for (struct str rest = buf_str(&file), label, body;
+         whole && next_block(&rest, &label, &body);) {
+        struct block block = spell_block(label, body);
+        for (size_t i = 0; is_certificate(label) && i < BLOCK_PARTS; i++)
+            buf_add(pem, block.parts[i]);
     }
-    return true;
+    return whole;
 }
 
 bool trust_read(const struct trust *trust, struct buf *pem, struct err *err)

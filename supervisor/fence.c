@@ -157,17 +157,23 @@ static void on_warden_lost(void *owner)
     supervisor_abandon(s, fence_stop(s, &cause) ? killer : cause.text);
 }
 
-struct java_store {
-    const struct ca *ca;
-    struct str roots;
-    struct buf *bytes;
+struct trust_files {
+    struct ca *ca;
+    struct buf *bundle;
+    size_t roots_len; /* before the authority */
 };
 
-static struct str make_java_store(void *context)
+static void add_java_store(void *context, struct buf *out)
 {
-    const struct java_store *store = context;
-    ca_java_store(store->ca, store->roots, store->bytes);
-    return buf_str(store->bytes);
+    const struct trust_files *files = context;
+    ca_java_store(files->ca, str_head(buf_str(files->bundle), files->roots_len), out);
+}
+
+static void forget_trust_files(void *context)
+{
+    const struct trust_files *files = context;
+    buf_free(files->bundle);
+    ca_free(files->ca);
 }
 
 static const char *const *list_protected(struct supervisor *s)
@@ -208,7 +214,6 @@ static const struct spec_file *with_stand_ins(struct supervisor *s, const struct
 bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
-    AUTO_BUF struct buf java_store = {0};
     AUTO_BUF struct buf nss_store = {0};
     s->trust = trust_find(&s->config->settings);
     s->ca = ca_new(time(NULL), err);
@@ -216,7 +221,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         return false;
     const struct supervisor_extras *extras = &s->config->extras;
     buf_add(&bundle, extras->roots);
-    size_t roots_len = bundle.len;
+    struct trust_files trust_files = {s->ca, &bundle, bundle.len};
     buf_add(&bundle, ca_pem(s->ca));
     ca_nss_store(s->ca, &nss_store);
 
@@ -248,8 +253,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         .files = with_stand_ins(s, files, file_count),
         .file_count = file_count + extras->file_count,
         .late_files = guide_files(&s->arena),
-        .java_trust_store = make_java_store,
-        .context = &(struct java_store){s->ca, str_head(buf_str(&bundle), roots_len), &java_store},
+        .source = {add_java_store, forget_trust_files, &trust_files},
     };
     add_home_files(s, &request);
     s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};

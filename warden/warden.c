@@ -79,13 +79,13 @@ static void on_child(struct watch *watch, uint32_t events)
 }
 
 /* The workload has our user id, so only being undumpable keeps it out of our /proc entry. */
-static bool prepare_process(struct err *err)
+static bool prepare_process(bool gated, struct err *err)
 {
     if (getpid() != 1)
         return fail(err, "'warden' is the first process of a sandbox; use 'ultari run'");
     if (prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) < 0)
         return fail_errno(err, "cannot protect the warden");
-    fd_close_others(WARDEN_CHANNEL_FD + 1, NULL, 0);
+    fd_close_others((gated ? WARDEN_GATE_FD : WARDEN_CHANNEL_FD) + 1, NULL, 0);
     /* If the caller ignored SIGCHLD, exit codes would be thrown away. */
     (void)signal(SIGCHLD, SIG_DFL);
     (void)signal(SIGPIPE, SIG_IGN);
@@ -93,11 +93,11 @@ static bool prepare_process(struct err *err)
     return true;
 }
 
-static bool start(struct warden *warden, struct err *err)
+static bool start(struct warden *warden, bool gated, struct err *err)
 {
     static const struct channel_handler handler = {on_message, on_lost};
     sigset_t child = signals_only(SIGCHLD);
-    if (!prepare_process(err) || !loop_init(&warden->loop, err))
+    if (!prepare_process(gated, err) || !loop_init(&warden->loop, err))
         return false;
     pthread_sigmask(SIG_SETMASK, &child, NULL);
     warden->supervisor = channel_open(&warden->loop, WARDEN_CHANNEL_FD, &handler, warden, err);
@@ -105,16 +105,24 @@ static bool start(struct warden *warden, struct err *err)
     return warden->supervisor && signals_watch(&warden->loop, &warden->children, &child, err);
 }
 
+/* If it closes unopened, whoever builds the fence has failed, and says why. */
+static bool pass_gate(void)
+{
+    AUTO_CLOSE int gate = WARDEN_GATE_FD;
+    return read(gate, &(char){0}, 1) == 1;
+}
+
 int warden_main(int argc, char **argv)
 {
-    (void)argc;
-    (void)argv;
+    bool gated = argc > 2 && strcmp(argv[2], WARDEN_GATED) == 0;
     static struct warden warden = {.children.ready = on_child};
     struct err err;
-    if (!start(&warden, &err)) {
+    if (!start(&warden, gated, &err)) {
         report("%s", err.text);
         return EXIT_FAILURE;
     }
+    if (gated && !pass_gate())
+        return EXIT_FAILURE;
     loop_run(&warden.loop);
     return EXIT_SUCCESS;
 }

@@ -96,8 +96,8 @@ static void search_folder(struct search *search, int parent, const char *name, u
             add(search, "", STR(""));
         return;
     }
-    /* readdir() would make a call for every 2 KiB. */
-    _Alignas(struct dirent) char space[32 << 10];
+    /* readdir() would make a call for every 2 KiB. Zeroing this would cost as much as the calls. */
+    _Alignas(struct dirent) char space[32 << 10] __attribute__((uninitialized));
     for (long size; (size = syscall(SYS_getdents64, folder, space, sizeof space)) > 0;)
         for (long at = 0; at < size; at += ((struct dirent *)(space + at))->d_reclen)
             visit(search, folder, (struct dirent *)(space + at), depth);

@@ -3,6 +3,7 @@
 #include "drivers/bwrap/bwrap.h"
 
 #include "base/file.h"
+#include "base/msg_process.h"
 #include "drivers/bwrap/tree.h"
 #include "drivers/program.h"
 
@@ -79,10 +80,12 @@ static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err
 {
     const char *root = TREE_ROOT;
     /* The tree's mounts already say where devices may be opened. */
-    const char *const arguments[] = {"--dev-bind", root, "/",         "--proc", "/proc",
-                                     "--chdir",    "/",  TREE_WARDEN, "warden", NULL};
+    const char *const arguments[] = {"--dev-bind", root,         "/", "--proc",
+                                     "/proc",      "--chdir",    "/", TREE_WARDEN,
+                                     "warden",     WARDEN_GATED, NULL};
     return landlock_check(err) &&
-           bwrap_run(spec, &(struct keeper_program){.arguments = arguments}, box, err);
+           bwrap_run(spec, &(struct keeper_program){.arguments = arguments, .gated = true}, box,
+                     err);
 }
 
 /* False at the end of the reports. Returns early if a request has been carried out. */

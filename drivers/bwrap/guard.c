@@ -3,6 +3,7 @@
 #include "base/inode.h"
 #include "base/loop.h"
 #include "base/pathwalk.h"
+#include "base/signals.h"
 #include "drivers/git/files.h"
 
 #include <errno.h>
@@ -65,6 +66,7 @@ static bool watch_folder(struct guard *guard, struct guard_folder *folder, struc
 
 static bool watch_folders(struct guard *guard, struct err *err)
 {
+    guard->blind = guard->tree->spec->review != NULL; /* an overlay passes on no event from below */
     for (size_t i = 0; i < guard->folder_count; i++)
         if (!watch_folder(guard, &guard->folders[i], err))
             return false;
@@ -182,7 +184,6 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
 
 static bool review_names(struct guard *guard, struct err *err)
 {
-    guard->blind = guard->tree->spec->review != NULL; /* an overlay passes on no event from below */
     if (!watch_folders(guard, err))
         return false;
     for (size_t i = 0; i < guard->name_count; i++)
@@ -226,39 +227,65 @@ void guard_linger(struct guard *guard)
     git_watch_linger(&guard->git);
 }
 
+/* The names are in order, so a folder is mostly among the last. */
+static bool has_folder(const struct guard *guard, const struct spec_entry *share, struct str path)
+{
+    for (size_t i = guard->folder_count; i-- > 0;)
+        if (guard->folders[i].share == share &&
+            strncmp(guard->folders[i].path, path.ptr, path.len) == 0 &&
+            !guard->folders[i].path[path.len])
+            return true;
+    return false;
+}
+
 static void add_folders(struct guard *guard, const struct guarded *name)
 {
     struct arena *arena = &guard->tree->arena;
     const char *path = name->entry->path;
     for (const char *end = path + strlen(name->share->path); end; end = strchr(end + 1, '/')) {
-        const char *folder = arena_cstr(arena, (struct str){path, (size_t)(end - path)});
-        size_t i = 0;
-        while (i < guard->folder_count && (guard->folders[i].share != name->share ||
-                                           strcmp(guard->folders[i].path, folder) != 0))
-            i++;
-        if (i == guard->folder_count)
+        struct str folder = {path, (size_t)(end - path)};
+        if (!has_folder(guard, name->share, folder))
             *ARENA_PUSH(arena, guard->folders, guard->folder_count) =
-                (struct guard_folder){name->share, folder, .fd = -1};
+                (struct guard_folder){name->share, arena_cstr(arena, folder), .fd = -1};
     }
+}
+
+/* Making the mirrors raises SIGIO. No name is watched yet, so they need no second look for it. */
+static bool start_git(struct guard *guard, struct err *err)
+{
+    sigset_t io = signals_only(SIGIO);
+    guard->git.scope =
+        (struct git_scope){.tree = guard->tree, .notify = guard->notify, .context = guard->context};
+    return git_watch_start(&guard->git, err) &&
+           (sigtimedwait(&io, NULL, &(struct timespec){0}) < 0 ||
+            git_watch_review(&guard->git, err));
+}
+
+/* Most are absent, and their folders are watched by now. */
+static bool start_name(struct guard *guard, struct guarded *name, struct err *err)
+{
+    AUTO_CLOSE int found =
+        tree_open_below(guard->tree, name->share, name->entry->path, O_PATH | O_NOFOLLOW);
+    name->held = found >= 0;
+    return name->held ? hold(guard, name, found, err)
+                      : errno == ENOENT || review_name(guard, name, err);
 }
 
 bool guard_start(struct guard *guard, struct err *err)
 {
     const struct spec *spec = guard->tree->spec;
-    guard->git.scope =
-        (struct git_scope){.tree = guard->tree, .notify = guard->notify, .context = guard->context};
-    if (!git_watch_start(&guard->git, err))
-        return false;
     for (size_t i = 0; i < spec->entry_count; i++) {
         struct guarded name = {.entry = &spec->entries[i]};
         name.share = spec_share_of(name.entry);
         if (!name.share || name.entry->kind == SPEC_SHARED)
             continue;
         add_folders(guard, &name);
-        AUTO_CLOSE int found =
-            tree_open_below(guard->tree, name.share, name.entry->path, O_PATH | O_NOFOLLOW);
-        name.held = found >= 0;
         *ARENA_PUSH(&guard->tree->arena, guard->names, guard->name_count) = name;
     }
-    return review_names(guard, err);
+    if (!start_git(guard, err) || !watch_folders(guard, err))
+        return false;
+    for (size_t i = 0; i < guard->name_count; i++)
+        if (!start_name(guard, &guard->names[i], err))
+            return false;
+    return true;
 }

@@ -76,16 +76,22 @@ struct child {
     const struct cgroup *cgroup;
     const char *const *argv;
     int channel, complaints;
+    int gate; /* or -1 */
     int error;
 };
+
+static bool hand_down(int fd, int number)
+{
+    return fd < 0 || (dup2(fd, number) >= 0 && fcntl(number, F_SETFD, 0) == 0);
+}
 
 /* The keeper stays outside the limits, so that the fence cannot starve its own guard. */
 static int child_main(void *argument)
 {
     struct child *child = argument;
     if (setsid() >= 0 && cgroup_join(child->cgroup) &&
-        dup2(child->complaints, STDERR_FILENO) >= 0 &&
-        dup2(child->channel, WARDEN_CHANNEL_FD) >= 0 && fcntl(WARDEN_CHANNEL_FD, F_SETFD, 0) == 0) {
+        hand_down(child->complaints, STDERR_FILENO) &&
+        hand_down(child->channel, WARDEN_CHANNEL_FD) && hand_down(child->gate, WARDEN_GATE_FD)) {
         signals_reset();
         execve(child->argv[0], (char *const *)child->argv, (char *[]){NULL});
     }
@@ -100,7 +106,8 @@ static int spawn(pid_t *pid, struct child child)
     return *pid < 0 ? errno : child.error;
 }
 
-static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
+static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, int gate,
+                        struct err *err)
 {
     /* The network to share is the keeper's, which has only loopback. */
     // clang-format off
@@ -125,7 +132,7 @@ static bool start_bwrap(struct keeper *keeper, const char *bwrap, int channel, s
         return fail_errno(err, "cannot run %s", bwrap);
     keeper->complaints = ends[0];
     errno =
-        spawn(&keeper->bwrap, (struct child){keeper->cgroup, argv, channel, .complaints = ends[1]});
+        spawn(&keeper->bwrap, (struct child){keeper->cgroup, argv, channel, ends[1], .gate = gate});
     fd_close(&ends[1]);
     for (size_t i = 0; i < program->fd_count; i++)
         fd_close(&(int){program->fds[i]});
@@ -148,6 +155,30 @@ static bool hand_over(struct keeper *keeper, int channel, struct err *err)
     return handover_send(keeper->owner, (struct str){(const char *)ids, sizeof ids}, fds,
                          ARRAY_LEN(fds)) ||
            fail_errno(err, "cannot hand over the sandbox's mounts");
+}
+
+static bool complete(struct keeper *keeper, struct err *err)
+{
+    return tree_fill(&keeper->tree, err) && guard_start(&keeper->guard, err);
+}
+
+/* bwrap and the warden take longer to start than the tree does to fill, so both go on at once. */
+static bool start_gated(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot run %s", bwrap);
+    AUTO_CLOSE int gate = ends[0], latch = ends[1];
+    return start_bwrap(keeper, bwrap, channel, gate, err) && complete(keeper, err) &&
+           (write(latch, "", 1) == 1 || fail_errno(err, "cannot start the sandbox"));
+}
+
+static bool start_program(struct keeper *keeper, const char *bwrap, int channel, struct err *err)
+{
+    if (keeper->program->gated)
+        return start_gated(keeper, bwrap, channel, err);
+    return complete(keeper, err) &&
+           (bwrap ? start_bwrap(keeper, bwrap, channel, -1, err) : hand_over(keeper, channel, err));
 }
 
 /* False if the supervisor has let go. */
@@ -261,12 +292,15 @@ void keeper_run(const struct spec *spec, const char *bwrap, const struct keeper_
     keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
     struct err err;
     if (!detach(&keeper, channel, &err) || !leave_sweeper(&keeper, channel, &err) ||
-        !tree_build(&keeper.tree, spec, &err) || !guard_start(&keeper.guard, &err) ||
-        !(bwrap ? start_bwrap(&keeper, bwrap, channel, &err) : hand_over(&keeper, channel, &err))) {
+        !tree_build(&keeper.tree, spec, &err) || !start_program(&keeper, bwrap, channel, &err)) {
+        if (keeper.bwrap > 0)
+            end_processes(&keeper);
         send_report(&keeper, KEEPER_FAILURE, err.text);
         leave(&keeper, EXIT_FAILURE);
     }
     fd_close(&channel);
+    if (spec->source.forget)
+        spec->source.forget(spec->source.context);
 
     bool kept = keep(&keeper, &err);
     end_processes(&keeper);

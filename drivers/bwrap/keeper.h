@@ -24,6 +24,8 @@ struct keeper_program {
     /* It inherits these under their numbers, none of which is below KEEPER_FIRST_FD. */
     int fds[KEEPER_MAX_FDS];
     size_t fd_count;
+    /* It starts while the tree is being filled, and waits at WARDEN_GATE_FD. */
+    bool gated;
     /* Optional: runs once the tree is built, with the right to mount. Sets errno. */
     bool (*prepare)(const struct keeper_program *program);
 };

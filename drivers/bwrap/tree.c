@@ -17,6 +17,7 @@
 #define EMPTY_FILE "empty-file"
 #define CLOSED_FILE "closed-file"
 #define EMPTY_FOLDER "empty"
+#define BLANK_FOLDER "blank" /* which may be listed */
 #define PINS "pins"
 #define TOP "top" /* what is mounted at "root" */
 
@@ -142,20 +143,41 @@ static bool bind_stored(const char *name, int target, enum mount_access access)
     return source >= 0 && target >= 0 && mount_bind(source, target, access);
 }
 
-static bool bind_entry(const struct tree *tree, const struct spec_entry *entry, int target)
+static bool is_writable_mount(const struct spec_entry *entry)
 {
-    char name[24];
-    (void)snprintf(name, sizeof name, "%zu", index_of(tree, entry));
-    bool writable = entry->writable || entry->for_warden;
-    return bind_stored(name, target, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
+    return entry->writable || entry->for_warden;
+}
+
+/* Then it is simply stored in its parent. Every mount is copied, and slow to take down. */
+static bool needs_no_mount(const struct spec_entry *entry)
+{
+    const struct spec_entry *parent = entry->parent;
+    if (entry->kind == SPEC_FILE && entry->writable)
+        return true;
+    return (entry->kind == SPEC_FILE || entry->kind == SPEC_PRIVATE) && !is_writable_mount(entry) &&
+           (!parent || (parent->kind == SPEC_PRIVATE && !is_writable_mount(parent)));
+}
+
+static char *name_in_store(struct tree *tree, const struct spec_entry *around, const char *path)
+{
+    while (around && needs_no_mount(around))
+        around = around->parent;
+    return around ? arena_printf(&tree->arena, "%zu%s", index_of(tree, around),
+                                 path + strlen(around->path))
+                  : arena_printf(&tree->arena, TOP "%s", path);
+}
+
+static bool bind_entry(struct tree *tree, const struct spec_entry *entry, int target)
+{
+    return bind_stored(name_in_store(tree, entry, entry->path), target,
+                       is_writable_mount(entry) ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
 }
 
 const char *tree_stored(struct tree *tree, const struct spec_entry *parent, const char *path)
 {
-    char *name = parent ? arena_printf(&tree->arena, "%zu%s", index_of(tree, parent),
-                                       path + strlen(parent->path))
-                        : arena_printf(&tree->arena, TOP "%s", path);
-    for (char *slash = strchr(name, '/'); (slash = strchr(slash + 1, '/'));) {
+    char *name = name_in_store(tree, parent, path);
+    char *slash = name + strlen(name) - strlen(path + (parent ? strlen(parent->path) : 0));
+    while (*slash && (slash = strchr(slash + 1, '/'))) {
         *slash = '\0';
         (void)mkdir(name, 0755); /* if this fails, so does what follows */
         *slash = '/';
@@ -209,13 +231,21 @@ bool tree_is_covered(const struct tree *tree, const struct spec_entry *entry, in
     return fstat(target, &st) == 0 && st.st_dev == tree->store;
 }
 
+/* Such entries are many, and need no folder each. */
+static bool is_blank(const struct tree *tree, const struct spec_entry *entry)
+{
+    bool last = index_of(tree, entry) + 1 == tree->spec->entry_count;
+    return entry->kind == SPEC_HIDDEN && (last || entry[1].parent != entry);
+}
+
 bool tree_cover(struct tree *tree, const struct spec_entry *entry, int target)
 {
     if (entry->kind == SPEC_PROTECTED)
         return mount_bind(target, target, MOUNT_READ_ONLY);
     if (entry->kind == SPEC_HIDDEN && !is_folder(target))
         return bind_stored(entry->unreadable ? CLOSED_FILE : EMPTY_FILE, target, MOUNT_READ_ONLY);
-    return bind_entry(tree, entry, target);
+    return is_blank(tree, entry) ? bind_stored(BLANK_FOLDER, target, MOUNT_READ_ONLY)
+                                 : bind_entry(tree, entry, target);
 }
 
 int tree_make_folder(struct tree *tree)
@@ -241,21 +271,25 @@ bool tree_pin(struct tree *tree, int folder)
 static bool store_file(struct tree *tree, const struct spec_entry *entry, const char *name)
 {
     for (const struct spec_entry *twin = tree->spec->entries; twin < entry; twin++)
-        if (twin->kind == SPEC_FILE && twin->content.ptr == entry->content.ptr &&
-            twin->content.len == entry->content.len)
-            return link(arena_printf(&tree->arena, "%zu", index_of(tree, twin)), name) == 0;
-    return tree_make_file(name, entry->content);
+        if (twin->kind == SPEC_FILE && !twin->writable && !entry->writable &&
+            twin->is_java_store == entry->is_java_store &&
+            twin->content.ptr == entry->content.ptr && twin->content.len == entry->content.len)
+            return link(name_in_store(tree, twin, twin->path), name) == 0;
+    AUTO_BUF struct buf made = {0};
+    if (entry->is_java_store)
+        tree->spec->source.add_java_store(tree->spec->source.context, &made);
+    return tree_make_file(name, entry->is_java_store ? buf_str(&made) : entry->content);
 }
 
 static bool store_entry(struct tree *tree, const struct spec_entry *entry)
 {
-    const char *name = arena_printf(&tree->arena, "%zu", index_of(tree, entry));
+    if (entry->kind == SPEC_SHARED || entry->kind == SPEC_PROTECTED || is_blank(tree, entry))
+        return true;
+    const char *name = needs_no_mount(entry) ? tree_stored(tree, entry->parent, entry->path)
+                                             : name_in_store(tree, entry, entry->path);
     bool common = strcmp(entry->path, "/tmp") == 0 || strcmp(entry->path, "/dev/shm") == 0;
-    if (entry->kind == SPEC_FILE)
-        return store_file(tree, entry, name);
-    if (entry->kind == SPEC_PRIVATE || entry->kind == SPEC_HIDDEN)
-        return mkdir(name, common ? 01777 : 0755) == 0;
-    return true;
+    return entry->kind == SPEC_FILE ? store_file(tree, entry, name)
+                                    : mkdir(name, common ? 01777 : 0755) == 0;
 }
 
 static bool place_image_part(struct tree *tree, const struct spec_entry *entry)
@@ -293,10 +327,10 @@ static bool place(struct tree *tree, const struct spec_entry *entry)
         return symlink(entry->source, tree_stored(tree, entry->parent, entry->path)) == 0;
     if (entry->kind == SPEC_IMAGE)
         return place_image_part(tree, entry);
-    if (entry->kind == SPEC_FILE && entry->writable)
-        return tree_make_file(tree_stored(tree, entry->parent, entry->path), entry->content);
     if (!store_entry(tree, entry))
         return false;
+    if (needs_no_mount(entry))
+        return true;
 
     bool shared = entry->kind == SPEC_SHARED;
     if (!spec_share_of(entry)) {
@@ -326,17 +360,41 @@ static bool make_root(struct tree *tree)
     if (mount("tmpfs", TREE_STORE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
         chdir(TREE_STORE) < 0 || stat(".", &store) < 0 || mkdir(EMPTY_FOLDER, 0) < 0 ||
         !tree_make_file(EMPTY_FILE, STR("")) || mknod(CLOSED_FILE, S_IFREG, 0) < 0 ||
-        mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 || mkdir("root", 0755) < 0)
+        mkdir(BLANK_FOLDER, 0755) < 0 || mkdir(PINS, 0) < 0 || mkdir(TOP, 0755) < 0 ||
+        mkdir("root", 0755) < 0)
         return false;
     tree->store = store.st_dev;
     AUTO_CLOSE int root = open_node("root");
-    return bind_stored(TOP, root, MOUNT_READ_ONLY);
+    return bind_stored(TOP, root, MOUNT_READ_ONLY) &&
+           mount(NULL, "root", NULL, MS_SHARED, NULL) == 0;
 }
 
-static bool place_all(struct tree *tree, const struct extras *extras, struct err *err)
+static bool is_frame(const struct spec_entry *entry)
+{
+    return path_in("/proc", entry->path) || path_in("/run", entry->path);
+}
+
+static bool place_entries(struct tree *tree, bool frame, struct err *err)
+{
+    for (size_t i = 0; i < tree->spec->entry_count; i++) {
+        const struct spec_entry *entry = &tree->spec->entries[i];
+        if (is_frame(entry) == frame &&
+            (!place(tree, entry) || !place_extras(tree, entry, tree->extras)))
+            return fail_errno(err, "cannot set up %s in the sandbox", entry->path);
+    }
+    return true;
+}
+
+static bool place_frame(struct tree *tree, struct err *err)
 {
     if (!make_root(tree))
         return fail_errno(err, "cannot mount the sandbox's root at " TREE_STORE);
+    return place_entries(tree, true, err);
+}
+
+static bool place_rest(struct tree *tree, struct err *err)
+{
+    const struct extras *extras = tree->extras;
     if (extras->review >= 0 &&
         !overlay_mount_reviewed(tree->spec, extras->review, tree->shares, err))
         return false;
@@ -344,14 +402,10 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
             ? !overlay_mount_parts(tree->spec, extras->layer, err)
             : extras->image >= 0 && !overlay_mount(extras->image, extras->layer, err))
         return false;
-    for (size_t i = 0; i < tree->spec->entry_count; i++) {
-        const struct spec_entry *entry = &tree->spec->entries[i];
-        if (!place(tree, entry) || !place_extras(tree, entry, extras))
-            return fail_errno(err, "cannot set up %s in the sandbox", entry->path);
-    }
+    if (!place_entries(tree, false, err))
+        return false;
     AUTO_CLOSE int reserved = make_mount_point(tree, NULL, SPEC_RESERVED, true);
-    if (!bind_stored(PINS, reserved, MOUNT_READ_ONLY) ||
-        mount(NULL, "root", NULL, MS_REC | MS_SHARED, NULL) < 0)
+    if (!bind_stored(PINS, reserved, MOUNT_READ_ONLY))
         return fail_errno(err, "cannot finish the sandbox's root");
     for (size_t i = 0; i < tree->spec->entry_count; i++)
         if (!pin_in_image(tree, &tree->spec->entries[i]))
@@ -359,17 +413,26 @@ static bool place_all(struct tree *tree, const struct extras *extras, struct err
     return true;
 }
 
+static bool with_exact_modes(bool (*step)(struct tree *, struct err *), struct tree *tree,
+                             struct err *err)
+{
+    mode_t mask = umask(0);
+    bool done = step(tree, err);
+    umask(mask);
+    return done;
+}
+
 bool tree_build(struct tree *tree, const struct spec *spec, struct err *err)
 {
     *tree = (struct tree){.spec = spec};
     tree->shares = arena_alloc(&tree->arena, spec->entry_count, sizeof *tree->shares);
+    tree->extras = arena_alloc(&tree->arena, 1, sizeof *tree->extras);
     struct identity identity = {.uid = spec->uid, .gid = spec->gid, .stand_in = spec->stand_in};
-    struct extras extras;
-    if (!identity_begin(&identity, err) || !borrow_all(tree, &identity, &extras, err) ||
-        !identity_finish(&identity, err))
-        return false;
-    mode_t mask = umask(0);
-    bool placed = place_all(tree, &extras, err);
-    umask(mask);
-    return placed;
+    return identity_begin(&identity, err) && borrow_all(tree, &identity, tree->extras, err) &&
+           identity_finish(&identity, err) && with_exact_modes(place_frame, tree, err);
+}
+
+bool tree_fill(struct tree *tree, struct err *err)
+{
+    return with_exact_modes(place_rest, tree, err);
 }

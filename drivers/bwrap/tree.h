@@ -16,12 +16,16 @@ struct tree {
     const struct spec *spec;
     struct arena arena;
     int *shares; /* by entry: the mount of a SPEC_SHARED */
+    struct extras *extras;
     dev_t store;
     unsigned pins, folders;
 };
 
-/* Enters the namespaces and builds the tree. It lasts as long as the process. */
+/* Enters the namespaces and builds as much as bwrap and the warden need to start: the root, /proc
+ * and TREE_WARDEN. The tree lasts as long as the process. */
 MUST_USE bool tree_build(struct tree *tree, const struct spec *spec, struct err *err);
+/* Adds all the rest. Until it has, no workload may run. */
+MUST_USE bool tree_fill(struct tree *tree, struct err *err);
 
 /* The mount of a SPEC_SHARED entry. */
 int tree_share(const struct tree *tree, const struct spec_entry *share);

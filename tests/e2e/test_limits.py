@@ -7,6 +7,7 @@ import pytest
 
 from rig.product import wait_until
 
+WARDEN = b"/run/ultari\0warden\0--gated\0"
 HOG = "b'x' * (300 << 20)"
 
 
@@ -15,7 +16,7 @@ def groups(ultari):
     pid = next(
         folder
         for folder in Path("/proc").glob("[0-9]*")
-        if folder.exists() and (folder / "cmdline").read_bytes() == b"/run/ultari\0warden\0"
+        if folder.exists() and (folder / "cmdline").read_bytes() == WARDEN
     )
     found = re.findall(r":([\w,]*):(.*/ultari-\w+)$", (pid / "cgroup").read_text(), re.M)
     return [Path(f"/sys/fs/cgroup/{controller}{path}") for controller, path in found]

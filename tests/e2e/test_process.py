@@ -4,6 +4,7 @@ import os
 import resource
 import select
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -213,3 +214,13 @@ def test_launch_and_exit_are_logged_without_arguments(ultari):
 def test_warden_refuses_to_run_outside_a_sandbox(ultari):
     result = ultari.call("warden")
     assert result.returncode == 1 and "use 'ultari run'" in result.stderr
+
+
+@pytest.mark.parametrize(("latch", "code"), [("x", 0), ("", 1)])
+def test_the_warden_serves_only_once_its_fence_is_whole(ultari, latch, code):
+    """Serving a channel that has ended is a success."""
+    (ultari.work / "gate").write_text(latch)
+    script = 'exec unshare --user --pid --fork "$0" warden --gated 3<&0 4<gate'
+    with socket.socketpair()[0] as channel:
+        result = ultari.host("sh", "-c", script, ultari.path, stdin=channel)
+    assert (result.returncode, result.stderr) == (code, "")

@@ -20,12 +20,14 @@ TEST(agrees_with_realpath)
 {
     static const char *const parts[] = {"a", "b", "down", "up", "top", "..", ".", "", "loop", "no"};
     make_tree();
+    AUTO_ARENA struct arena arena = {0};
+    struct pathwalk_memory memory = {.arena = &arena};
     for (int round = 0; round < 3000; round++) {
         AUTO_BUF struct buf path = {0};
         buf_add(&path, str_from(check_tmpdir()));
         for (size_t n = check_random_below(6); n; n--)
             buf_printf(&path, "/%s", parts[check_random_below(ARRAY_LEN(parts))]);
-        struct pathwalk walk = {0};
+        struct pathwalk walk = {.memory = round % 2 ? &memory : NULL};
         AUTO_FREE char *expected = realpath(buf_cstr(&path), NULL);
         int error = expected ? 0 : errno;
         pathwalk(&walk, buf_cstr(&path));
@@ -33,6 +35,8 @@ TEST(agrees_with_realpath)
         if (expected)
             CHECK_STR(walk.real, expected);
     }
+    CHECK(memory.seen.count > 0);
+    map_free(&memory.seen);
 }
 
 static void collect(void *context, const char *link, const char *target)
