@@ -1,5 +1,6 @@
 #include "base/address.h"
 #include "base/file.h"
+#include "base/mem.h"
 #include "base/text.h"
 #include "tests/unit/check.h"
 
@@ -79,4 +80,13 @@ TEST(a_mapped_address_is_its_ipv4_address)
     CHECK(address_from_socket(&socket_address, len, &back, &port) && address_eq(&back, &plain));
     CHECK_INT(port, 443);
     CHECK(!address_parse(STR("10.1.2.3\0x"), &back));
+}
+
+TEST(an_arena_formats_text_of_any_length)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (int width = 1; width < 600; width++) {
+        struct str text = str_from(arena_printf(&arena, "%*s", width, "x"));
+        CHECK(text.len == (size_t)width && str_ends(text, STR("x")));
+    }
 }
