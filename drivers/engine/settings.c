@@ -14,9 +14,13 @@
 #include <unistd.h>
 
 /* This binds the warden; the workload has the floor on top. An engine's default would not do: it
- * forbids the warden's namespaces and pidfd_getfd, and its refusals would outrank the floor's. */
+ * forbids the warden's namespaces and pidfd_getfd, and its refusals would outrank the floor's. A
+ * call through an entry that it does not name would kill. */
 #define SECCOMP_PROFILE \
-    "{\"defaultAction\":\"SCMP_ACT_ALLOW\",\"syscalls\":[{\"action\":\"SCMP_ACT_ERRNO\"," \
+    "{\"archMap\":[{\"architecture\":\"SCMP_ARCH_X86_64\"," \
+    "\"subArchitectures\":[\"SCMP_ARCH_X86\",\"SCMP_ARCH_X32\"]}," \
+    "{\"architecture\":\"SCMP_ARCH_AARCH64\",\"subArchitectures\":[\"SCMP_ARCH_ARM\"]}]," \
+    "\"defaultAction\":\"SCMP_ACT_ALLOW\",\"syscalls\":[{\"action\":\"SCMP_ACT_ERRNO\"," \
     "\"names\":[\"ptrace\",\"mount\",\"umount2\",\"pivot_root\",\"chroot\",\"open_tree\"," \
     "\"move_mount\",\"fsopen\",\"fspick\",\"mount_setattr\",\"open_by_handle_at\",\"setns\"," \
     "\"bpf\",\"perf_event_open\",\"userfaultfd\",\"add_key\",\"request_key\",\"keyctl\"," \
