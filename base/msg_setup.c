@@ -15,6 +15,7 @@ void msg_setup_layout(struct wire *w, void *message)
     wire_u32(w, &m->first_stand_in);
     wire_u32(w, &m->stand_in_count);
     wire_bool(w, &m->trace_files);
+    wire_bool(w, &m->own_kernel);
 }
 
 void msg_traced_layout(struct wire *w, void *message)

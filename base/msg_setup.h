@@ -29,6 +29,7 @@ struct msg_setup {
     const char *const *sockets;
     uint32_t first_stand_in, stand_in_count; /* the IPv4 addresses that names get */
     bool trace_files;
+    bool own_kernel; /* so no socket of the host exists */
 };
 
 /* A path that the workload is about to use. */

@@ -34,6 +34,7 @@ struct sandbox {
 struct driver {
     const char *name;
     bool is_engine;   /* it has images of its own */
+    bool own_kernel;  /* the workload does not share the host's */
     uint64_t boot_ms; /* how much longer than usual its warden may take to answer */
     /* Has this host what the driver needs? If not, err says what to install or enable. */
     bool (*probe)(const struct settings *settings, struct err *err);

@@ -262,6 +262,7 @@ bool fence_start(struct supervisor *s, struct err *err)
         !spec_plan(&request, &s->arena, &s->spec, err))
         return false;
     s->spec.setup.trace_files = s->config->trace_files;
+    s->spec.setup.own_kernel = s->config->driver->own_kernel;
     s->fenced = driver->start(&s->spec, &s->box, err);
     return s->fenced;
 }

@@ -38,7 +38,7 @@ static void job_arrived(struct watch *watch, uint32_t events)
 
 static bool prepare_floor(struct capture *capture, struct err *err)
 {
-    if (!floor_build(&capture->floor, getpid(), !capture->mediator.guard.by_landlock))
+    if (!floor_build(&capture->floor, getpid(), !capture->mediator.guard.by_kernel))
         return fail(err, TOO_LONG);
     int ends[2];
     capture->arrivals.ready = job_arrived;
@@ -66,10 +66,8 @@ struct capture *capture_start(struct loop *loop, struct channel *channel,
         .guard = {.notices = &mediator->notices},
         .datagrams = {.loop = loop, .guard = &mediator->guard},
     };
-    bool started =
-        unix_guard_start(&mediator->guard, setup->sockets, cstr_list_count(setup->sockets), err) &&
-        prepare_floor(&capture, err) && outbound_start(&mediator->outbound, err) &&
-        dns_server_start(&capture.dns, err);
+    bool started = unix_guard_start(&mediator->guard, setup, err) && prepare_floor(&capture, err) &&
+                   outbound_start(&mediator->outbound, err) && dns_server_start(&capture.dns, err);
     return started ? &capture : NULL;
 }
 

@@ -59,11 +59,11 @@ static void notice_udp(struct mediator *mediator, const struct errand *errand,
                 (struct msg_target){host, endpoint->port});
 }
 
-/* The kernel may have a connect() back only if Landlock guards Unix sockets. Otherwise another
+/* The kernel may have a connect() back only if it guards Unix sockets itself. Otherwise another
  * thread could first swap in such a socket, and a host's path. */
 static void connect_inside(struct mediator *mediator, struct errand *errand)
 {
-    if (mediator->guard.by_landlock)
+    if (mediator->guard.by_kernel)
         errand_decline(errand);
     else
         errand_run(errand, errand_connect);
@@ -71,14 +71,14 @@ static void connect_inside(struct mediator *mediator, struct errand *errand)
 
 static void connect_unix(struct mediator *mediator, struct errand *errand)
 {
-    bool by_landlock = mediator->guard.by_landlock;
-    if (!by_landlock && option(errand, SO_TYPE) == SOCK_DGRAM) {
+    bool by_kernel = mediator->guard.by_kernel;
+    if (!by_kernel && option(errand, SO_TYPE) == SOCK_DGRAM) {
         unix_datagram_connect(&mediator->datagrams, errand);
         return;
     }
     /* With Landlock this check only feeds the log. */
     int result = unix_guard_pin(&mediator->guard, errand);
-    if (result < 0 && !by_landlock)
+    if (result < 0 && !by_kernel)
         errand_finish(errand, result);
     else
         connect_inside(mediator, errand);
@@ -129,7 +129,7 @@ static void mediate_connect(struct mediator *mediator, const struct call *call)
 
 static void sendto_unix(struct mediator *mediator, struct errand *errand)
 {
-    if (!mediator->guard.by_landlock) {
+    if (!mediator->guard.by_kernel) {
         unix_datagram_sendto(&mediator->datagrams, errand);
         return;
     }

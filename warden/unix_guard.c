@@ -36,9 +36,10 @@ static bool restrict_warden(const struct unix_guard *guard)
     return ok && landlock_enforce(ruleset);
 }
 
-bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t count,
-                      struct err *err)
+bool unix_guard_start(struct unix_guard *guard, const struct msg_setup *setup, struct err *err)
 {
+    const char *const *paths = setup->sockets;
+    size_t count = cstr_list_count(paths);
     guard->granted = mem_alloc(count, sizeof *guard->granted);
     for (size_t i = 0; i < count; i++) {
         AUTO_CLOSE int fd = open(paths[i], O_PATH | O_CLOEXEC);
@@ -47,8 +48,9 @@ bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t
             guard->granted[guard->granted_count++] =
                 (struct cleared_socket){fd_take(&fd), file.st_dev, file.st_ino};
     }
-    guard->by_landlock = landlock_abi() >= RESOLVE_UNIX_ABI;
-    if (guard->by_landlock && !restrict_warden(guard))
+    bool has_right = landlock_abi() >= RESOLVE_UNIX_ABI;
+    guard->by_kernel = has_right || setup->own_kernel;
+    if (has_right && !restrict_warden(guard))
         return fail_errno(err, "cannot close the host's Unix sockets with Landlock");
     return true;
 }

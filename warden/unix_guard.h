@@ -4,6 +4,7 @@
  * checked. */
 #pragma once
 
+#include "base/msg_setup.h"
 #include "warden/errand.h"
 #include "warden/notice.h"
 
@@ -19,7 +20,7 @@ struct cleared_socket {
 /* Zeroed but for `notices` means ready. */
 struct unix_guard {
     struct notices *notices;
-    bool by_landlock;
+    bool by_kernel; /* Landlock keeps the host's sockets closed, or this kernel has none */
     struct cleared_socket *granted;
     size_t granted_count;
     /* The latest found inside, which spares a census: a file is bound only once. */
@@ -29,7 +30,7 @@ struct unix_guard {
 
 /* Grants those of `paths` that are sockets. Where Landlock serves, it restricts the warden itself,
  * so that all jobs share one domain and reach each other's sockets. */
-MUST_USE bool unix_guard_start(struct unix_guard *guard, const char *const *paths, size_t count,
+MUST_USE bool unix_guard_start(struct unix_guard *guard, const struct msg_setup *setup,
                                struct err *err);
 
 /* If the errand's name is a path, resolves it as the caller would, checks the socket there, and

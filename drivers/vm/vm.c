@@ -207,6 +207,7 @@ static bool vm_start(const struct spec *spec, struct sandbox *box, struct err *e
 
 const struct driver driver_vm = {
     .name = "vm",
+    .own_kernel = true,
     .boot_ms = BOOT_MS,
     .probe = vm_probe,
     .find_image = image_find,
