@@ -20,7 +20,7 @@
 
 #define OWN_EXECUTABLE "/proc/self/exe"
 
-enum { CHILD_STACK = 64 << 10, SHELL_WORDS = 4 };
+enum { CHILD_STACK = 64 << 10, SHELL_WORDS = 4, THREADS_MAX = 16384 };
 
 /* The child shares our memory until it executes, so it allocates nothing and leaves its failure
  * here. */
@@ -115,6 +115,10 @@ static bool apply_limits(const struct rlimit wanted[RLIM_NLIMITS])
         struct rlimit limit;
         if (syscall(SYS_prlimit64, 0, resource, NULL, &limit) < 0)
             return false;
+        /* Counted in the sandbox's user namespace alone. The other half is left to the user's
+         * programs and to the warden, so that a fork bomb can still be stopped. */
+        if (resource == RLIMIT_NPROC)
+            limit.rlim_max = size_min(limit.rlim_cur / 2, THREADS_MAX);
         limit.rlim_max = size_min(wanted[resource].rlim_max, limit.rlim_max);
         limit.rlim_cur = size_min(wanted[resource].rlim_cur, limit.rlim_max);
         if (syscall(SYS_prlimit64, 0, resource, &limit, NULL) < 0)

@@ -112,7 +112,7 @@ def test_umask_and_limits_are_the_callers(ultari):
         resource.setrlimit(resource.RLIMIT_NOFILE, (300, 900))
         resource.setrlimit(resource.RLIMIT_STACK, (4 << 20, 16 << 20))
 
-    command = ("sh", "-c", "umask; cat /proc/self/limits")
+    command = ("sh", "-c", "umask; grep -v processes /proc/self/limits")
     inside = ultari.run(*command, preexec_fn=restrict).ok()
     assert inside == ultari.host(*command, preexec_fn=restrict).ok()
 

@@ -1,0 +1,75 @@
+"""A workload that uses up its processes or its disk. Each test makes the limit that it fills."""
+
+import resource
+import subprocess
+
+import pytest
+
+from rig.policies import PYTHON, READ_ONLY, allow
+from rig.product import TIMEOUT
+
+USERS_LIMIT = 3000
+
+# Threads are the cheap way to get near the limit. The bomb then doubles seven times at most.
+BOMB = f"""
+    import _thread, os, resource, signal, socket, sys
+    most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    assert most <= {USERS_LIMIT // 2}, most
+    _thread.stack_size(64 << 10)
+    for _ in range(most - 30):
+        _thread.start_new_thread(signal.pause, ())
+    first, (refused, refusing) = os.getpid(), os.pipe()
+    for _ in range(7):
+        try:
+            os.fork()
+        except BlockingIOError:
+            os.write(refusing, b".")
+    if os.getpid() != first:
+        signal.pause()
+    os.read(refused, 1)
+    socket.create_connection(("api.github.com", 443))
+    print(socket.socket().connect_ex(("unlisted.test", 443)), flush=True)
+    signal.pause()
+"""
+
+
+def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
+    def limit():
+        hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+        resource.setrlimit(resource.RLIMIT_NPROC, (USERS_LIMIT, hard))
+
+    policy = allow("api.github.com", 443, PYTHON)
+    code = f"if True:{BOMB}"
+    run = ultari.start(PYTHON, "-c", code, policy=policy, preexec_fn=limit)
+    assert run.stdout.readline() == "13\n", run.stderr.read()
+    assert ultari.exec("echo", "alive").ok() == "alive\n"
+    run.terminate()
+    # Every process of the bomb holds these streams, so their end is the end of all.
+    run.communicate(timeout=TIMEOUT)
+
+
+@pytest.mark.only_as("root")
+def test_a_full_disk_opens_nothing(ultari, origin):
+    """The work directory shares its disk with the state, as it does on a laptop."""
+    disk = ultari.folder / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], check=True)
+    ultari.state, ultari.work = disk / "state", disk / "work"
+    ultari.work.mkdir()
+    ultari.environment["ULTARI_HOME"] = str(ultari.state)
+    script = """
+        head -c 8M /dev/zero >filler 2>/dev/null || echo full
+        for i in $(seq 30); do set -- "$@" https://api.github.com/$i; done
+        curl -so /dev/null -w '%{http_code}\\n' https://api.github.com/zen
+        curl -s -d x "$@" | grep -o policy_denied | wc -l
+        exit 7
+    """
+    try:
+        result = ultari.sh(script, policy=allow("api.github.com", **READ_ONLY))
+        assert (result.returncode, result.stdout.split()) == (7, ["full", "200", "30"])
+        assert origin.seen == ["GET api.github.com/zen"]
+        (ultari.work / "filler").unlink()
+        ultari.run("true").ok()
+    finally:
+        ultari.call("gateway", "stop")
+        subprocess.run(["umount", "--lazy", disk], check=True)
