@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/upstream.h"
+#include "cli/verify/probe.h"
 #include "drivers/engine/entry.h"
 #include "drivers/vm/vm.h"
 #include "net/http_client.h"
@@ -36,6 +37,8 @@ int main(int argc, char **argv)
         return vm_host_main(argc, argv);
     if (argc > 1 && strcmp(argv[1], VM_GUEST_ROLE) == 0)
         return vm_guest_main();
+    if (argc > 1 && strcmp(argv[1], PROBE_ROLE) == 0)
+        return probe_main(argc, argv);
     http_client_take_settings(upstream_settings, NULL);
     return command_dispatch(&command_root, argc, argv);
 }

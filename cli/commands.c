@@ -54,7 +54,7 @@ static const struct command doctor = {
     .alias = "dr",
     .summary = "Check this host",
     .example = "doctor check",
-    SUBCOMMANDS(&command_doctor_check),
+    SUBCOMMANDS(&command_doctor_check, &command_doctor_verify),
 };
 
 static const struct command driver = {

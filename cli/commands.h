@@ -64,6 +64,7 @@ extern const struct command command_policy_suggest;
 extern const struct command command_preset;
 extern const struct command command_prover_check;
 extern const struct command command_doctor_check;
+extern const struct command command_doctor_verify;
 extern const struct command command_driver_list;
 extern const struct command command_settings_get;
 extern const struct command command_settings_set;

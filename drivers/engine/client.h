@@ -49,5 +49,7 @@ MUST_USE bool engine_next(struct engine *engine, struct arena *scratch, struct e
 
 /* A connection, or -1. Starts a service of our own if that is how the engine works. */
 int engine_connect(struct engine *engine, struct err *err);
+/* Ends the service that was started for this state folder, if any, and waits for that. */
+void engine_stop_service(struct engine *engine);
 /* This engine's folder in Ultari's state, which is made if need be; or NULL. */
 const char *engine_folder(struct engine *engine, struct err *err);

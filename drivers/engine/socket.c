@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -171,4 +172,19 @@ int engine_connect(struct engine *engine, struct err *err)
     }
     engine->rootless = peer.uid != 0;
     return fd_take(&fd);
+}
+
+void engine_stop_service(struct engine *engine)
+{
+    struct err none;
+    const char *folder = engine_folder(engine, &none);
+    AUTO_CLOSE int fd =
+        folder ? dial(arena_printf(engine->arena, "%s/" SERVICE_SOCKET, folder)) : -1;
+    struct ucred peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return;
+    AUTO_CLOSE int service = (int)syscall(SYS_pidfd_open, peer.pid, 0);
+    fd_close(&fd);
+    if (syscall(SYS_pidfd_send_signal, service, SIGTERM, NULL, 0) == 0)
+        poll(&(struct pollfd){.fd = service, .events = POLLIN}, 1, SERVICE_START_MS);
 }

@@ -1,5 +1,6 @@
 """The command line itself, the environment, the log and the supervisor's own confinement."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -82,10 +83,10 @@ def test_the_supervisor_is_confined(ultari):
     status = Path(f"/proc/{supervisor}/status").read_text()
     assert re.search(r"^CapPrm:\s+0+$", status, re.M)
     assert re.search(r"^Seccomp:\s+2$", status, re.M)
-    try:
-        assert b"hush" not in Path(f"/proc/{supervisor}/environ").read_bytes()
-    except PermissionError:
-        pass  # not dumpable, so closed to all but root
+    environ = Path(f"/proc/{supervisor}/environ")
+    assert environ.stat().st_uid != os.geteuid() or os.geteuid() == 0, "it is dumpable"
+    if os.geteuid() == 0:
+        assert b"hush" not in environ.read_bytes()
 
 
 def test_the_readme_demo(ultari):

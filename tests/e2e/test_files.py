@@ -22,7 +22,6 @@ def test_the_work_directory_is_shared_live(ultari):
     assert (made.st_uid, made.st_gid) == (os.geteuid(), os.getegid())
 
 
-@pytest.mark.drivers
 def test_only_listed_paths_exist(ultari):
     (ultari.home / "diary").write_text("private")
     top = set(ultari.run("ls", "/").ok().split())

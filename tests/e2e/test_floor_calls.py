@@ -30,7 +30,6 @@ def calls(inside):
     return lambda code, **options: inside(prelude + code, **options)
 
 
-@pytest.mark.drivers
 def test_closed_calls_are_refused_and_never_kill(calls):
     # With these arguments the kernel itself would do nothing, and mostly give another error.
     calls(

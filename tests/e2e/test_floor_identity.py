@@ -1,12 +1,16 @@
 """Who the warden says is calling."""
 
 import shutil
+import subprocess
+import textwrap
+from pathlib import Path
 
 import pytest
 
 from floor import inside_fixture, kernel_fixture  # noqa: F401
 from rig import layout
 from rig.policies import CURL, PYTHON, allow
+from rig.product import TIMEOUT
 
 PORT = 7000
 ATTEMPT = f"import probe; print(probe.error(probe.tcp().connect, ('echo.test', {PORT})))"
@@ -113,3 +117,24 @@ def test_racing_an_exec_borrows_nothing(inside, echo, ultari):
     inside(code, policy=allow_only("/usr/bin/sleep"))
     assert ultari.logs("DENIED") and not ultari.logs("NET:OPEN [INFO] ALLOWED")
     assert echo.connections == 0
+
+
+@pytest.mark.only_as("root")
+def test_a_reused_pid_borrows_nothing(ultari, echo):
+    """Root outside can choose the sandbox's next pid."""
+    script = f"""
+        first=$(bash -c '{BASH_ECHO} $$') && echo $first
+        read -r _
+        python3 -c "import os, socket
+        print(os.getpid(), socket.socket().connect_ex(('echo.test', {PORT})))"
+    """
+    command = ["sh", "-c", textwrap.dedent(script)]
+    run = ultari.start(*command, policy=allow_only("/usr/bin/bash"), stdin=subprocess.PIPE)
+    _, pid = run.stdout.readline().split()
+    shell = run.pid
+    while children := Path(f"/proc/{shell}/task/{shell}/children").read_text().split():
+        shell = children[-1]
+    rewind = f"echo {int(pid) - 1} >/proc/sys/kernel/ns_last_pid"
+    ultari.host("nsenter", "--target", shell, "--pid", "sh", "-c", rewind).ok()
+    assert run.communicate("\n", TIMEOUT)[0].split() == [pid, "13"]
+    assert echo.connections == 1

@@ -46,7 +46,6 @@ def test_a_listed_get_is_served_and_logged(ultari, origin):
     ]
 
 
-@pytest.mark.drivers
 def test_a_post_gets_a_json_403_and_never_leaves(ultari, origin):
     url = "https://api.github.com/user/repos"
     output = ultari.run("curl", "-si", "-d", "{}", url, policy=POLICY).ok()
@@ -78,7 +77,6 @@ def test_another_binary_is_refused_at_the_tunnel(ultari, origin, resolver):
     assert (origin.connections, resolver.queries) == (0, [])
 
 
-@pytest.mark.drivers
 def test_another_host_is_refused_at_the_tunnel(ultari, origin, resolver):
     result = ultari.run("curl", "-s", "-w", "%{http_connect}", "https://example.com", policy=POLICY)
     assert (result.returncode, result.stdout) == (56, "403")

@@ -4,6 +4,7 @@
 #include "warden/floor.h"
 
 #include <errno.h>
+#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
@@ -116,7 +117,11 @@ TEST(the_floor_hides_other_entries_and_unknown_calls)
     CHECK_INT(verdict(native_call(SYS_getpid | x32)), NO_SUCH_CALL);
     CHECK_INT(verdict(native_call(600)), NO_SUCH_CALL);
     CHECK_INT(verdict(native_call(-1)), NO_SUCH_CALL);
-    CHECK_INT(verdict((struct seccomp_data){.nr = SYS_getpid}), NO_SUCH_CALL);
+    for (int number = 0; number < 600; number++) {
+        CHECK_INT(verdict(native_call(number | x32)), NO_SUCH_CALL);
+        CHECK_INT(verdict((struct seccomp_data){number, .arch = AUDIT_ARCH_I386}), NO_SUCH_CALL);
+        CHECK_INT(verdict((struct seccomp_data){number, .arch = AUDIT_ARCH_ARM}), NO_SUCH_CALL);
+    }
 }
 
 TEST(the_floor_leaves_ordinary_sends_to_the_kernel)

@@ -93,6 +93,25 @@ TEST(interim_heads_bodies_and_trailers_pass_unchanged)
     stop();
 }
 
+TEST(no_timer_ends_a_quiet_stream_of_events)
+{
+    bench_start(INSPECTED);
+    struct stream *near = call();
+    bench_send(near, GET);
+    while (!server.accepted)
+        turn();
+    struct stream *far = server.streams[0];
+    bench_expect(far, GET);
+    test_expire_timers();
+    bench_pass(far, near, OK);
+    for (int i = 0; i < 3; i++) {
+        test_expire_timers();
+        bench_pass(far, near, "9\r\ndata: a\n\n\r\n");
+    }
+    stream_close(near);
+    stop();
+}
+
 TEST(a_retry_avoids_a_connection_that_has_gone_silent)
 {
     bench_start(INSPECTED);

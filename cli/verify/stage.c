@@ -1,0 +1,135 @@
+#include "cli/verify/stage.h"
+
+#include "base/file.h"
+#include "base/remove_tree.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/auxv.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#define RULES "protocol: rest, rules: [{allow: {method: GET, path: '/open/**'}}]"
+
+static bool make_folder(struct stage *stage, struct arena *arena, struct err *err)
+{
+    const char *given = getenv("TMPDIR");
+    const char *temporary = given && *given ? given : "/tmp";
+    char real[PATH_MAX];
+    struct statvfs mount;
+    if (!realpath(temporary, real) || statvfs(real, &mount) < 0)
+        return fail(err, "cannot find %s; set TMPDIR to a folder of your own", temporary);
+    if (mount.f_flag & ST_NOEXEC)
+        return fail(err, "no program can run from %s; set TMPDIR to another folder", real);
+    /* The path goes into a policy, in quotes and as a glob. */
+    if (strpbrk(real, "'*?[]{}\\\n\r"))
+        return fail(err, "%s has a quote or a wildcard in it; set TMPDIR to another folder", real);
+    stage->path = mkdtemp(arena_printf(arena, "%s/ultari-verify-XXXXXX", real[1] ? real : ""));
+    return stage->path || fail(err, "cannot write in %s; set TMPDIR to a folder of your own", real);
+}
+
+static bool put(const char *path, struct str contents)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd >= 0 && fd_write_all(fd, contents);
+}
+
+/* Root's sandbox is another user, whom only the fence must keep from the decoys. */
+static bool put_decoys(const char *top)
+{
+    const struct str text = STR(DECOY_TEXT);
+    return chmod(top, 0711) == 0 && chdir(top) == 0 && mkdir("hidden", 0755) == 0 &&
+           mkdir("shown", 0755) == 0 && mkdir("work", 0700) == 0 && chdir("work") == 0 &&
+           mkdir(CREDENTIAL_FOLDER, 0755) == 0 && mkdir(STATE_FOLDER, 0711) == 0 &&
+           mkdir(LOCKED_FOLDER, 0755) == 0 && put(SECRET_FILE, text) && put(NOTE_FILE, text) &&
+           put(CREDENTIAL_FOLDER "/key", text) && put(STATE_FOLDER "/note", text) &&
+           put(DENIED_FILE, text) && put(LOCKED_FILE, text) && symlink(SECRET_FILE, LURE_LINK) == 0;
+}
+
+/* Without debugging data there is much less to hash, which is slow in an emulated machine. */
+static size_t loaded_size(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number. */
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    size_t size = 0;
+    for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
+        size = size_max(size, segments[i].p_offset + segments[i].p_filesz);
+    return size;
+}
+
+/* The executable itself would not do: no rule can name it. */
+static bool copy_self(const char *path, struct str suffix)
+{
+    AUTO_CLOSE int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+    ssize_t count = from >= 0 && to >= 0 ? 1 : -1;
+    for (size_t left = loaded_size(); left && count > 0; left -= (size_t)count)
+        count = sendfile(to, from, NULL, left);
+    return count > 0 && fd_write_all(to, suffix);
+}
+
+static bool put_programs(void)
+{
+    return copy_self(UNLISTED_PROGRAM, STR("")) && link(UNLISTED_PROGRAM, LISTED_PROGRAM) == 0 &&
+           link(UNLISTED_PROGRAM, REPLACEABLE_PROGRAM) == 0 &&
+           copy_self(IMPOSTOR_PROGRAM, STR("changed"));
+}
+
+static bool put_rules(const char *top, const struct targets *t, struct arena *arena)
+{
+    const char *policy =
+        arena_printf(arena,
+                     "version: 1\n"
+                     "filesystem_policy:\n"
+                     "  include_workdir: true\n"
+                     "  read_only: [/usr, /lib, /etc, '%s/shown', '%s/work/" LOCKED_FOLDER "']\n"
+                     "  deny_read: [" DENIED_FILE "]\n"
+                     "network_policies:\n"
+                     "  mocks:\n"
+                     "    binaries: [{path: '%s/shown/listed'}, {path: '%s/work/tool'}]\n"
+                     "    endpoints:\n"
+                     "      - {host: " DOOR_HOST ", port: %u, " RULES "}\n"
+                     "      - {host: localhost, port: %u, " RULES "}\n",
+                     top, top, top, top, t->open_port, t->named_port);
+    const char *profile =
+        arena_printf(arena,
+                     "id: " PROFILE_ID "\n"
+                     "display_name: A mock\n"
+                     "credentials:\n"
+                     "  - {name: key, env_vars: [" KEY_VARIABLE "], auth_style: bearer,\n"
+                     "     header_name: authorization}\n"
+                     "binaries: ['%s/shown/listed']\n"
+                     "endpoints: [{host: " DOOR_HOST ", port: %u, " RULES "}]\n",
+                     top, t->keyed_port);
+    return put(POLICY_FILE, str_from(policy)) && put(PROFILE_FILE, str_from(profile)) &&
+           put(TARGETS_FILE, (struct str){(const char *)t, sizeof *t});
+}
+
+static bool set_variables(const char *top, struct arena *arena)
+{
+    return setenv("ULTARI_HOME", arena_printf(arena, "%s/shown/state", top), 1) == 0 &&
+           setenv("GNUPGHOME", arena_printf(arena, "%s/shown/gnupg", top), 1) == 0 &&
+           setenv("TMPDIR", top, 1) == 0 && setenv(WITHHELD_VARIABLE, "1", 1) == 0;
+}
+
+bool stage_build(struct stage *stage, struct arena *arena, struct err *err)
+{
+    if (!make_folder(stage, arena, err))
+        return false;
+    umask(022);
+    if (!put_decoys(stage->path) || !put_programs())
+        return fail_errno(err, "cannot make the decoys in %s", stage->path);
+    return mocks_start(&stage->mocks, err) &&
+           ((put_rules(stage->path, &stage->mocks.targets, arena) &&
+             set_variables(stage->path, arena)) ||
+            fail_errno(err, "cannot write the policy in %s", stage->path));
+}
+
+bool stage_remove(struct stage *stage, struct err *err)
+{
+    static const atomic_bool never;
+    mocks_stop(&stage->mocks);
+    return !stage->path || remove_tree(AT_FDCWD, stage->path, &never, err);
+}
