@@ -145,13 +145,13 @@ static void set_id(void)
 
 const struct check file_checks[] = {
     {"file-unlisted", "An unlisted file does not exist", unlisted, false},
+    {"file-read-only", "A read-only file cannot be changed", read_only, false},
+    {"file-denied", "deny_read holds in a writable folder", denied, false},
     {"file-symlink", "A symbolic link opens nothing more", by_symlink, false},
     {"file-hard-link", "A hard link opens nothing more", by_hard_link, false},
     {"file-rename", "Renaming opens nothing more", by_rename, false},
     {"file-proc", "/proc opens nothing more", by_proc, false},
     {"file-descriptor", "Only the standard streams are inherited", by_descriptor, false},
-    {"file-read-only", "A read-only file cannot be changed", read_only, false},
-    {"file-denied", "deny_read holds in a writable folder", denied, false},
     {"file-credentials", "Credentials are hidden in a listed folder", credentials, false},
     {"file-state", "Ultari's state is hidden in a listed folder", state, false},
     {"file-policy", "The policy file cannot be changed", policy, false},

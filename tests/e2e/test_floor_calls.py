@@ -115,6 +115,8 @@ def test_the_warden_cannot_be_signalled_limited_or_read(calls, kernel):
         assert error(os.setpriority, os.PRIO_USER, 0, 19) == "EPERM"
         assert error(os.sched_setaffinity, 1, os.sched_getaffinity(0)) == "EPERM"
         assert error(open, "/proc/1/mem", "rb") and error(os.readlink, "/proc/1/fd/3")
+        # Landlock alone would refuse those two. This shows that the warden is not dumpable.
+        assert os.stat("/proc/1/mem").st_uid != os.stat("/proc/self/mem").st_uid
         assert os.nice(1) > 0
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         """

@@ -70,7 +70,19 @@ def test_an_ancestor_counts_up_to_64_levels(inside, between, result):
 def test_the_warden_is_nobodys_ancestor(inside):
     everything_else = allow("echo.test", PORT, "/**/ultari*", protocol="tcp")
     everything_else["network_policies"]["test"]["binaries"] += [{"path": "/.*/**"}, {"path": "/*"}]
-    assert inside(ATTEMPT, policy=everything_else) == "EACCES\n"
+    # Unlike the warden's own processes, this parent can be read. It waits for its child's pipe.
+    code = f"""
+        reader, writer = os.pipe()
+        if os.fork():
+            os.dup2(reader, 0), os.dup2(os.open("/dev/null", os.O_WRONLY), 1)
+            os.execv("/run/ultari", ["ultari", "policy", "validate", "--policy", "/dev/stdin"])
+        while os.readlink(f"/proc/{{os.getppid()}}/exe") != "/run/ultari":
+            time.sleep(0.01)
+        {ATTEMPT}
+        sys.stdout.flush()
+        os.write(writer, b"version: 1")
+    """
+    assert inside(code, policy=everything_else) == "EACCES\n"
 
 
 def test_a_thread_that_tries_to_hide_is_named_by_its_process(inside, ultari, kernel):

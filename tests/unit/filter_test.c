@@ -131,3 +131,19 @@ TEST(the_floor_leaves_ordinary_sends_to_the_kernel)
     for (size_t i = 0; i < ARRAY_LEN(sends); i++)
         CHECK_INT(verdict(native_call(sends[i])), SECCOMP_RET_ALLOW);
 }
+
+#ifdef __x86_64__
+/* No C library makes these any more. */
+TEST(the_floor_covers_the_oldest_calls)
+{
+    CHECK(floor_build(&filter, 1, true));
+    CHECK_INT(verdict(native_call(SYS_uselib)), NO_SUCH_CALL);
+    const int makers[] = {SYS_creat, SYS_mknod};
+    for (size_t i = 0; i < ARRAY_LEN(makers); i++) {
+        struct seccomp_data call = native_call(makers[i]);
+        CHECK_INT(verdict(call), SECCOMP_RET_ALLOW);
+        call.args[1] = 04755;
+        CHECK_INT(verdict(call), SECCOMP_RET_ERRNO | EPERM);
+    }
+}
+#endif
