@@ -2,7 +2,7 @@
 
 A measure is a module in measures/ with a TITLE, a UNIT in which less is better, and
 contenders(bench), which returns {name: function giving one sample}, "ultari" first. One whose
-sample is slow and steady may set ROUNDS.
+sample is slow and steady may set ROUNDS. For the other kind of measure, see growth.py.
 """
 
 import importlib
@@ -15,6 +15,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import growth
 from bench import Bench
 
 
@@ -57,6 +58,10 @@ def main(json_fd, rounds, *names):
     bench = Bench()
     for name in names:
         measure = importlib.import_module(f"measures.{name}")
+        if hasattr(measure, "jobs"):
+            report["measures"][name] = growth.take(measure, bench)
+            growth.show(report["measures"][name])
+            continue
         with closing(bench):
             report["measures"][name] = take(measure, bench, int(rounds))
         show(report["measures"][name])

@@ -21,7 +21,17 @@ def with_command(argv):
 def cpu_seconds(pids):
     """User and system time of all threads of pids, and of the children that they have reaped."""
     time.sleep(0.05)  # lets closing connections and log writes finish
-    return sum(_own_seconds(pid) + _reaped_seconds(pid) for pid in pids)
+    return sum(map(seconds_with_children, pids))
+
+
+def seconds_with_children(pid):
+    return own_seconds(pid) + _reaped_seconds(pid)
+
+
+def largest_peak(pids):
+    """The most bytes that any one of them has had resident."""
+    found = (re.search(rb"^VmHWM:\s*(\d+)", _read(pid, "status"), re.M) for pid in pids)
+    return max(int(match[1]) * 1024 for match in found if match)
 
 
 def resident_bytes(pids):
@@ -35,7 +45,7 @@ def resident_bytes(pids):
     return sum(each("RssAnon")) + sum(each("VmPTE")) + max(each("RssFile"))
 
 
-def _own_seconds(pid):
+def own_seconds(pid):
     with suppress(OSError):  # it has ended, and its time is now its parent's
         return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) has it
     return 0
