@@ -266,9 +266,17 @@ static void grant_apt_list(struct search *s, struct str path)
 
 static void ask_apt(struct search *s)
 {
-    static const char *const command[] = {
-        "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(SOURCESENTRY)",
-        NULL};
+    /* With its lists in sight, apt may spend a second on indexing every package. */
+    static const char *const command[] = {"apt-get",
+                                          "indextargets",
+                                          "--no-release-info",
+                                          "--format",
+                                          "$(REPO_URI) $(SOURCESENTRY)",
+                                          "-oDir::State::Lists=/dev/null",
+                                          "-oDir::State::status=/dev/null",
+                                          "-oDir::Cache::pkgcache=",
+                                          "-oDir::Cache::srcpkgcache=",
+                                          NULL};
     const char *config = getenv("APT_CONFIG");
     AUTO_BUF struct buf answer = {.secret = true};
     if ((config && config[0] && !config_is_trusted(s->mirrors, config)) ||
