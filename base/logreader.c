@@ -125,10 +125,12 @@ bool logreader_open(struct logreader *reader, const char *folder, const struct l
     for (enum log_source source = 0; source < LOG_SOURCES; source++) {
         if (!query->without[source] && !find_files(reader, source, LOGFILE_AGES, err))
             return false;
-        found += rewind_track(&reader->tracks[source], query);
+        if (query->lines != UINT64_MAX)
+            found += rewind_track(&reader->tracks[source], query);
     }
     reader->surplus = found > query->lines ? found - query->lines : 0;
-    reader->left = query->follow ? UINT64_MAX : found - reader->surplus;
+    reader->left =
+        query->follow || query->lines == UINT64_MAX ? UINT64_MAX : found - reader->surplus;
     return true;
 }
 

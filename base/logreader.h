@@ -11,7 +11,7 @@
 enum { LOG_DEFAULT_LINES = 200 };
 
 struct log_query {
-    uint64_t lines; /* how many of those that are there already */
+    uint64_t lines; /* how many of those that are there already; UINT64_MAX reads to the end */
     uint64_t since_ms;
     enum log_level level;
     bool without[LOG_SOURCES];
