@@ -1,6 +1,7 @@
 /* A part is shadowed if the prover finds the policy the same without it. Only endpoints that can
  * meet the rule's own can make it so, and only those are compared. */
 #include "policy/edit.h"
+#include "policy/glob_index.h"
 #include "policy/lint.h"
 #include "policy/load.h"
 #include "policy/match.h"
@@ -18,6 +19,9 @@ struct shadows {
     struct policy_rule
         *near; /* the other rules, cut down to the endpoints that can meet this one */
     size_t near_count;
+    struct glob_store store;
+    struct glob_index hosts; /* of every endpoint, to its rule's place in `marks` */
+    bool *marks;             /* by rule: it may be near */
 };
 
 static bool globs_meet(const struct policy_pattern *a, const struct policy_pattern *b)
@@ -36,11 +40,32 @@ static bool meets_rule(const struct policy_endpoint *e, const struct policy_rule
     return false;
 }
 
+static void set_mark(const void *mark, void *context)
+{
+    (void)context;
+    *(bool *)mark = true;
+}
+
+static void mark_candidates(struct shadows *s, const struct policy_rule *rule)
+{
+    memset(s->marks, false, s->count);
+    FOR_EACH(e, rule->endpoints) {
+        const struct glob *host = pattern_or_all(&e->host);
+        if (host && host->step_count)
+            memset(s->marks, true, s->count);
+        else if (host)
+            glob_index_find(&s->store, &s->hosts, host->prefix, set_mark, NULL);
+    }
+}
+
 static void find_near(struct shadows *s, const struct policy_rule *rule)
 {
+    mark_candidates(s, rule);
     s->near = NULL;
     s->near_count = 0;
     for (const struct policy_rule *other = s->rules; other < s->rules + s->count; other++) {
+        if (!s->marks[other - s->rules])
+            continue;
         struct policy_endpoint *kept = NULL;
         size_t count = 0;
         FOR_EACH(e, other->endpoints)
@@ -120,16 +145,45 @@ static bool may_be_shadowed(const struct policy_matcher *m, const struct policy_
     return false;
 }
 
+static bool is_suspect(const struct shadows *s, const struct policy_rule *rule,
+                       const struct policy_endpoint *e, const struct policy_matcher *allow)
+{
+    const struct policy_rule alone = {.endpoints = {e, 1}};
+    bool suspect = may_be_shadowed(allow, meets_rule(e, rule) ? rule : &alone);
+    for (size_t k = 0; k < s->near_count && !suspect; k++)
+        suspect = may_be_shadowed(allow, &s->near[k]);
+    return suspect;
+}
+
+/* Then nothing but its allow rules lets a request through. */
+static bool is_plain_rest(const struct policy_rule *rule)
+{
+    FOR_EACH(e, rule->endpoints)
+        if (e->protocol != PROTOCOL_REST || e->enforcement != ENFORCEMENT_ENFORCE ||
+            e->tls == POLICY_TLS_SKIP || e->path.text.len || e->git.at.line)
+            return false;
+    return !rule->expires_at.seconds;
+}
+
+/* Does it allow a request that no other names? Then it needs no proof that it is not shadowed. */
+static bool stands_out(const struct shadows *s, const struct policy_rule *rule,
+                       const struct policy_endpoint *e)
+{
+    bool plain = is_plain_rest(rule);
+    for (size_t k = 0; k < s->near_count && plain; k++)
+        plain = is_plain_rest(&s->near[k]);
+    FOR_EACH(allow, e->rules)
+        if (plain && allow->allow.path.glob && !is_suspect(s, rule, e, &allow->allow))
+            return true;
+    return false;
+}
+
 static void check_allows(struct shadows *s, struct policy_rule *rule, size_t index)
 {
     for (size_t i = rule->endpoints.items[index].rules.count; i-- && s->work <= WORK_MAX;) {
         const struct policy_endpoint *e = &rule->endpoints.items[index];
         const struct policy_allow *allow = &e->rules.items[i];
-        const struct policy_rule alone = {.endpoints = {e, 1}};
-        bool suspect = may_be_shadowed(&allow->allow, meets_rule(e, rule) ? rule : &alone);
-        for (size_t k = 0; k < s->near_count && !suspect; k++)
-            suspect = may_be_shadowed(&allow->allow, &s->near[k]);
-        if (!suspect)
+        if (!is_suspect(s, rule, e, &allow->allow))
             continue;
         struct policy_rule less = *rule;
         struct policy_endpoint *cut = UNSHARE(&s->arena, less.endpoints, 0);
@@ -149,7 +203,8 @@ static void check_rule(struct shadows *s, struct policy_rule *rule)
     find_near(s, rule);
     struct policy_rule less = *rule;
     less.endpoints.count = 0;
-    if (s->near_count && same_without(s, rule, &less)) {
+    if (s->near_count && !stands_out(s, rule, rule->endpoints.items) &&
+        same_without(s, rule, &less)) {
         lint_add(s->lint, "shadowed", NULL, rule->at,
                  "it changes no verdict, since all that it names is decided by %s; remove it, or "
                  "narrow that",
@@ -161,6 +216,7 @@ static void check_rule(struct shadows *s, struct policy_rule *rule)
         bool suspect = meets_rule(e, rule);
         for (size_t k = 0; k < s->near_count && !suspect; k++)
             suspect = meets_rule(e, &s->near[k]);
+        suspect = suspect && !stands_out(s, rule, e);
         less = *rule;
         if (suspect)
             drop_item(UNSHARE(&s->arena, less.endpoints, 0), &less.endpoints.count, i, sizeof *e);
@@ -180,6 +236,11 @@ void lint_shadows(struct lint *lint, const struct policy *policy)
 {
     struct shadows s = {lint, .count = policy->rules.count};
     s.rules = array_copy(&s.arena, policy->rules.items, s.count, 0, sizeof *s.rules);
+    s.marks = arena_alloc(&s.arena, s.count, sizeof *s.marks);
+    for (size_t i = 0; i < s.count; i++)
+        FOR_EACH(e, s.rules[i].endpoints)
+            if (pattern_or_all(&e->host))
+                glob_index_add(&s.store, &s.hosts, pattern_or_all(&e->host), &s.marks[i]);
     /* From the end, so that of two alike the later one is reported. */
     for (size_t i = s.count; i--;) {
         const struct policy_rule *written = &policy->rules.items[i];
@@ -195,5 +256,6 @@ void lint_shadows(struct lint *lint, const struct policy *policy)
             break;
         }
     }
+    glob_store_free(&s.store);
     arena_free(&s.arena);
 }
