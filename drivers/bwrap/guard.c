@@ -15,18 +15,22 @@
  * with no event. */
 enum { SETTLE_MS = 250 };
 
+#define NO_FOLDER SIZE_MAX
+
 /* A folder on the way from a share to a guarded name. */
 struct guard_folder {
     const struct spec_entry *share;
     const char *path;
     int fd; /* being watched; -1 while there is no such folder */
     bool pinned;
+    size_t parent; /* its place among the folders; NO_FOLDER for the share itself */
 };
 
 struct guarded {
     const struct spec_entry *entry, *share;
-    bool held;    /* what is under this name is the host's */
-    uint64_t due; /* when to stop waiting for things to settle; 0 if not waiting */
+    size_t folder; /* the place of the one that it is in */
+    bool held;     /* what is under this name is the host's */
+    uint64_t due;  /* when to stop waiting for things to settle; 0 if not waiting */
 };
 
 /* The keeper overrides modes, except in a folder of another user or group. One that the workload
@@ -73,19 +77,13 @@ static bool watch_folders(struct guard *guard, struct err *err)
     return true;
 }
 
-static bool leads_to(const struct guard_folder *folder, const struct guarded *name)
-{
-    return folder->share == name->share && path_in(name->entry->path, folder->path) &&
-           strcmp(name->entry->path, folder->path) != 0;
-}
-
 /* Otherwise the workload could move a parent away, and make the name anew. */
 static bool pin_folders(struct guard *guard, const struct guarded *name)
 {
-    for (size_t i = 0; name->share->writable && i < guard->folder_count; i++) {
-        struct guard_folder *folder = &guard->folders[i];
-        if (folder->pinned || folder->fd < 0 || !leads_to(folder, name) ||
-            strcmp(folder->path, name->share->path) == 0)
+    for (struct guard_folder *folder = &guard->folders[name->folder];
+         name->share->writable && folder->parent != NO_FOLDER;
+         folder = &guard->folders[folder->parent]) {
+        if (folder->pinned || folder->fd < 0)
             continue;
         if (!tree_pin(guard->tree, folder->fd))
             return false;
@@ -170,7 +168,7 @@ static bool review_name(struct guard *guard, struct guarded *name, struct err *e
 
     if (target < 0 && (errno == ENOENT || (is_obstacle(errno) && !protected))) {
         if (!name->held || has_settled(name))
-            *name = (struct guarded){.entry = entry, .share = name->share};
+            *name = (struct guarded){entry, name->share, .folder = name->folder};
         return true;
     }
     if (target < 0 && (name->held || !is_obstacle(errno)))
@@ -228,26 +226,30 @@ void guard_linger(struct guard *guard)
 }
 
 /* The names are in order, so a folder is mostly among the last. */
-static bool has_folder(const struct guard *guard, const struct spec_entry *share, struct str path)
+static size_t find_folder(const struct guard *guard, const struct spec_entry *share,
+                          struct str path)
 {
     for (size_t i = guard->folder_count; i-- > 0;)
         if (guard->folders[i].share == share &&
             strncmp(guard->folders[i].path, path.ptr, path.len) == 0 &&
             !guard->folders[i].path[path.len])
-            return true;
-    return false;
+            return i;
+    return NO_FOLDER;
 }
 
-static void add_folders(struct guard *guard, const struct guarded *name)
+/* Gives the place of the folder that holds the path, after adding it and those above it. */
+static size_t add_folders(struct guard *guard, const struct spec_entry *share, struct str path)
 {
     struct arena *arena = &guard->tree->arena;
-    const char *path = name->entry->path;
-    for (const char *end = path + strlen(name->share->path); end; end = strchr(end + 1, '/')) {
-        struct str folder = {path, (size_t)(end - path)};
-        if (!has_folder(guard, name->share, folder))
-            *ARENA_PUSH(arena, guard->folders, guard->folder_count) =
-                (struct guard_folder){name->share, arena_cstr(arena, folder), .fd = -1};
-    }
+    size_t top = strlen(share->path);
+    path.len = size_max(str_find_last(path, '/'), top);
+    size_t place = find_folder(guard, share, path);
+    if (place != NO_FOLDER)
+        return place;
+    size_t parent = path.len > top ? add_folders(guard, share, path) : NO_FOLDER;
+    *ARENA_PUSH(arena, guard->folders, guard->folder_count) =
+        (struct guard_folder){share, arena_cstr(arena, path), .fd = -1, .parent = parent};
+    return guard->folder_count - 1;
 }
 
 /* Making the mirrors raises SIGIO. No name is watched yet, so they need no second look for it. */
@@ -279,7 +281,7 @@ bool guard_start(struct guard *guard, struct err *err)
         name.share = spec_share_of(name.entry);
         if (!name.share || name.entry->kind == SPEC_SHARED)
             continue;
-        add_folders(guard, &name);
+        name.folder = add_folders(guard, name.share, str_from(name.entry->path));
         *ARENA_PUSH(&guard->tree->arena, guard->names, guard->name_count) = name;
     }
     if (!start_git(guard, err) || !watch_folders(guard, err))

@@ -13,7 +13,7 @@ static bool change(int mount, struct mount_attr attr)
                    sizeof attr) == 0;
 }
 
-int mount_clone(int source, enum mount_access access)
+static int clone_tree(int source, enum mount_access access, unsigned depth)
 {
     /* A read-only mount leaves a device writable, but not its mode or times. */
     struct mount_attr attr = {
@@ -22,8 +22,19 @@ int mount_clone(int source, enum mount_access access)
         .propagation = MS_PRIVATE,
     };
     AUTO_CLOSE int mount = (int)syscall(SYS_open_tree, source, "",
-                                        OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+                                        OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | depth);
     return mount >= 0 && change(mount, attr) ? fd_take(&mount) : -1;
+}
+
+int mount_clone(int source, enum mount_access access)
+{
+    return clone_tree(source, access, AT_RECURSIVE);
+}
+
+int mount_clone_least(int source)
+{
+    int alone = clone_tree(source, MOUNT_READ_ONLY, 0);
+    return alone >= 0 ? alone : mount_clone(source, MOUNT_READ_ONLY);
 }
 
 int mount_follow(const char *path)

@@ -10,6 +10,10 @@ enum mount_access { MOUNT_READ_ONLY, MOUNT_WRITABLE, MOUNT_DEVICE };
  * and mounts neither reach it from the original nor leave it. -1 on failure. */
 MUST_USE int mount_clone(int source, enum mount_access access);
 
+/* The same, read-only, but without the mounts beneath it unless the kernel insists. What those
+ * cover lies open in it, so it must be put out of reach. */
+MUST_USE int mount_clone_least(int source);
+
 /* A detached copy of a shared mount and all beneath it, which later mounts there reach too. */
 MUST_USE int mount_follow(const char *path);
 

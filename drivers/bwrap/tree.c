@@ -261,7 +261,7 @@ bool tree_pin(struct tree *tree, int folder)
     char stored[32], placed[48];
     (void)snprintf(stored, sizeof stored, PINS "/%u", tree->pins);
     (void)snprintf(placed, sizeof placed, "root" SPEC_RESERVED "/%u", tree->pins++);
-    AUTO_CLOSE int view = mount_clone(folder, MOUNT_READ_ONLY);
+    AUTO_CLOSE int view = mount_clone_least(folder);
     AUTO_CLOSE int target = view >= 0 && mkdir(stored, 0) == 0 ? open_node(placed) : -1;
     return target >= 0 && mount_attach(view, target) &&
            bind_stored(EMPTY_FOLDER, view, MOUNT_READ_ONLY);
