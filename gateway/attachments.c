@@ -2,9 +2,9 @@
 
 #include "base/random.h"
 #include "gateway/logs.h"
+#include "gateway/recent.h"
 #include "gateway/revisions.h"
 #include "plugins/script.h"
-#include "policy/print.h"
 #include "providers/compose.h"
 
 /* Providers, loaded, each with the form that composing and keyrings take. */
@@ -129,7 +129,7 @@ bool attachments_check_sandbox(struct gateway *gateway, const char *sandbox_id,
     struct revision latest;
     const char *const *names;
     return (own || (revisions_find(gateway->db, &arena, sandbox_id, 0, &latest, err) &&
-                    policy_parse("the saved policy", latest.text, &saved, err))) &&
+                    recent_parse(latest.text, &saved, err))) &&
            attachments_providers(gateway->db, &arena, sandbox_id, &names, err) &&
            attachments_check(gateway, names, own ? own : saved, err);
 }
@@ -203,7 +203,7 @@ bool attachments_add_rules(struct gateway *gateway, struct arena *arena, const c
         return false;
     if (!all.count)
         return true;
-    if (!policy_parse("the saved policy", *policy, &own, err))
+    if (!recent_parse(*policy, &own, err))
         return false;
     struct policy_edit edit = policy_edit_begin(&scratch, own);
     compose_rules(&edit, all.sources, all.count);
@@ -253,7 +253,7 @@ bool attachments_configure(struct gateway *gateway, struct arena *arena, const c
                          why.text);
         runs_lua = runs_lua || profile_has(all.sources[i].profile, PROFILE_SIGN);
     }
-    if (!policy_parse_effective("the effective policy", message->policy, &policy, err))
+    if (!recent_parse(message->policy, &policy, err))
         return false;
     keyring_encode(&keyring, all.sources, all.count, policy);
     message->keyring = arena_str(arena, buf_str(&keyring));

@@ -4,6 +4,7 @@
 #include "gateway/logs.h"
 #include "gateway/profiles.h"
 #include "gateway/queue.h"
+#include "gateway/recent.h"
 #include "gateway/refresh.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes.h"
@@ -11,9 +12,8 @@
 #include "gateway/status.h"
 
 const struct feature *const gateway_features[] = {
-    &feature_status,    &feature_changes,     &feature_settings, &feature_profiles,
-    &feature_logs,      &feature_revisions,   &feature_queue,    &feature_hooks,
-    &feature_sandboxes, /* last: starting it can call the
-                           others */
-    &feature_providers, &feature_attachments, &feature_refresh,  NULL,
+    &feature_recent,    &feature_status,      &feature_changes,   &feature_settings,
+    &feature_profiles,  &feature_logs,        &feature_revisions, &feature_queue,
+    &feature_hooks,     &feature_sandboxes, /* last: starting it can call the others */
+    &feature_providers, &feature_attachments, &feature_refresh,   NULL,
 };

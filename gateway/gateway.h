@@ -41,6 +41,12 @@ extern const char *const gateway_migrations[];
  * sandbox. Call it after the commit. */
 void gateway_reconfigure(struct gateway *gateway, const char *sandbox_id);
 
+/* As timer_start, for after long work, during which the loop's clock has stood still. */
+static inline void timer_start_now(struct loop *loop, struct timer *timer, uint64_t delay_ms)
+{
+    timer_start(loop, timer, clock_monotonic_ms() - loop->now + delay_ms);
+}
+
 /* The gateway exits once nothing has held it for the idle time. Each connection holds it. */
 void gateway_hold(struct gateway *gateway);
 void gateway_release(struct gateway *gateway);

@@ -44,8 +44,7 @@ bool hooks_prepare(struct footing *footing, const struct chunk *chunk, struct ho
         if (!yyjson_is_null(yyjson_obj_get(all, shown[i])))
             json_add_copy(turn->proposal, shown[i], yyjson_obj_get(all, shown[i]));
     hook_describe_rule(arena, &rule, turn->proposal);
-    if (!footing_candidate(footing, &rule, &turn->candidate, err))
-        turn->candidate = NULL;
+    turn->candidate = footing_candidate(footing, arena, &rule).draft;
     return true;
 }
 
@@ -252,7 +251,6 @@ static bool test_hook(struct request *request)
         !find_subject(request, &trial, &footing, &chunk) ||
         !hooks_prepare(&footing, &chunk, &turn, &request->err))
         return false;
-    AUTO_POLICY const struct policy *candidate = turn.candidate;
     AUTO_CLOSE int host = -1;
     struct script_call call = hook_call(&turn);
     struct script_result result;

@@ -17,6 +17,6 @@ struct hook {
 MUST_USE bool hooks_next(struct db *db, struct arena *arena, const char *name, struct hook *out,
                          struct err *err);
 
-/* Fills in what any hook is shown of the chunk. The caller releases turn->candidate. */
+/* Fills in what any hook is shown of the chunk. It borrows from the footing. */
 MUST_USE bool hooks_prepare(struct footing *footing, const struct chunk *chunk,
                             struct hook_turn *turn, struct err *err);

@@ -151,21 +151,70 @@ static struct event approval_event(struct arena *arena, const struct chunk *chun
     return event;
 }
 
-static bool save_with_revision(struct db *db, const struct revision_change *change, struct err *err)
+static bool add_rules(struct policy_edit *edit, const void *context, struct err *err)
 {
-    struct chunk *chunk = change->subject;
-    chunk->policy_version = change->revision.version;
-    return save(db, chunk, DB_DURABLE, err);
+    (void)err;
+    const struct approvals *all = context;
+    FOR_EACH(each, *all)
+        draft_apply(edit, &each->rule);
+    return true;
 }
 
-static bool trust_executable(struct footing *footing, struct chunk *chunk,
-                             const struct event *event, struct err *err)
+static bool save_with_revision(struct db *db, const struct revision_change *change, struct err *err)
 {
-    chunk->policy_version = footing->version;
-    if (!save(footing->gateway->db, chunk, DB_DURABLE, err))
+    struct approvals *all = change->subject;
+    for (size_t i = 0; i < all->count; i++) {
+        all->items[i].chunk.policy_version = change->revision.version;
+        if (!save(db, &all->items[i].chunk, DB_DURABLE, err))
+            return false;
+    }
+    return true;
+}
+
+bool queue_save(struct footing *footing, struct approvals *all, struct verdict *verdict,
+                struct err *err)
+{
+    struct revision_change change = {.apply = add_rules,
+                                     .context = all,
+                                     .event = all->items[0].event,
+                                     .save_with = save_with_revision,
+                                     .subject = all};
+    if (!revisions_change(footing->gateway, &footing->arena, footing->sandbox_id, &change, err)) {
+        verdict->refusal = change.refusal;
         return false;
-    gateway_log(footing->gateway, chunk->sandbox_id, event);
-    gateway_reconfigure(footing->gateway, chunk->sandbox_id);
+    }
+    verdict->policy_hash = change.revision.hash;
+    FOR_EACH(each, *all) {
+        change.event = each->event;
+        if (each != all->items)
+            revisions_log(footing->gateway, &footing->arena, footing->sandbox_id, &change);
+        news_announce(&each->chunk, "approved");
+    }
+    return true;
+}
+
+struct approval queue_prepare(struct arena *arena, const struct chunk *chunk,
+                              const struct verdict *verdict, const struct review *review)
+{
+    struct approval approval = {.chunk = *chunk, .rule = review->rule};
+    settle(&approval.chunk, CHUNK_APPROVED, verdict);
+    approval.chunk.rule = draft_print(arena, &review->rule);
+    approval.chunk.review = review->json;
+    approval.event = approval_event(arena, &approval.chunk, verdict, review);
+    return approval;
+}
+
+static bool trust_executable(struct footing *footing, struct approval *approval,
+                             struct verdict *verdict, struct err *err)
+{
+    approval->chunk.policy_version = footing->version;
+    verdict->policy_hash = footing->hash;
+    verdict->refusal = 500;
+    if (!save(footing->gateway->db, &approval->chunk, DB_DURABLE, err))
+        return false;
+    gateway_log(footing->gateway, footing->sandbox_id, &approval->event);
+    gateway_reconfigure(footing->gateway, footing->sandbox_id);
+    news_announce(&approval->chunk, "approved");
     return true;
 }
 
@@ -197,27 +246,11 @@ bool queue_approve(struct footing *footing, struct chunk *chunk, struct verdict 
         return false;
     if (chunk->stage == STAGE_COMMAND)
         return run_command(footing, chunk, verdict, &review, err);
-    struct chunk approved = *chunk;
-    settle(&approved, CHUNK_APPROVED, verdict);
-    approved.rule = draft_print(&footing->arena, &review.rule);
-    approved.review = review.json;
-    struct revision_change change = {
-        .apply = review_apply,
-        .context = &review.rule,
-        .event = approval_event(&footing->arena, &approved, verdict, &review),
-        .save_with = save_with_revision,
-        .subject = &approved,
-        .revision.hash = footing->hash,
-        .refusal = 500};
+    struct approval approval = queue_prepare(&footing->arena, chunk, verdict, &review);
     if (chunk->stage == DENIAL_EXECUTABLE
-            ? !trust_executable(footing, &approved, &change.event, err)
-            : !revisions_change(footing->gateway, &footing->arena, chunk->sandbox_id, &change,
-                                err)) {
-        verdict->refusal = change.refusal;
+            ? !trust_executable(footing, &approval, verdict, err)
+            : !queue_save(footing, &(struct approvals){&approval, 1}, verdict, err))
         return false;
-    }
-    *chunk = approved;
-    verdict->policy_hash = change.revision.hash;
-    news_announce(chunk, "approved");
+    *chunk = approval.chunk;
     return true;
 }

@@ -10,6 +10,7 @@
  *     queue_routes.c   the API */
 #pragma once
 
+#include "base/event.h"
 #include "gateway/queue_command.h"
 
 extern const struct feature feature_queue;
@@ -51,6 +52,23 @@ MUST_USE bool queue_reject(struct gateway *gateway, struct chunk *chunk,
 /* Checks a pending or rejected chunk again, and rejects a pending one that has become needless. */
 MUST_USE bool queue_recheck(struct footing *footing, struct chunk *chunk, struct review *out,
                             struct err *err);
+
+/* The two halves of approving a rule, so that many can make one revision. */
+struct approval {
+    struct chunk chunk;
+    struct policy_rule rule;
+    struct event event;
+};
+struct approvals {
+    struct approval *items;
+    size_t count;
+};
+/* The review must have passed review_check. */
+struct approval queue_prepare(struct arena *arena, const struct chunk *chunk,
+                              const struct verdict *verdict, const struct review *review);
+/* All of them, of which there is at least one, or none. */
+MUST_USE bool queue_save(struct footing *footing, struct approvals *all, struct verdict *verdict,
+                         struct err *err);
 
 /* ---- The mode and the hooks ---- */
 

@@ -2,11 +2,11 @@
 
 #include "base/pathwalk.h"
 #include "gateway/attachments.h"
+#include "gateway/recent.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_link.h"
 #include "policy/credentials.h"
 #include "policy/files.h"
-#include "policy/print.h"
 
 #include <unistd.h>
 
@@ -195,7 +195,7 @@ static bool write_policy(struct footing *footing, const struct wish *wish, struc
     struct effective_policy saved;
     AUTO_POLICY const struct policy *latest = NULL, *first = NULL;
     if (!revisions_base(footing->gateway->db, arena, footing->sandbox_id, &saved, err) ||
-        !policy_parse("the saved policy", saved.text, &latest, err) ||
+        !recent_parse(saved.text, &latest, err) ||
         !revisions_first(footing->gateway->db, footing->sandbox_id, &first, err))
         return false;
     struct policy_edit edit = policy_edit_begin(arena, latest);

@@ -198,7 +198,7 @@ static bool take_denial(struct footing *footing, struct msg_denial *denial, stru
     /* A flood is turned away before the policy is read. */
     if ((!out->row && !check_room(gateway, &fresh, err)) || !footing_load(footing, err))
         return false;
-    if (footing_allows(footing, footing->effective, denial, err))
+    if (footing_allows(footing, denial, err))
         return take_late_denial(footing, fresh.hits, out, err);
     return (!out->row || check_room(gateway, &fresh, err)) &&
            queue_draft(footing, denial, out, err) && enqueue(footing, out, err);

@@ -69,7 +69,6 @@ bool judge_is_news(struct db *db, const struct chunk *chunk, bool *news, struct 
 static void end_hearing(struct judge *judge)
 {
     script_cancel(judge->hearing.run);
-    policy_release(judge->hearing.turn.candidate);
     footing_free(&judge->hearing.footing);
     judge->hearing = (struct hearing){0};
 }

@@ -1,10 +1,12 @@
 #include "gateway/queue_review.h"
 
 #include "gateway/queue_command.h"
+#include "gateway/recent.h"
 #include "gateway/revisions.h"
 #include "gateway/sandboxes_spec.h"
 #include "gateway/settings.h"
-#include "policy/print.h"
+#include "policy/merge.h"
+#include "policy/near.h"
 #include "policy/risk.h"
 
 bool footing_load(struct footing *footing, struct err *err)
@@ -17,23 +19,20 @@ bool footing_load(struct footing *footing, struct err *err)
     if (!settings_load(db, arena, footing->sandbox_id, &footing->settings, err) ||
         (footing->sandbox_id &&
          !revisions_effective(footing->gateway, arena, footing->sandbox_id, &policy, err)) ||
-        !policy_parse_effective("the sandbox's policy", policy.text, &footing->effective, err))
+        !recent_parse(policy.text, &footing->effective, err))
         return false;
     footing->version = policy.version;
     footing->is_global = policy.is_global;
-    footing->hash = arena_cstr(arena, str_from(policy_hash(footing->effective).text));
+    footing->hash = arena_cstr(arena, str_from(recent_hash(footing->effective).text));
     struct policy_edit edit = policy_edit_begin(arena, footing->effective);
-    edit.effective = true;
-    if (policy_edit_remove_expired(&edit, UINT64_MAX))
-        return policy_edit_finish(&edit, &footing->lasting, err);
-    footing->lasting = policy_retain(footing->effective);
+    policy_edit_remove_expired(&edit, UINT64_MAX);
+    footing->lasting = array_copy(arena, &edit.draft, 1, 0, sizeof edit.draft);
     return true;
 }
 
 void footing_free(struct footing *footing)
 {
     policy_release(footing->effective);
-    policy_release(footing->lasting);
     arena_free(&footing->arena);
 }
 
@@ -42,8 +41,25 @@ static struct str trusted_ranges(const struct footing *footing)
     return str_from(settings_text(&footing->settings, SETTING_TRUSTED_PRIVATE_RANGES));
 }
 
-bool footing_allows(const struct footing *footing, const struct policy *policy,
-                    const struct msg_denial *denial, struct err *why)
+/* The part of a policy that bears on the rule, once the approvals ahead of it are made. */
+static struct policy_edit edit_near(struct footing *footing, const struct policy *policy,
+                                    const struct policy_rule *rule)
+{
+    struct policy_edit edit = policy_edit_near(&footing->arena, policy, rule);
+    FOR_EACH(earlier, footing->ahead)
+        if (rules_share_host(earlier, rule))
+            draft_apply(&edit, earlier);
+    return edit;
+}
+
+static bool finish_effective(struct policy_edit *edit, const struct policy **out, struct err *err)
+{
+    edit->effective = true;
+    return policy_edit_finish(edit, out, err);
+}
+
+static bool lets_through(const struct footing *footing, const struct policy *policy,
+                         const struct msg_denial *denial, struct err *why)
 {
     AUTO_GATES struct gates *gates = gates_compile_under(
         policy, &(struct gates_conditions){.now = clock_wall_ms() / 1000,
@@ -51,21 +67,27 @@ bool footing_allows(const struct footing *footing, const struct policy *policy,
     return draft_passes(gates, denial, why);
 }
 
-bool review_apply(struct policy_edit *edit, const void *rule, struct err *err)
+bool footing_allows(struct footing *footing, const struct msg_denial *denial, struct err *why)
 {
-    (void)err;
-    draft_apply(edit, rule);
-    return true;
+    struct host host;
+    if (!host_parse(denial->host, &host, why))
+        return false;
+    const struct glob exact = {.prefix = host_str(&host)};
+    const struct policy_endpoint endpoint = {.host = {exact.prefix, &exact}};
+    struct policy_edit edit =
+        edit_near(footing, footing->effective, &(struct policy_rule){.endpoints = {&endpoint, 1}});
+    AUTO_POLICY const struct policy *near = NULL;
+    return finish_effective(&edit, &near, why) && lets_through(footing, near, denial, why);
 }
 
-bool footing_candidate(struct footing *footing, const struct policy_rule *rule,
-                       const struct policy **out, struct err *err)
+struct policy_edit footing_candidate(const struct footing *footing, struct arena *arena,
+                                     const struct policy_rule *rule)
 {
-    struct policy_edit edit = policy_edit_begin(&footing->arena, footing->lasting);
+    struct policy_edit edit = policy_edit_begin(arena, footing->lasting);
     edit.effective = true;
     if (rule->endpoints.count)
         draft_apply(&edit, rule);
-    return policy_edit_finish(&edit, out, err);
+    return edit;
 }
 
 struct assessment {
@@ -84,17 +106,44 @@ static void assess_executable(struct footing *footing, struct assessment *out)
     out->candidate_hash = footing->hash;
 }
 
+struct trial {
+    struct footing *footing;
+    const struct policy_rule *rule;
+};
+
+static bool try_rule(struct policy_edit *edit, const void *context, struct err *err)
+{
+    (void)err;
+    const struct trial *trial = context;
+    *edit = edit_near(trial->footing, &edit->draft, trial->rule);
+    draft_apply(edit, trial->rule);
+    return true;
+}
+
 /* Could the rule be saved, and would it do what it is for? */
 static bool check_effect(struct footing *footing, const struct chunk *chunk,
                          const struct policy *candidate, const struct policy_rule *rule,
                          struct err *why)
 {
-    struct revision_change trial = {.apply = review_apply, .context = rule, .dry_run = true};
-    return (!footing->sandbox_id || revisions_change(footing->gateway, &footing->arena,
-                                                     footing->sandbox_id, &trial, why)) &&
+    AUTO_ARENA struct arena scratch = {0};
+    struct revision_change trial = {
+        .apply = try_rule, .context = &(struct trial){footing, rule}, .dry_run = true};
+    return (!footing->sandbox_id ||
+            revisions_change(footing->gateway, &scratch, footing->sandbox_id, &trial, why)) &&
            (chunk->stage == STAGE_PROPOSAL ||
-            footing_allows(footing, candidate, &chunk->denial, why)) &&
+            lets_through(footing, candidate, &chunk->denial, why)) &&
            draft_check_reach(rule, trusted_ranges(footing), why);
+}
+
+/* A rule that may reach private addresses changes those before it too. */
+static const char *candidate_hash(struct footing *footing, const struct policy_rule *rule)
+{
+    AUTO_ARENA struct arena scratch = {0};
+    struct policy_edit whole = footing_candidate(footing, &scratch, rule);
+    struct policy_hash hash = rule->public_only && rule->endpoints.count
+                                  ? recent_hash_variant(footing->effective, &whole.draft)
+                                  : policy_hash(&whole.draft);
+    return arena_cstr(&footing->arena, str_from(hash.text));
 }
 
 static bool assess_rule(struct footing *footing, const struct chunk *chunk, struct review *review,
@@ -102,15 +151,20 @@ static bool assess_rule(struct footing *footing, const struct chunk *chunk, stru
 {
     struct arena *arena = &footing->arena;
     bool drafted = chunk->stage != STAGE_PROPOSAL;
-    review->covered = drafted && footing_allows(footing, footing->lasting, &chunk->denial, why);
+    AUTO_POLICY const struct policy *before = NULL;
     AUTO_POLICY const struct policy *candidate = NULL;
-    if (!footing_candidate(footing, &review->rule, &candidate, why)) {
+    struct policy_edit edit = edit_near(footing, footing->lasting, &review->rule);
+    if (!finish_effective(&edit, &before, why))
+        return false;
+    review->covered = drafted && lets_through(footing, before, &chunk->denial, why);
+    draft_apply(&edit, &review->rule);
+    if (!finish_effective(&edit, &candidate, why)) {
         out->risk.validation_result = arena_printf(arena, "policy invalid: %s", why->text);
         return fail_prefix(why, "it does not fit the policy");
     }
-    out->candidate_hash = arena_cstr(arena, str_from(policy_hash(candidate).text));
+    out->candidate_hash = candidate_hash(footing, &review->rule);
     out->risk = risk_check(
-        arena, &(struct risk_question){footing->lasting, candidate, &review->rule,
+        arena, &(struct risk_question){before, candidate, &review->rule,
                                        risk_credentialed_hosts(arena, footing->effective)});
     if (!check_effect(footing, chunk, candidate, &review->rule, why))
         return false;

@@ -20,9 +20,15 @@ struct footing {
     uint64_t version;
     bool is_global;
     const struct policy *effective;
-    /* Without its temporary rules, which must not hide the risk of a rule that outlasts them. */
+    /* Without its temporary rules, which must not hide the risk of a rule that outlasts them.
+     * It is a draft: see policy/edit.h. */
     const struct policy *lasting;
     const char *hash;
+    /* Rules that are about to be saved together. A review takes them as part of the policy. */
+    struct {
+        struct policy_rule *items;
+        size_t count;
+    } ahead;
 };
 
 MUST_USE bool footing_load(struct footing *footing, struct err *err);
@@ -30,14 +36,10 @@ void footing_free(struct footing *footing);
 #define AUTO_FOOTING CLEANUP(footing_free)
 
 /* Would the sandbox now let the denied call through? */
-bool footing_allows(const struct footing *footing, const struct policy *policy,
-                    const struct msg_denial *denial, struct err *why);
-/* The lasting policy with the rule. */
-MUST_USE bool footing_candidate(struct footing *footing, const struct policy_rule *rule,
-                                const struct policy **out, struct err *err);
-
-/* For struct revision_change, whose context is the rule. */
-bool review_apply(struct policy_edit *edit, const void *rule, struct err *err);
+bool footing_allows(struct footing *footing, const struct msg_denial *denial, struct err *why);
+/* The lasting policy with the rule. It borrows from both. */
+struct policy_edit footing_candidate(const struct footing *footing, struct arena *arena,
+                                     const struct policy_rule *rule);
 
 /* Lives in the footing's arena. */
 struct review {

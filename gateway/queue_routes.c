@@ -1,9 +1,10 @@
 /* /v1/sandboxes/{sandbox}/proposals (docs/api.md). */
 #include "gateway/notify.h"
 #include "gateway/queue.h"
+#include "gateway/recent.h"
 #include "gateway/revisions_wait.h"
 #include "gateway/sandboxes_link.h"
-#include "policy/print.h"
+#include "policy/near.h"
 
 enum {
     PAGE_SIZE_DEFAULT = 1000,
@@ -187,23 +188,73 @@ static bool check_unflagged(const struct chunk *chunk, bool include_flagged, str
            fail(why, "it has findings or notes; review it, or add --include-security-flagged");
 }
 
-static bool approve_one(struct gateway *gateway, struct chunk chunk, bool include_flagged,
-                        uint64_t *version, struct err *why)
+/* All that approve-all takes. */
+struct batch {
+    struct footing *footing;
+    bool include_flagged;
+    struct approvals rules;
+    struct json approved, skipped;
+    uint64_t version, serial; /* of the last change and its push; 0 if there was none */
+};
+
+/* It is judged as if those ahead of it were in force. Nothing is stored until all are saved. */
+static bool take_rule(struct batch *batch, struct chunk chunk, struct err *why)
 {
-    AUTO_FOOTING struct footing footing = {.gateway = gateway, .sandbox_id = chunk.sandbox_id};
+    struct footing *footing = batch->footing;
     struct review review;
-    if (chunk.stage == STAGE_COMMAND)
-        return fail(why, "a command is approved only by itself; use 'ultari rule approve'");
-    if (chunk.deciding)
-        return fail(why, "the hooks have yet to see it, and may reject it; try again in a moment");
-    if (!queue_recheck(&footing, &chunk, &review, why) ||
-        !check_unflagged(&chunk, include_flagged, why))
+    if (!review_make(footing, &chunk, &(struct draft_terms){0}, &review, why))
+        return false;
+    chunk.review = review.json;
+    if (review.covered)
+        return fail(why, NOTHING_NEW);
+    if (!check_unflagged(&chunk, batch->include_flagged, why) || !review_check(&review, NULL, why))
+        return false;
+    *ARENA_PUSH(&footing->arena, batch->rules.items, batch->rules.count) =
+        queue_prepare(&footing->arena, &chunk, &(struct verdict){.by = "user"}, &review);
+    *ARENA_PUSH(&footing->arena, footing->ahead.items, footing->ahead.count) = review.rule;
+    return true;
+}
+
+static bool take_executable(struct batch *batch, struct chunk chunk, struct err *why)
+{
+    uint64_t serial = link_next_serial(chunk.sandbox_id);
+    struct review review;
+    if (!queue_recheck(batch->footing, &chunk, &review, why) ||
+        !check_unflagged(&chunk, batch->include_flagged, why))
         return false;
     struct verdict verdict = {.by = "user", .token = json_get_text(chunk.review, "review_token")};
-    if (!queue_approve(&footing, &chunk, &verdict, why))
+    if (!queue_approve(batch->footing, &chunk, &verdict, why))
         return false;
-    *version = chunk.policy_version;
+    json_add_text(batch->approved, NULL, chunk.id);
+    batch->version = chunk.policy_version;
+    batch->serial = serial;
     return true;
+}
+
+static bool take_chunk(struct batch *batch, const struct chunk *chunk, struct err *why)
+{
+    if (chunk->stage == STAGE_COMMAND)
+        return fail(why, "a command is approved only by itself; use 'ultari rule approve'");
+    if (chunk->deciding)
+        return fail(why, "the hooks have yet to see it, and may reject it; try again in a moment");
+    return (chunk->stage == DENIAL_EXECUTABLE ? take_executable : take_rule)(batch, *chunk, why);
+}
+
+static void save_rules(struct batch *batch)
+{
+    uint64_t serial = link_next_serial(batch->footing->sandbox_id);
+    struct err why;
+    bool saved =
+        batch->rules.count && queue_save(batch->footing, &batch->rules, &(struct verdict){0}, &why);
+    FOR_EACH(each, batch->rules) {
+        if (!saved) {
+            add_skipped(batch->skipped, &each->chunk, why.text);
+            continue;
+        }
+        json_add_text(batch->approved, NULL, each->chunk.id);
+        batch->version = each->chunk.policy_version;
+        batch->serial = serial;
+    }
 }
 
 static bool approve_all(struct request *request)
@@ -212,36 +263,34 @@ static bool approve_all(struct request *request)
     bool chooses = yyjson_is_arr(yyjson_obj_get(request->body.object, "ids"));
     const char *const *ids = fields_texts(&request->body, "ids");
     const char *sandbox_id;
-    uint64_t global, version = 0, serial = 0;
+    uint64_t global;
     if (!request_check(request) || !sandbox_of_request(request, &sandbox_id) ||
         !revisions_active(request->gateway->db, NULL, &global, &request->err))
         return false;
     if (global)
         return refuse(request, 409, UNDER_GLOBAL_POLICY);
-    struct json approved = json_add_array(request->reply, "approved"),
-                skipped = json_add_array(request->reply, "skipped");
+    AUTO_FOOTING struct footing footing = {.gateway = request->gateway, .sandbox_id = sandbox_id};
+    if (!footing_load(&footing, &request->err))
+        return false;
+    struct batch batch = {&footing, include_flagged,
+                          .approved = json_add_array(request->reply, "approved")};
+    batch.skipped = json_add_array(request->reply, "skipped");
     for (struct chunk chunk = {.sandbox_id = sandbox_id};;) {
         if (!next_pending(request, &chunk))
             return false;
         if (!chunk.row)
             break;
-        if (chooses && !cstr_list_has(ids, chunk.id))
-            continue;
-        uint64_t next_serial = link_next_serial(sandbox_id);
         struct err why;
-        if (approve_one(request->gateway, chunk, include_flagged, &version, &why)) {
-            json_add_text(approved, NULL, chunk.id);
-            serial = next_serial;
-        } else {
-            add_skipped(skipped, &chunk, why.text);
-        }
+        if ((!chooses || cstr_list_has(ids, chunk.id)) && !take_chunk(&batch, &chunk, &why))
+            add_skipped(batch.skipped, &chunk, why.text);
     }
+    save_rules(&batch);
     struct revision latest;
     if (!revisions_find(request->gateway->db, &request->arena, sandbox_id, 0, &latest,
                         &request->err))
         return false;
     json_add_int(request->reply, "policy_version", (int64_t)latest.version);
-    return !version || answer_when_loaded(request, sandbox_id, version, serial);
+    return !batch.version || answer_when_loaded(request, sandbox_id, batch.version, batch.serial);
 }
 
 static bool clear(struct request *request)
@@ -283,11 +332,12 @@ static bool export_one(struct policy_edit *edit, const struct chunk *chunk, bool
     if (!check_unflagged(chunk, include_flagged, why) ||
         !draft_read(edit->arena, chunk->rule, &rule, why))
         return false;
-    struct str key = draft_apply(edit, &rule);
-    if (policy_edit_finish(edit, &trial, why))
-        return true;
-    policy_edit_remove_rule(edit, key);
-    return false;
+    struct policy_edit near = policy_edit_near(edit->arena, &edit->draft, &rule);
+    draft_apply(&near, &rule);
+    if (!policy_edit_finish(&near, &trial, why))
+        return false;
+    draft_apply(edit, &rule);
+    return true;
 }
 
 static bool export(struct request *request)
@@ -301,7 +351,7 @@ static bool export(struct request *request)
     upkeep_catch_up(request->gateway);
     if (!revisions_find(request->gateway->db, &request->arena, chunk.sandbox_id, 0, &latest,
                         &request->err) ||
-        !policy_parse("the saved policy", latest.text, &own, &request->err))
+        !recent_parse(latest.text, &own, &request->err))
         return false;
     struct policy_edit edit = policy_edit_begin(&request->arena, own);
     policy_edit_remove_expired(&edit, UINT64_MAX);

@@ -2,7 +2,7 @@
 
 #include "gateway/attachments.h"
 #include "gateway/logs.h"
-#include "policy/print.h"
+#include "gateway/recent.h"
 
 struct revision revisions_row(struct db_rows *rows, struct arena *arena)
 {
@@ -64,12 +64,10 @@ static bool supersede(struct db *db, const char *sandbox_id, const char *status,
                   REVISION_SUPERSEDED, sandbox_id, status);
 }
 
-bool revisions_begin(struct db *db, const char *sandbox_id, struct str text, struct err *err)
+bool revisions_begin(struct db *db, const char *sandbox_id, const struct policy *policy,
+                     struct err *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_POLICY const struct policy *policy = NULL;
-    if (!policy_parse("policy", text, &policy, err))
-        return false;
     struct revision first = revision_of(&arena, policy, 1, REVISION_PENDING);
     return insert(db, sandbox_id, &first, err);
 }
@@ -80,7 +78,7 @@ bool revisions_first(struct db *db, const char *sandbox_id, const struct policy 
     AUTO_ARENA struct arena arena = {0};
     struct revision first;
     return revisions_find(db, &arena, sandbox_id, 1, &first, err) &&
-           policy_parse("the saved policy", first.text, out, err);
+           recent_parse(first.text, out, err);
 }
 
 static bool drop_added_paths(struct db *db, struct arena *arena, const char *sandbox_id,
@@ -88,8 +86,7 @@ static bool drop_added_paths(struct db *db, struct arena *arena, const char *san
 {
     AUTO_POLICY const struct policy *first = NULL;
     AUTO_POLICY const struct policy *own = NULL;
-    if (!revisions_first(db, sandbox_id, &first, err) ||
-        !policy_parse("the saved policy", *text, &own, err))
+    if (!revisions_first(db, sandbox_id, &first, err) || !recent_parse(*text, &own, err))
         return false;
     struct policy_edit edit = policy_edit_begin(arena, own);
     edit.draft.filesystem = first->filesystem;
@@ -102,8 +99,7 @@ static bool overlay(struct arena *arena, struct str global_text, struct str *tex
 {
     AUTO_POLICY const struct policy *global = NULL;
     AUTO_POLICY const struct policy *own = NULL;
-    if (!policy_parse("the global policy", global_text, &global, err) ||
-        !policy_parse("the saved policy", *text, &own, err))
+    if (!recent_parse(global_text, &global, err) || !recent_parse(*text, &own, err))
         return false;
     struct policy_edit edit = policy_edit_begin(arena, global);
     policy_edit_inherit_static(&edit, own);
@@ -157,7 +153,7 @@ static bool make_revision(struct gateway *gateway, struct arena *arena, const ch
 {
     AUTO_POLICY const struct policy *base = latest->version ? NULL : policy_default();
     AUTO_POLICY const struct policy *result = NULL;
-    if (!base && !policy_parse("the saved policy", latest->text, &base, err))
+    if (!base && !recent_parse(latest->text, &base, err))
         return false;
     struct policy_edit edit = policy_edit_begin(arena, base);
     if (!change->apply(&edit, change->context, err) || !policy_edit_finish(&edit, &result, err) ||
@@ -168,14 +164,16 @@ static bool make_revision(struct gateway *gateway, struct arena *arena, const ch
     }
     change->revision = revision_of(arena, result, latest->version + 1,
                                    sandbox_id ? REVISION_PENDING : REVISION_LOADED);
+    if (!change->dry_run)
+        recent_add(change->revision.text, result);
     change->revision.adds_paths = latest->adds_paths || edit.adds_paths;
     change->notes = edit.notes;
     change->note_count = edit.note_count;
     return true;
 }
 
-static void log_change(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
-                       const struct revision_change *change)
+void revisions_log(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                   const struct revision_change *change)
 {
     struct event event = change->event;
     size_t used = 0;
@@ -225,7 +223,7 @@ bool revisions_change(struct gateway *gateway, struct arena *arena, const char *
         return true;
     if (!store(gateway->db, sandbox_id, change, err))
         return false;
-    log_change(gateway, arena, sandbox_id, change);
+    revisions_log(gateway, arena, sandbox_id, change);
     gateway_reconfigure(gateway, sandbox_id);
     return true;
 }

@@ -41,7 +41,7 @@ MUST_USE bool revisions_active(struct db *db, const char *sandbox_id, uint64_t *
 struct revision revisions_row(struct db_rows *rows, struct arena *arena);
 
 /* Saves a new sandbox's first policy, inside the transaction that creates it. */
-MUST_USE bool revisions_begin(struct db *db, const char *sandbox_id, struct str text,
+MUST_USE bool revisions_begin(struct db *db, const char *sandbox_id, const struct policy *policy,
                               struct err *err);
 
 /* That first policy, whose static sections are the sandbox's for good. */
@@ -89,6 +89,10 @@ struct revision_change {
  * while there is a global one. */
 MUST_USE bool revisions_change(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
                                struct revision_change *change, struct err *err);
+
+/* Logs change->event of a revision that has been made: revisions_change does so once. */
+void revisions_log(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
+                   const struct revision_change *change);
 
 /* Lifts the global policy; *version is the one lifted, or 0 if there was none. */
 MUST_USE bool revisions_lift_global(struct gateway *gateway, uint64_t *version, struct err *err);

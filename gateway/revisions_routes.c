@@ -1,9 +1,9 @@
 /* The routes that show and change policies. */
 #include "base/json_yaml.h"
+#include "gateway/recent.h"
 #include "gateway/revisions_wait.h"
 #include "gateway/sandboxes.h"
 #include "policy/preset.h"
-#include "policy/print.h"
 #include "policy/update.h"
 
 enum { WAIT_SECONDS_MAX = 86400, LOGGED_BYTES_MAX = 512 };
@@ -29,7 +29,7 @@ static void add_scope(struct request *request)
 static bool add_policy(struct request *request, struct str text)
 {
     AUTO_POLICY const struct policy *policy = NULL;
-    if (!policy_parse_effective("the saved policy", text, &policy, &request->err))
+    if (!recent_parse(text, &policy, &request->err))
         return false;
     policy_json(policy, json_add_object(request->reply, "policy"));
     return true;

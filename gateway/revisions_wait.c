@@ -66,7 +66,7 @@ void revisions_await(struct gateway *gateway, struct revision_wait *wait, uint64
     wait->gateway = gateway;
     wait->timer.fire = on_timeout;
     list_append(&waits, &wait->link);
-    timer_start(&gateway->loop, &wait->timer, timeout_ms);
+    timer_start_now(&gateway->loop, &wait->timer, timeout_ms);
     review(wait, link_exists(wait->sandbox_id));
 }
 

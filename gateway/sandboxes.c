@@ -160,7 +160,7 @@ static enum db_durability durability(const struct sandbox_record *record)
 }
 
 bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox_record *record,
-                    struct str policy, const char *const *providers, struct err *err)
+                    const struct policy *policy, const char *const *providers, struct err *err)
 {
     struct db *db = gateway->db;
     struct json spec = json_object(arena), labels = json_object(arena);

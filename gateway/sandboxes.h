@@ -3,6 +3,7 @@
 
 #include "gateway/gateway.h"
 #include "gateway/sandboxes_spec.h"
+#include "policy/policy.h"
 
 /* Stored by number. From PHASE_STOPPED on, there is no supervisor. */
 enum sandbox_phase {
@@ -64,7 +65,7 @@ MUST_USE bool sandbox_stale_run(struct db *db, struct arena *arena, struct sandb
 /* Takes labels and spec from *record, and the name unless it is NULL. The record of an earlier run
  * by that name is replaced. */
 MUST_USE bool sandbox_insert(struct gateway *gateway, struct arena *arena,
-                             struct sandbox_record *record, struct str policy,
+                             struct sandbox_record *record, const struct policy *policy,
                              const char *const *providers, struct err *err);
 /* Starting, with a new token. */
 MUST_USE bool sandbox_begin_generation(struct gateway *gateway, struct arena *arena,

@@ -58,15 +58,14 @@ static bool refuse_in_phase(struct request *request, const struct sandbox_record
 /* Creating */
 
 static bool check_new(struct request *request, const struct sandbox_record *record, struct str text,
-                      const char *const *providers)
+                      const char *const *providers, const struct policy **policy)
 {
     struct err *err = &request->err;
-    AUTO_POLICY const struct policy *policy = NULL;
     const char *path;
     return ((!record->name || paths_sandbox(&request->arena, record->name, &path, err)) &&
-            labels_check(record->labels, err) && policy_parse("policy", text, &policy, err) &&
-            policy_check_enforceable(policy, err) &&
-            attachments_check(request->gateway, providers, policy, err) &&
+            labels_check(record->labels, err) && policy_parse("policy", text, policy, err) &&
+            policy_check_enforceable(*policy, err) &&
+            attachments_check(request->gateway, providers, *policy, err) &&
             attachments_check_values(request->gateway, providers, err)) ||
            refuse_as(request, 400);
 }
@@ -115,7 +114,8 @@ static bool create_sandbox(struct request *request)
                                     .spec = sandbox_spec_read(body)};
     const char *const *providers = fields_texts(body, "providers");
     const char *given = fields_text(body, "policy");
-    struct str policy = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
+    struct str text = given ? str_from(given) : STR(SANDBOX_DEFAULT_POLICY);
+    AUTO_POLICY const struct policy *policy = NULL;
     record.approval_mode = fields_text(body, "approval_mode");
     if (record.approval_mode && str_choice(APPROVAL_MODES, str_from(record.approval_mode)) < 0)
         fields_reject(body, "approval_mode", "must be one of " APPROVAL_MODES);
@@ -124,7 +124,7 @@ static bool create_sandbox(struct request *request)
         record.spec.tty = true;
     if (record.spec.transient && launcher != LAUNCHER_CLIENT)
         fields_reject(body, "transient", "is for a client that launches the sandbox itself");
-    return request_check(request) && check_new(request, &record, policy, providers) &&
+    return request_check(request) && check_new(request, &record, text, providers, &policy) &&
            settle_driver(request, &record.spec) && (!record.name || free_name(request, &record)) &&
            sandbox_insert(request->gateway, &request->arena, &record, policy, providers,
                           &request->err) &&

@@ -51,15 +51,13 @@ static bool compare(struct hook_turn *turn, struct str text, struct arena *arena
     AUTO_POLICY const struct policy *network = NULL;
     if (++turn->proofs > PROOFS_MAX)
         return fail(err, "it may be called %d times for one proposal", PROOFS_MAX);
-    if (!turn->candidate)
-        return fail(err, "the proposed rule does not fit the policy");
     if (!policy_parse("boundary", text, &boundary, err))
         return false;
     struct policy_edit edit = policy_edit_begin(arena, boundary);
     edit.effective = true;
-    edit.draft.rules = turn->candidate->rules;
+    edit.draft.rules = turn->candidate.rules;
     if (!policy_edit_finish(&edit, &network, err))
-        return false;
+        return fail_prefix(err, "the proposed rule does not fit the policy");
     struct proof proof =
         prove_within(arena, network, boundary, &(struct prove_limits){.steps = PROVE_STEPS_QUICK});
     AUTO_BUF struct buf reason = {0};

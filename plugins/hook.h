@@ -12,8 +12,8 @@ struct hook_turn {
     const char *name;
     struct str source;
     struct json proposal;
-    /* The effective policy with the rule; NULL if that does not load. */
-    const struct policy *candidate;
+    /* The effective policy with the rule, as a draft that may not load. */
+    struct policy candidate;
     unsigned proofs; /* private */
 };
 

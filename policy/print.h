@@ -14,6 +14,10 @@ struct policy_hash {
     char text[65];
 };
 struct policy_hash policy_hash(const struct policy *policy);
+/* The same for many policies that differ only in their last rule, at the cost of that rule. *shared
+ * is NULL for the first of them, and is the caller's to free(). */
+struct policy_hasher;
+struct policy_hash policy_hash_variant(const struct policy *policy, struct policy_hasher **shared);
 /* How many of its digits people are shown. */
 enum { POLICY_HASH_SHOWN = 12 };
 

@@ -198,12 +198,37 @@ def test_approve_all_skips_what_is_flagged_and_clear_forgets_it(desk):
     desk = desk()
     for host, port in ((A, 443), (B, 443), (A, 5432)):
         desk.draft(host, port=port)
-    assert desk.rule("approve-all").ok() == "OK 2 chunk(s) approved, 1 skipped. Policy version: 3\n"
+    assert desk.rule("approve-all").ok() == "OK 2 chunk(s) approved, 1 skipped. Policy version: 2\n"
     assert [desk.status(A), desk.status(B)] == [200, 200]
     assert "1 pending chunk(s) cleared" in desk.rule("clear").ok()
     assert desk.rule("get", "--status", "pending").ok().startswith("No network rules for sandbox")
     desk.draft(A, port=5432)
     assert "1 chunk(s) approved" in desk.rule("approve-all", "--include-security-flagged").ok()
+
+
+def test_approve_all_judges_each_rule_after_those_before_it(ultari, desk):
+    configure(ultari, **{ADVISOR: True})
+    elsewhere = rule("far.example.org", **READ_ONLY)
+    desk = desk(policy(wanted=elsewhere))
+    agent = Agent(desk.box)
+    wide = agent.propose("*.example.com", **READ_ONLY)
+    covered = agent.propose(A, **READ_ONLY)
+    apart = agent.propose("c.example.org", **READ_ONLY)
+    done = json.loads(desk.rule("approve-all", "--include-security-flagged", "-o", "json").ok())
+    assert (done["approved"], done["policy_version"]) == ([wide, apart], 2)
+    [skipped] = done["skipped"]
+    assert skipped["id"] == covered and "nothing new" in skipped["reason"]
+    assert len(desk.rules()) == 3 and desk.rules()["wanted"]["binaries"] == elsewhere["binaries"]
+    assert [desk.status(A), desk.status(B, "POST")] == [200, 403]
+    assert len(desk.box.logs("CONFIG:APPROVED")) == 2
+
+
+def test_the_candidate_hash_is_that_of_the_whole_policy(desk):
+    desk = desk(allow("far.example.org", **READ_ONLY))
+    for chunk in (desk.draft(A), desk.draft(B)):
+        [now] = [each for each in desk.chunks() if each["id"] == chunk["id"]]
+        approved = json.loads(desk.try_approve(chunk, "-o", "json").ok())
+        assert approved["policy_hash"] == now["candidate_effective_policy_hash"]
 
 
 def test_a_flood_neither_pushes_out_nor_shuts_out_other_drafts(desk):
