@@ -1,5 +1,6 @@
 #!/bin/bash
 # Builds, tests and checks Ultari. docs/building.md is the manual.
+CALLED_FROM=$PWD
 cd "$(dirname "$(realpath "$0")")" || exit
 . dist/common.sh
 . dist/packages.sh
@@ -9,12 +10,19 @@ cd "$(dirname "$(realpath "$0")")" || exit
 . dist/lint.sh
 . dist/fuzz.sh
 . dist/instrumented.sh
+. dist/release.sh
 
 usage() {
     cat <<'END'
 usage: ./build.sh                                    write build/ultari
+       ./build.sh install [--prefix DIR] [--link NAME]...
+       ./build.sh uninstall [--prefix DIR]
+       ./build.sh dist [x86_64|aarch64]...           write packages into build/dist
+       ./build.sh bundle                             write a source archive that builds offline
        ./build.sh test [unit|e2e|quick] [FILTER...]  run tests
        ./build.sh test sanitize [FILTER...]          run them on a sanitized build
+       ./build.sh test aarch64 [FILTER...]           run the unit tests under qemu-user
+       ./build.sh test release [PYTEST_ARG...]       prove the packages in fresh roots
        ./build.sh coverage [FILTER...]               report the lines that they run
        ./build.sh bench [ARG...]                     run benchmarks
        ./build.sh fuzz [SECONDS|--quick] [TARGET...]  run the fuzzers
@@ -39,6 +47,10 @@ run_bench() {
 
 case ${1:-} in
 '') run_make ;;
+install) run_install "${@:2}" ;;
+uninstall) run_installer dist/install.sh --uninstall "${@:2}" ;;
+dist) run_dist "${@:2}" ;;
+bundle) run_bundle ;;
 test) run_tests "${@:2}" ;;
 coverage) run_coverage "${@:2}" ;;
 bench) run_bench "${@:2}" ;;

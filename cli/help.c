@@ -1,6 +1,5 @@
 #include "cli/help.h"
 
-#include "base/buf.h"
 #include "cli/globals.h"
 
 enum { HELP_COLUMN = 26 };
@@ -16,9 +15,8 @@ static void describe(struct buf *text, size_t start, const char *description)
     buf_printf(text, "%*s%s\n", (int)(HELP_COLUMN - width), "", description);
 }
 
-static void add_usage(struct buf *text, const struct command *command, const char *path)
+void help_add_synopsis(struct buf *text, const struct command *command)
 {
-    buf_printf(text, "Usage: %s", path);
     bool has_options = false;
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (flag->required)
@@ -72,7 +70,8 @@ void help_print(FILE *out, const struct args *args)
     if (is_root && strcmp(args->program, command->name) != 0)
         buf_printf(&text, "This is Ultari under the name '%s'; the commands are the same.\n\n",
                    args->program);
-    add_usage(&text, command, args->path);
+    buf_printf(&text, "Usage: %s", args->path);
+    help_add_synopsis(&text, command);
     if (command->subcommands)
         add_subcommands(&text, command->subcommands);
     if (command->flags || is_root) {

@@ -12,7 +12,7 @@ SETTINGS := dist/Makefile dist/VERSION build/libraries.mk
 COMPILER := $(shell command -v ccache) gcc
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DULTARI_VERSION=\"$(file <dist/VERSION)\" -I. \
 	$(LIBRARIES:%=-isystem %/include) -isystem $(LINUX)/include
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Werror
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes $(WERROR)
 COMPILE := $(LANGUAGE) -g -ffile-prefix-map="$(CURDIR)"=. -ffunction-sections -fdata-sections \
 	-MMD -MP -c
 LINK := -Wl,--gc-sections,--start-group $(wildcard $(LIBRARIES:%=%/lib/*.a)) -Wl,--end-group
@@ -25,11 +25,11 @@ OBJECTS := $(patsubst %.c,build/release/%.o,$(wildcard main.c) dist/relro.c dist
 RELEASE_LINK := -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,text,--build-id
 # musl's default of 128 KiB for a thread's stack is too little for SQLite and Lua.
 RELEASE_LINK += -Wl,-z,stack-size=1048576
-ifeq ($(shell uname -m),x86_64)
+ifeq ($(ARCH),x86_64)
 RELEASE_LINK += -Wl,-z,pack-relative-relocs
 endif
 
-build/ultari: $(OBJECTS) build/sources.txt
+build/ultari build/release/ultari: $(OBJECTS) build/sources.txt
 	gcc $(MUSL_SPECS) $(RELEASE_LINK) -o $@.new $(OBJECTS) $(LINK)
 	if readelf --program-headers --dynamic $@.new | grep -E 'INTERP|NEEDED'; then \
 		echo "$@ was not linked statically" >&2; exit 1; fi
@@ -76,7 +76,7 @@ build/unit/ultari.a: $(UNIT_OBJECTS) build/sources.txt
 build/unit/%_test: build/unit/tests/unit/%_test.o build/unit/ultari.a | $(OBJECTS)
 	gcc $(SANITIZE) $(QUICK_LINKER) -o $@ $^ $(LINK) -lm
 
-include dist/fuzz.mk dist/instrumented.mk
+include dist/fuzz.mk dist/instrumented.mk dist/release.mk
 
 lint-flags:
 	echo $(LANGUAGE)

@@ -1,28 +1,31 @@
 #!/bin/bash
 # usage: dist/build-library.sh NAME PREFIX LINUX_PREFIX MUSL_PREFIX
-# Fetches and builds one library. PREFIX/version is written last and marks it complete.
+# Builds one recipe from a copy of its source. PREFIX/version is written last and marks it complete.
 . dist/common.sh
-. dist/debian.sh
-. dist/recipe.sh
-package='' minimum=''
-# shellcheck source=/dev/null
-. "dist/recipes/$1.sh"
+. dist/sources.sh
+load_recipe "$1"
+read -r _ version <"$SOURCES/$1/version"
 
 PREFIX=$2
 rm -rf "$PREFIX"
-mkdir -p "$PREFIX"/{include,lib,work}
+mkdir -p "$PREFIX"/{include,lib}
+cp -R --preserve=mode,timestamps "$SOURCES/$1/src" "$PREFIX/work"
 cd "$PREFIX/work"
 
-version=$(fetch "$package")
-dpkg --compare-versions "$version" ge "$minimum" ||
-    die "the mirror has $package $version but $minimum or later is needed; set DEBIAN_MIRROR"
-
-export PATH=$4/bin:$PATH C_INCLUDE_PATH=$3/include MAKEFLAGS=-j$JOBS SOURCE_DATE_EPOCH=0
+# The locale would order globs, and so archives and the executable.
+export LC_ALL=C SOURCE_DATE_EPOCH=0
+export PATH=$4/bin:$PATH C_INCLUDE_PATH=$3/include MAKEFLAGS=-j$JOBS
 export CC=musl-gcc CFLAGS=$LIBRARY_CFLAGS CPPFLAGS='' LDFLAGS=-static-pie
-cd src
+if [[ $ARCH != "$(uname -m)" ]]; then
+    export host_alias=$ARCH-linux-musl build_alias=$MACHTYPE REALGCC=$ARCH-linux-gnu-gcc
+    # Once musl-gcc exists, a plain gcc is for tools that run during the build.
+    if [[ $1 != musl ]]; then
+        mkdir host-tools
+        ln -s "$(command -v cc)" host-tools/gcc
+        PATH=$PWD/host-tools:$PATH
+    fi
+fi
 build
-find . \( -path ./debian/copyright -o -path './usr/share/doc/*/copyright' \) \
-    -exec cp {} "$PREFIX/copyright" \;
 
 cd "$PREFIX"
 rm -rf work

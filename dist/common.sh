@@ -24,3 +24,8 @@ logged() {
     tail -n 30 "$log" >&2
     return 1
 }
+
+# A bundle is a checkout that has every library's source beside it.
+is_bundle() {
+    [[ -d sources/musl ]]
+}

@@ -16,7 +16,7 @@ function folder(path) {
 
 function may_include(from, header,    to) {
     to = folder(header)
-    if (from == to || from == "tests" || from == "")
+    if (from == to || from == "tests" || from == "dist" || from == "")
         return 1
     # The warden shares the fence with the workload, so it takes as little as it can.
     if (from == "warden")

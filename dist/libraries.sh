@@ -2,8 +2,7 @@
 # Keeps the libraries built, in a cache that all checkouts share. Each lives in a folder named by
 # a hash of its recipe, so a changed recipe rebuilds that library alone.
 
-. dist/debian.sh
-. dist/recipe.sh
+. dist/sources.sh
 
 # The rest are compiled against these two.
 TOOLCHAIN=(linux musl)
@@ -12,9 +11,7 @@ declare -A PREFIXES
 
 # bash prints the functions back without comments or layout, so those cost no rebuild.
 recipe_text() (
-    package='' minimum=''
-    # shellcheck source=/dev/null
-    . "dist/recipes/$1.sh"
+    load_recipe "$1"
     declare -p package minimum ARCH LIBRARY_CFLAGS
     declare -f build
 )
@@ -32,31 +29,59 @@ build_library() {
         "${PREFIXES[musl]}" || die "$1 did not build; the whole log is $prefix.log"
 }
 
+# One that was built from another version than the source at hand counts as unbuilt.
 unbuilt() {
-    local name
+    local name built source
     for name; do
-        [[ -e ${PREFIXES[$name]}/version ]] || echo "$name"
+        built=${PREFIXES[$name]}/version source=$SOURCES/$name/version
+        [[ -e $built && (! -e $source || $(<"$built") == "$(<"$source")") ]] || echo "$name"
     done
 }
 
-# Several at once, because configuring one, or compiling SQLite, keeps only one core busy.
-build_missing_libraries() (
+lock_cache() {
     mkdir -p "$CACHE"
     exec 9>"$CACHE/lock"
     flock -n 9 || { say "waiting for another build that is filling $CACHE" && flock 9; }
-    [[ $(unbuilt "${TOOLCHAIN[@]}" "${LIBRARIES[@]}") ]] || exit 0
-    debian_update
-    local name started=0
-    for name in $(unbuilt "${TOOLCHAIN[@]}"); do
-        build_library "$name"
-    done
-    for name in $(unbuilt "${LIBRARIES[@]}"); do
+}
+
+# Several at once, because configuring one, or compiling SQLite, keeps only one core busy.
+build_missing() (
+    local name missing started=0
+    lock_cache
+    mapfile -t missing < <(unbuilt "$@")
+    fetch_missing_sources "${missing[@]}"
+    for name in "${missing[@]}"; do
         ((started++ < JOBS)) || wait -n || break
         build_library "$name" &
     done
     wait
-    [[ -z $(unbuilt "${LIBRARIES[@]}") ]]
+    [[ -z $(unbuilt "$@") ]]
 )
+
+need_sources() (
+    local name
+    for name; do
+        has_source "$name" && continue
+        need_packages build libraries
+        lock_cache
+        fetch_missing_sources "$@"
+        return
+    done
+)
+
+# Builds those of the recipes that are not in the cache. None of them may need another.
+need_recipes() {
+    local name
+    [[ $CACHE =~ ^[[:alnum:]/._@+-]+$ ]] ||
+        die "libraries cannot be built in '$CACHE'; set ULTARI_BUILD_CACHE to a path" \
+            "without spaces or punctuation"
+    for name in "${TOOLCHAIN[@]}" "$@"; do
+        PREFIXES[$name]=${PREFIXES[$name]:-$(library_prefix "$name")}
+    done
+    [[ $(unbuilt "$@") ]] || return 0
+    need_packages build libraries
+    build_missing "$@"
+}
 
 # Leaves a file alone that would not change, as make or another build.sh may be reading it.
 update_file() {
@@ -65,6 +90,9 @@ update_file() {
 
 make_settings() {
     local name
+    echo "ARCH := $ARCH"
+    # A compiler that we have never met may have new warnings.
+    is_bundle || echo "WERROR := -Werror"
     echo "HARDENING := $HARDENING"
     echo "LINUX := ${PREFIXES[linux]}"
     echo "MUSL := ${PREFIXES[musl]}"
@@ -76,18 +104,12 @@ make_settings() {
 # Builds what is missing, and tells make where it all is. build/libraries.txt lists the versions.
 need_libraries() {
     local name versions=()
-    [[ $CACHE =~ ^[[:alnum:]/._@+-]+$ ]] ||
-        die "libraries cannot be built in '$CACHE'; set ULTARI_BUILD_CACHE to a path" \
-            "without spaces or punctuation"
+    need_recipes linux
+    need_recipes musl
+    need_recipes "${LIBRARIES[@]}"
     for name in "${TOOLCHAIN[@]}" "${LIBRARIES[@]}"; do
-        PREFIXES[$name]=$(library_prefix "$name")
         versions+=("${PREFIXES[$name]}/version")
     done
-    if [[ $(unbuilt "${!PREFIXES[@]}") ]]; then
-        need_packages build libraries
-        build_missing_libraries
-    fi
-
     mkdir -p build
     update_file build/libraries.txt "$(cat "${versions[@]}")"
     update_file build/libraries.mk "$(make_settings && sed 's/^/# /' build/libraries.txt)"

@@ -17,9 +17,27 @@ missing_packages() {
     ) || true
 }
 
+# All that a bundle builds with, beside bash and coreutils. docs/install.md has the same list.
+BUNDLE_TOOLS=(gcc cc make ar ranlib readelf perl tclsh awk sed grep find xargs cmp flock tar gzip)
+
+need_tools() {
+    local tool missing=()
+    for tool; do
+        command -v "$tool" >/dev/null || missing+=("$tool")
+    done
+    ((${#missing[@]} == 0)) || die "install these programs first: ${missing[*]}"
+    (($(gcc -dumpversion | cut -d . -f 1) >= 12)) || die "this gcc is too old; install 12 or later"
+}
+
 need_packages() {
     local missing as_root=()
-    command -v apt-get >/dev/null || die "building needs apt; use Debian 12 or later"
+    if is_bundle && [[ $* =~ ^(build|build\ libraries|cross-.*)$ ]]; then
+        need_tools "${BUNDLE_TOOLS[@]}"
+        return
+    fi
+    command -v apt-get >/dev/null ||
+        die "this needs apt, as on Debian 12 or later; elsewhere, build from a bundle or with" \
+            "the Containerfile (see docs/install.md)"
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]})) || return 0
 

@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this
-# What a recipe in dist/recipes may use. A recipe sets `package` (Debian's name) and `minimum`
-# (the oldest Debian version that will do), and defines `build`, which runs in the unpacked
-# source with CC, CFLAGS and LDFLAGS set, and fills $PREFIX/include and $PREFIX/lib.
+# What a recipe in dist/recipes may use. A recipe sets `package` (Debian's name), `minimum`
+# (the oldest Debian version that will do), `spdx` (its licence) and `licences` (the files of the
+# source that must be shipped with it). It defines `build`, which runs in the unpacked source with
+# CC, CFLAGS, LDFLAGS and `version` set, and fills $PREFIX/include and $PREFIX/lib. That may use
+# no program of Debian's own, and what CC builds may not run on this host.
 
-ARCH=$(uname -m)
+ARCH=${ULTARI_BUILD_ARCH:-$(uname -m)}
 HARDENING="-fPIE -fstack-protector-strong -fstack-clash-protection"
 case $ARCH in
 x86_64) HARDENING+=" -fcf-protection" ;;

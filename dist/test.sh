@@ -34,18 +34,45 @@ unit_programs() {
     done
 }
 
-run_unit_tests() {
-    local program programs
-    mapfile -t programs < <(unit_programs "$@")
-    ((${#programs[@]})) || return 0
-    run_make "${programs[@]}"
+# Runs PROGRAMS, through the command in $EMULATOR, which may be empty, with the filters given.
+run_programs() {
+    local program
     # shellcheck disable=SC2016 # the inner shell expands these
-    printf '%s\n' "${programs[@]}" | xargs -P "$JOBS" -I {} \
-        sh -c '"$0" "$@" >"$0.log" 2>&1; echo $? >"$0.status"' {} "$@"
-    for program in "${programs[@]}"; do
+    printf '%s\n' "${PROGRAMS[@]}" | xargs -P "$JOBS" -I {} \
+        sh -c '$EMULATOR "$0" "$@" >"$0.log" 2>&1; echo $? >"$0.status"' {} "$@"
+    for program in "${PROGRAMS[@]}"; do
         sed -E "\$s/$SUMMARY/${program##*/}: &/" "$program.log"
         tally "$program.log" "$(<"$program.status")"
     done
+}
+
+run_unit_tests() {
+    mapfile -t PROGRAMS < <(unit_programs "$@")
+    ((${#PROGRAMS[@]})) || return 0
+    run_make "${PROGRAMS[@]}"
+    EMULATOR='' run_programs "$@"
+}
+
+# The unit tests on the very objects of architecture $1's executable, with no sanitizers.
+run_emulated_tests() {
+    local arch=$1
+    shift
+    mapfile -t PROGRAMS < <(unit_programs "$@")
+    ((${#PROGRAMS[@]})) || return 0
+    need_packages emulation
+    PROGRAMS=("${PROGRAMS[@]/unit/plain}")
+    for_architecture "$arch" run_make "${PROGRAMS[@]}"
+    PROGRAMS=("${PROGRAMS[@]/#/$(view_of "$arch")/}")
+    EMULATOR=qemu-$arch run_programs "$@"
+}
+
+run_release_tests() {
+    local status=0
+    ((EUID == 0)) || die "making fresh roots takes root; run this with sudo"
+    need_packages release emulation
+    mkdir -p build
+    tests/release/run "$@" 2>&1 | tee build/release.log || status=$?
+    tally build/release.log "$status"
 }
 
 run_fuzz_tests() {
@@ -78,6 +105,8 @@ run_tests() {
     unit) run_unit_tests "${@:2}" ;;
     e2e) run_e2e_tests "${@:2}" ;;
     sanitize) run_sanitized "${@:2}" ;;
+    aarch64) run_emulated_tests aarch64 "${@:2}" ;;
+    release) run_release_tests "${@:2}" ;;
     quick)
         run_unit_tests "${@:2}"
         run_e2e_tests --quick "${@:2}"

@@ -1,6 +1,7 @@
 /* The work directory and the paths that a policy lists: the host's, or else the image's. */
 #include "drivers/plan.h"
 
+#include "drivers/program.h"
 #include "drivers/programs.h"
 #include "drivers/wsl.h"
 #include "net/trust.h"
@@ -211,15 +212,16 @@ static void find_loose_links(struct shares *shares, bool linked_too)
     }
 }
 
-/* The program, also under the name that it was started by, and the roots that it verifies servers
- * against: a workload that could change these would own this run or the next. */
+/* The program, also under the name that it was started by, its bwrap, and the roots that it
+ * verifies servers against: a workload that could change these would own this run or the next. */
 static void protect_own(struct shares *shares)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
     struct trust trust = trust_find(&shares->plan->request->settings);
     const char *started_as =
         (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
-    const char *const files[] = {"/proc/self/exe", started_as, trust.file, trust.extra};
+    const char *const files[] = {"/proc/self/exe", started_as, program_shipped_bwrap(), trust.file,
+                                 trust.extra};
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         if (files[i])
             protect(shares, here ? here : "", files[i]);

@@ -1,5 +1,7 @@
 #include "drivers/program.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 const char *program_find(struct arena *arena, const char *name)
@@ -12,4 +14,22 @@ const char *program_find(struct arena *arena, const char *name)
             return path;
     }
     return NULL;
+}
+
+const char *program_shipped_bwrap(void)
+{
+    static char path[PATH_MAX];
+    if (path[0])
+        return path;
+    char self[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", self, sizeof self);
+    if (length <= 0)
+        return NULL;
+    struct str folder = {self, (size_t)length};
+    folder = str_head(folder, str_find_last(folder, '/'));
+    if (!str_ends(folder, STR("/bin")) || folder.len + sizeof SHIPPED_BWRAP > sizeof path)
+        return NULL;
+    folder.len -= strlen("bin");
+    (void)snprintf(path, sizeof path, "%.*s" SHIPPED_BWRAP, STR_ARG(folder));
+    return path;
 }

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 package=bearssl
 minimum=0.6
+spdx=MIT
+licences=(LICENSE.txt debian/copyright)
 
 build() {
     CFLAGS+=" -Iinc -Isrc -DBR_USE_GETENTROPY=1"

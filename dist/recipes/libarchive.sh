@@ -2,6 +2,8 @@
 # The tar reader alone. Its gzip filter checks no CRC, so zlib and zstd are used directly.
 package=libarchive
 minimum=3.7.4
+spdx=BSD-2-Clause
+licences=(COPYING debian/copyright)
 
 build() {
     local without=(zlib bz2lib libb2 iconv lz4 zstd lzma cng openssl xml2 expat)

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 package=libyaml
 minimum=0.2.5
+spdx=MIT
+licences=(License debian/copyright)
 
 build() {
     local major minor patch

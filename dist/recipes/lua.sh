@@ -2,6 +2,8 @@
 # Built as plain POSIX, so it has no dlopen.
 package=lua5.4
 minimum=5.4.7
+spdx=MIT
+licences=(debian/copyright)
 
 build() {
     rm src/lua.c src/luac.c

@@ -2,6 +2,8 @@
 # Also gives musl-gcc, which with Debian's patches can link a static PIE.
 package=musl
 minimum=1.2.5-3
+spdx=MIT
+licences=(COPYRIGHT debian/copyright)
 
 build() {
     CC=gcc LDFLAGS='' ./configure --prefix="$PREFIX" --disable-shared --enable-wrapper=gcc

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # build-library.sh sets the version
 package=nghttp2
 minimum=1.64.0
+spdx=MIT
+licences=(COPYING debian/copyright)
 
 build() {
     local number

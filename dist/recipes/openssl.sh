@@ -2,6 +2,8 @@
 # TLS 1.2 and 1.3 and X.509 only. It loads no module and reads no configuration file.
 package=openssl
 minimum=3.5.0
+spdx=Apache-2.0
+licences=(LICENSE.txt debian/copyright)
 
 build() {
     local loading=(shared dso engine module autoload-config legacy atexit async ui-console)

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 package=sqlite3
 minimum=3.46.1
+spdx=blessing
+licences=(LICENSE.md debian/copyright)
 
 build() {
     CC=gcc CFLAGS=-O0 LDFLAGS='' ./configure --disable-tcl --disable-readline

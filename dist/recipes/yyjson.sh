@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 package=yyjson
 minimum=0.10.0
+spdx=MIT
+licences=(LICENSE debian/copyright)
 
 build() {
     CFLAGS+=" -DYYJSON_DISABLE_NON_STANDARD"

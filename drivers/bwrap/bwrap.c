@@ -5,24 +5,11 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "drivers/bwrap/tree.h"
-#include "drivers/program.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-const char *bwrap_find(struct err *err)
-{
-    static struct arena arena;
-    static const char *path;
-    if (!path)
-        path = program_find(&arena, "bwrap");
-    if (!path)
-        err_set(err, "there is no bwrap in /usr/bin or /usr/local/bin; install the bubblewrap "
-                     "package, as with 'apt install bubblewrap'");
-    return path;
-}
 
 static bool bwrap_probe(const struct settings *settings, struct err *err)
 {

@@ -1,11 +1,9 @@
 /* The bwrap driver's steps, for a driver that puts a program of its own around the same tree. */
 #pragma once
 
+#include "drivers/bwrap/find.h"
 #include "drivers/bwrap/keeper.h"
 #include "drivers/driver.h"
-
-/* NULL if it is not installed. */
-const char *bwrap_find(struct err *err);
 
 /* As a driver's `start`. The program finds its end of box->channel at WARDEN_CHANNEL_FD; the first
  * line that it writes to stderr is why the fence failed. */

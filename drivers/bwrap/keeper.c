@@ -1,4 +1,5 @@
 #include "drivers/bwrap/keeper.h"
+#include "drivers/bwrap/find.h"
 
 #include "base/file.h"
 #include "base/msg_process.h"
@@ -291,8 +292,9 @@ void keeper_run(const struct spec *spec, const char *bwrap, const struct keeper_
     keeper.process = bwrap ? -1 : program->fds[1];
     keeper.guard = (struct guard){.tree = &keeper.tree, .notify = send_notice, .context = &keeper};
     struct err err;
-    if (!detach(&keeper, channel, &err) || !leave_sweeper(&keeper, channel, &err) ||
-        !tree_build(&keeper.tree, spec, &err) || !start_program(&keeper, bwrap, channel, &err)) {
+    if (!detach(&keeper, channel, &err) || !bwrap_hold(&bwrap, &err) ||
+        !leave_sweeper(&keeper, channel, &err) || !tree_build(&keeper.tree, spec, &err) ||
+        !start_program(&keeper, bwrap, channel, &err)) {
         if (keeper.bwrap > 0)
             end_processes(&keeper);
         send_report(&keeper, KEEPER_FAILURE, err.text);
