@@ -155,7 +155,8 @@ static void add_everywhere(struct plan *plan, struct home homes[2], enum secret_
 
 static const char *open_home(struct plan *plan, const char *path, struct home *home)
 {
-    *home = (struct home){.fd = -1};
+    home->fd = -1;
+    home->folders = (struct map){0};
     if (!path || path[0] != '/')
         return NULL;
     home->place = plan_locate(plan, path);

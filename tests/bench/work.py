@@ -20,7 +20,7 @@ def contenders(machine, line, before=":", check=":", outside=None):
         "no sandbox": machine.spawn(*SHELL, env=machine.environment | (outside or {}), **PIPES),
     }
     samplers = {
-        name: functools.partial(_sample, shell, before, line, check)
+        name: functools.partial(_sample, shell, line, before=before, check=check)
         for name, shell in shells.items()
     }
     for warm_up in samplers.values():
@@ -28,7 +28,7 @@ def contenders(machine, line, before=":", check=":", outside=None):
     return samplers
 
 
-def _sample(shell, before, line, check):
+def _sample(shell, line, before, check):
     _milliseconds(shell, before)
     elapsed = _milliseconds(shell, line)
     _milliseconds(shell, check)
