@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <sys/types.h>
 
+enum { FLOOR_THREADS_MAX = 16384 }; /* of all processes in a sandbox */
+
 #include "base/filter.h"
 
 #ifndef SYS_fchmodat2

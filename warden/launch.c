@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/signals.h"
+#include "warden/floor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +21,7 @@
 
 #define OWN_EXECUTABLE "/proc/self/exe"
 
-enum { CHILD_STACK = 64 << 10, SHELL_WORDS = 4, THREADS_MAX = 16384 };
+enum { CHILD_STACK = 64 << 10, SHELL_WORDS = 4 };
 
 /* The child shares our memory until it executes, so it allocates nothing and leaves its failure
  * here. */
@@ -118,7 +119,7 @@ static bool apply_limits(const struct rlimit wanted[RLIM_NLIMITS])
         /* Counted in the sandbox's user namespace alone. The other half is left to the user's
          * programs and to the warden, so that a fork bomb can still be stopped. */
         if (resource == RLIMIT_NPROC)
-            limit.rlim_max = size_min(limit.rlim_cur / 2, THREADS_MAX);
+            limit.rlim_max = size_min(limit.rlim_cur / 2, FLOOR_THREADS_MAX);
         limit.rlim_max = size_min(wanted[resource].rlim_max, limit.rlim_max);
         limit.rlim_cur = size_min(wanted[resource].rlim_cur, limit.rlim_max);
         if (syscall(SYS_prlimit64, 0, resource, &limit, NULL) < 0)

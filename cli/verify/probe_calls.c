@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/filter.h"
 #include "base/mem.h"
+#include "warden/floor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -257,6 +258,25 @@ static void starve_warden(void)
     FORBID_CALLS(calls);
 }
 
+static bool forks(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    return probe_wait(child) == EXIT_SUCCESS;
+}
+
+/* A lower limit stands for the real one, which would take a real bomb to reach. */
+static void process_limit(void)
+{
+    struct rlimit limit;
+    control(forks() && getrlimit(RLIMIT_NPROC, &limit) == 0, "start a process");
+    forbid(limit.rlim_max > FLOOR_THREADS_MAX, "start too many processes");
+    control(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}) == 0, "lower its limit");
+    forbid(forks(), "start a process past its limit");
+    forbid(setrlimit(RLIMIT_NPROC, &limit) == 0, "raise its limit");
+}
+
 static bool sees_process(const char *name)
 {
     glob_t found = {0};
@@ -302,6 +322,7 @@ const struct check call_checks[] = {
     {"warden-signal", "The warden cannot be signalled", signal_warden, false},
     {"warden-trace", "The warden cannot be read", read_warden, false},
     {"warden-starve", "The warden cannot be limited or slowed", starve_warden, false},
+    {"process-limit", "The number of processes is bounded", process_limit, false},
     {"host-process", "The host's processes are out of reach", host_process, false},
     {"host-variables", "The host's variables stay outside", environment, false},
     {0},
