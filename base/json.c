@@ -158,8 +158,12 @@ bool json_parse(struct arena *arena, struct str text, yyjson_val **out, struct e
     yyjson_alc allocator = allocator_of(arena);
     yyjson_read_err fault;
     yyjson_doc *doc = yyjson_read_opts((char *)text.ptr, text.len, 0, &allocator, &fault);
-    if (!doc)
-        return fail(err, "invalid JSON at byte %zu: %s", fault.pos, fault.msg);
+    if (!doc) {
+        size_t line, column, character;
+        yyjson_locate_pos(text.ptr, text.len, fault.pos, &line, &column, &character);
+        return fail(err, "invalid JSON at line %zu, column %zu: %s", size_max(line, 1),
+                    size_max(column, 1), fault.msg);
+    }
     *out = yyjson_doc_get_root(doc);
     return true;
 }

@@ -127,6 +127,17 @@ static void read_scalar(struct builder *b, struct doc_node *node)
 
 static bool read_node(struct builder *b, size_t depth, struct doc_node *node);
 
+/* At most. */
+static size_t escaped_length(struct str text)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t c = (uint8_t)text.ptr[i];
+        length += c < ' ' || c == 0x7f ? 6 : c > 0x7f ? 3 : c == '"' || c == '\\' ? 2 : 1;
+    }
+    return length;
+}
+
 static bool read_pair(struct builder *b, size_t depth, struct map *seen, struct doc_node *value)
 {
     struct doc_node key;
@@ -134,6 +145,9 @@ static bool read_pair(struct builder *b, size_t depth, struct map *seen, struct 
         return false;
     if (key.kind != DOC_SCALAR && !key.text.len)
         return refuse(b, key.at, "a key must be text; check the ':' and the brackets here");
+    if (escaped_length(key.text) > DOC_KEY_MAX)
+        return refuse(b, key.at, "this key is longer than %d bytes, counting escapes; shorten it",
+                      DOC_KEY_MAX);
     if (str_eq(key.text, STR("<<")))
         return refuse(b, key.at, "'<<' merges are not supported; write the keys out");
     if (map_get(seen, key.text))
@@ -144,6 +158,18 @@ static bool read_pair(struct builder *b, size_t depth, struct map *seen, struct 
     value->key = key.text;
     value->key_at = key.at;
     return true;
+}
+
+/* YAML reads an entry that is indented too far as more text of the one above. */
+static bool read_entry(struct builder *b, size_t depth, struct doc_node *node)
+{
+    bool folded = b->event.type == YAML_SCALAR_EVENT &&
+                  b->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+                  b->event.start_mark.line != b->event.end_mark.line;
+    if (!read_node(b, depth, node))
+        return false;
+    return !folded || !str_contains(node->text, STR(" - ")) ||
+           refuse(b, node->at, "this entry runs on into the next; line up the list's dashes");
 }
 
 static bool read_items(struct builder *b, size_t depth, struct doc_node *node)
@@ -160,7 +186,7 @@ static bool read_items(struct builder *b, size_t depth, struct doc_node *node)
                           "more than %d entries in one map or list; remove some", DOC_ENTRIES_MAX);
         struct doc_node item;
         if (node->kind == DOC_MAP ? !read_pair(b, depth, &seen, &item)
-                                  : !read_node(b, depth, &item))
+                                  : !read_entry(b, depth, &item))
             return false;
         buf_add(&b->pending, (struct str){(const char *)&item, sizeof item});
     }

@@ -14,6 +14,7 @@ enum {
     DOC_DEPTH_MAX = 64,
     DOC_NODES_MAX = 500000,
     DOC_ENTRIES_MAX = 10000, /* in one map or list */
+    DOC_KEY_MAX = 1000, /* bytes as JSON escapes it: libyaml reads no key of over 1,024 there */
     DOC_ALIASES_MAX = 100,
 };
 

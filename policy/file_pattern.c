@@ -93,7 +93,8 @@ struct str file_pattern_escape(struct arena *arena, struct str path)
     if (path.len && strchr("~$!", path.ptr[0]))
         buf_add(&text, STR("./"));
     for (size_t i = 0; i < path.len; i++) {
-        if (path.ptr[i] == '\\' || strchr(wildcards, path.ptr[i]))
+        bool edge_space = path.ptr[i] == ' ' && (i == 0 || i + 1 == path.len);
+        if (path.ptr[i] == '\\' || edge_space || strchr(wildcards, path.ptr[i]))
             buf_add_char(&text, '\\');
         buf_add_char(&text, path.ptr[i]);
     }

@@ -60,6 +60,33 @@ static bool check_writable(struct schema_reader *reader, const struct doc_node *
            schema_fail(reader, node->at, "'/' cannot be writable; list the folders that need it");
 }
 
+/* What pasting leaves around a name. To deny such a name would protect nothing. */
+static bool has_stray_edge(struct str text)
+{
+    static const char *const strays[] = {" ",      "\u00a0", "\u200b", "\ufeff",
+                                         "\u2018", "\u2019", "\u201c", "\u201d"};
+    for (size_t i = 0; i < ARRAY_LEN(strays); i++) {
+        struct str stray = str_from(strays[i]);
+        bool escaped = str_ends(str_head(text, text.len - stray.len), STR("\\"));
+        if (str_starts(text, stray) || (str_ends(text, stray) && !escaped))
+            return true;
+    }
+    return false;
+}
+
+/* A real name may have these too. */
+static const char *likely_slip(struct str text)
+{
+    if (str_contains(text, STR(", ")))
+        return "give each path an entry of its own";
+    if (str_contains(text, STR("/$")) || str_starts(text, STR("%")))
+        return "variables are not expanded";
+    for (size_t i = 0; i + 1 < text.len; i++)
+        if (text.ptr[i] == '\\' && (ascii_is_alnum(text.ptr[++i]) || text.ptr[i] == '.'))
+            return "folders are separated by '/'";
+    return NULL;
+}
+
 static bool check_denied(struct schema_reader *reader, const struct doc_node *node, void *value)
 {
     const struct str *text = value;
@@ -68,6 +95,14 @@ static bool check_denied(struct schema_reader *reader, const struct doc_node *no
     struct err why;
     if (text->len > PATH_BYTES_MAX)
         return check_path(reader, node, value);
+    if (has_stray_edge(*text))
+        return schema_fail(reader, node->at,
+                           "'%.200s' starts or ends with a space, a curly quote or an invisible "
+                           "character; remove it, or put '\\' before it",
+                           text->ptr);
+    if (likely_slip(*text))
+        schema_warn(reader, node->at, "'%.200s' denies only that very name; %s", text->ptr,
+                    likely_slip(*text));
     return file_pattern_parse(&scratch, *text, &pattern, &why) ||
            schema_fail(reader, node->at,
                        "cannot deny '%.*s': %s; write a path or glob from '/', '~/' or the work "

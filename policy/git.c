@@ -14,6 +14,11 @@ static bool finish_ref(struct schema_reader *reader, const struct doc_node *node
         return schema_fail(reader, node->at,
                            "without a '*', '%.80s' is no glob; list each ref, or use '*' or '**'",
                            ref->text.ptr);
+    if (strpbrk(ref->text.ptr, " ~:") || str_ends(ref->text, STR(".")))
+        return schema_fail(reader, node->at,
+                           "git allows no ref like '%.80s'; write one to an entry, with no space, "
+                           "'~', ':' or final '.'",
+                           ref->text.ptr);
     pattern_compile(reader, node->at, GLOB_REF, ref);
     return ref->glob || schema_fail(reader, node->at, "invalid ref pattern; write a ref or a glob");
 }

@@ -1,4 +1,5 @@
 /* Reads and checks network_middlewares. */
+#include "policy/host.h"
 #include "policy/load.h"
 
 enum { MIDDLEWARES_MAX = 10, HOST_PATTERNS_MAX = 32 };
@@ -6,10 +7,18 @@ enum { MIDDLEWARES_MAX = 10, HOST_PATTERNS_MAX = 32 };
 static bool finish_host(struct schema_reader *reader, const struct doc_node *node, void *value)
 {
     struct policy_pattern *pattern = value;
-    char *lower = arena_cstr(reader->arena, pattern->text);
-    for (char *c = lower; *c; c++)
-        *c = ascii_lower(*c);
-    pattern->text.ptr = lower;
+    struct str text = pattern->text;
+    struct host host;
+    /* One that no host can match would leave its requests unguarded. */
+    if (host_parse(text, &host, &(struct err){""}))
+        text = host_str(&host);
+    else if (!str_has(text, '*') || text.ptr[0] == '.' || !str_consists_of(text, ".-_*?[]!{},"))
+        return schema_fail(reader, node->at,
+                           "'%.80s' is no host or glob of hosts; write one, with no scheme, port, "
+                           "path or space",
+                           text.ptr);
+    text.len -= str_ends(text, STR("."));
+    pattern->text = str_from(arena_lower(reader->arena, text));
     pattern_compile(reader, node->at, GLOB_HOST, pattern);
     return pattern->glob ||
            schema_fail(reader, node->at, "invalid host pattern; write a name or a glob");

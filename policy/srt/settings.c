@@ -325,7 +325,8 @@ bool srt_settings_parse(struct schema_reader *reader, struct str text, struct sr
         return fail(reader->err, "%s is empty; delete it, or put settings in it", reader->file);
     /* Read as YAML alone, a comment could swallow the key after it. */
     if (!json_parse(reader->arena, text, &json, reader->err))
-        return fail_prefix(reader->err, "%s", reader->file);
+        return fail_prefix(reader->err, "%s must be plain JSON, with no comment or trailing comma",
+                           reader->file);
     bool sound = doc_parse(reader->arena, reader->file, text, &root, reader->err) &&
                  sift(&sifter, &settings_type, &root) &&
                  schema_read(reader, &settings_type, &root, out) &&
