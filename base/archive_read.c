@@ -78,12 +78,8 @@ static bool has_plain_name(const struct entry *entry)
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
-static bool make_file(struct reader *r, int folder, const struct archive_head *head)
+static bool fill_file(struct reader *r, int fd, const struct archive_head *head)
 {
-    AUTO_CLOSE int fd =
-        openat(folder, r->unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return cannot_write(r);
     for (uint64_t left = head->size; left;) {
         struct str some = take_some(r, left);
         if (!some.len)
@@ -95,7 +91,36 @@ static bool make_file(struct reader *r, int folder, const struct archive_head *h
     /* Some file systems hold neither, and the contents matter more. */
     fchmod(fd, head->mode & 0777);
     futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {head->seconds, head->nanoseconds}});
-    return close(fd_take(&fd)) == 0 || cannot_write(r);
+    return true;
+}
+
+/* Renaming replaces a link, hard or symbolic, where opening would write through it. */
+static bool replace(struct reader *r, int folder, const char *name)
+{
+    return renameat(folder, r->unfinished, folder, name) == 0 || cannot_write(r);
+}
+
+static bool give_name(int fd, int folder, const char *name)
+{
+    return linkat(AT_FDCWD, fd_name(fd).text, folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* It has no name until it is whole, so a kill leaves nothing, where the file system allows. */
+static bool make_file(struct reader *r, int folder, const char *name,
+                      const struct archive_head *head)
+{
+    AUTO_CLOSE int fd = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    if (fd >= 0 && access(fd_name(fd).text, F_OK) == 0)
+        return fill_file(r, fd, head) &&
+               (give_name(fd, folder, name) ||
+                (give_name(fd, folder, r->unfinished) ? replace(r, folder, name)
+                                                      : cannot_write(r)));
+    fd_close(&fd);
+    fd = openat(folder, r->unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return cannot_write(r);
+    return fill_file(r, fd, head) &&
+           (close(fd_take(&fd)) == 0 ? replace(r, folder, name) : cannot_write(r));
 }
 
 static bool make_link(struct reader *r, int folder, const struct archive_head *head)
@@ -107,13 +132,11 @@ static bool make_link(struct reader *r, int folder, const struct archive_head *h
            (symlinkat(target, folder, r->unfinished) == 0 || cannot_write(r));
 }
 
-/* Renaming replaces a link, hard or symbolic, where opening would write through it. */
 static bool put_leaf(struct reader *r, int folder, const char *name,
                      const struct archive_head *head)
 {
-    bool made =
-        head->kind == ARCHIVE_FILE ? make_file(r, folder, head) : make_link(r, folder, head);
-    if (made && (renameat(folder, r->unfinished, folder, name) == 0 || cannot_write(r)))
+    if (head->kind == ARCHIVE_FILE ? make_file(r, folder, name, head)
+                                   : make_link(r, folder, head) && replace(r, folder, name))
         return true;
     unlinkat(folder, r->unfinished, 0);
     return false;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "cli/revive.h"
 #include "cli/streams.h"
 #include "cli/terminal.h"
 
@@ -15,6 +16,7 @@ enum { EXIT_TIMED_OUT = 124, KILL_MS = 2000 };
 struct attachment {
     const struct attach_request *request;
     struct timer deadline;
+    struct reviver reviver;
     bool timed_out;
     bool forced; /* the pty stands for streams that are not a terminal */
     struct loop loop;
@@ -219,6 +221,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     struct msg_report news = {0};
     if (type != MSG_PROCESS_REPORT || self->ended || !wire_decode(w, msg_report_layout, &news))
         return false;
+    timer_stop(&self->loop, &self->reviver.timer);
     if (news.state == JOB_STARTED)
         on_started(self, fd_take(&news.pty));
     else if (news.state == JOB_STOPPED)
@@ -314,6 +317,8 @@ int attach(int supervisor, const struct attach_request *request)
         report("%s", err.text);
         return JOB_CODE_FAILURE;
     }
+    if (request->is_main)
+        reviver_start(&self.reviver, &self.loop);
     if (request_command(&self, request, &err))
         loop_run(&self.loop);
     else

@@ -10,6 +10,7 @@ struct attach_request {
     const char *directory;   /* NULL for the sandbox's work directory */
     bool no_tty;             /* give it pipes even where we have a terminal */
     bool force_tty;          /* give it a pty even where we have none */
+    bool is_main;            /* of a sandbox that is still starting, and so needs a gateway */
     enum spawn_way way;
     uint64_t timeout_seconds; /* then it is killed, and the code is 124; 0 for none */
     /* If set, these STDIO_COUNT places, each -1, get our ends of the command's output in place of

@@ -57,7 +57,8 @@ static int run(struct args *args, struct err *err)
     if ((keeps_home && hold < 0) || !start(&launch, &held, err))
         return EXIT_FAILURE;
     choose_remember(launch.name);
-    code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = args->tail});
+    code = attach(fd_take(&launch.supervisor.client),
+                  &(struct attach_request){.argv = args->tail, .is_main = true});
     /* The supervisor has reported its drafts by now, and is waiting for the mounts to go. */
     rule_show_leftovers(&args->arena, launch.name);
     waitpid(launch.supervisor.pid, NULL, 0);

@@ -8,6 +8,7 @@
 #include "cli/create_extras.h"
 #include "cli/launch_driver.h"
 #include "cli/output.h"
+#include "cli/revive.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -85,7 +86,13 @@ static int bring_up(struct launch *launch, bool watched, struct err *err)
     if (!launch_receive(launch, &ticket, err) ||
         (ticket && !launch_finish(launch, ticket, watched, err)))
         return EXIT_FAILURE;
-    return ticket ? supervisor_await(&launch->supervisor, err) : EXIT_SUCCESS;
+    if (!ticket)
+        return EXIT_SUCCESS;
+    struct reviver reviver;
+    reviver_start(&reviver, &launch->supervisor.loop);
+    int code = supervisor_await(&launch->supervisor, err);
+    timer_stop(reviver.loop, &reviver.timer);
+    return code;
 }
 
 static int announce(struct args *args, struct launch *launch, struct err *err)

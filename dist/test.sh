@@ -107,6 +107,10 @@ run_tests() {
     sanitize) run_sanitized "${@:2}" ;;
     aarch64) run_emulated_tests aarch64 "${@:2}" ;;
     release) run_release_tests "${@:2}" ;;
+    endurance)
+        run_e2e_tests --as user -s tests/e2e/test_kills.py tests/e2e/test_soak.py \
+            --kills 500 --requests 1000000 "${@:2}"
+        ;;
     quick)
         run_unit_tests "${@:2}"
         run_e2e_tests --quick "${@:2}"

@@ -11,6 +11,8 @@
 
 /* After so many, the log is long enough to need checkpoints. */
 enum { MOST_UNSYNCED_COMMITS = 100 };
+/* Twice what the log holds when a checkpoint is due. */
+enum { RESERVED_BYTES = 4 << 20 };
 
 /* A store opens at SYNC_OFF with checkpoints off, so that starting never waits for the disk. That
  * is safe, as a power cut can only shorten a log that is merely appended to. */
@@ -49,6 +51,15 @@ static bool execute(struct db *db, const char *script, struct err *err)
 
 /* Durability */
 
+/* A workload can fill the disk, and stopping or deleting it takes a commit. SQLite keeps no lock on
+ * the log, so closing this descriptor drops none. */
+static void reserve_space(struct db *db)
+{
+    const char *log = sqlite3_filename_wal(sqlite3_db_filename(db->sqlite, "main"));
+    AUTO_CLOSE int fd = open(log, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, RESERVED_BYTES); /* where the disk can */
+}
+
 /* Makes up for SYNC_OFF. SQLite's own handle is used, as closing another would drop its lock. */
 static bool sync_file_and_folder(struct db *db, struct err *err)
 {
@@ -69,6 +80,8 @@ static bool set_sync(struct db *db, enum sync sync, struct err *err)
     if (db->sync == SYNC_OFF &&
         !(sync_file_and_folder(db, err) && execute(db, "PRAGMA wal_autocheckpoint = 500", err)))
         return false;
+    if (db->sync == SYNC_OFF)
+        reserve_space(db);
     bool always = sync == SYNC_AT_COMMITS;
     if (!execute(db, always ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err))
         return false;
@@ -90,6 +103,7 @@ bool db_empty_journal(struct db *db, struct err *err)
 {
     int status =
         sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    reserve_space(db);
     return status == SQLITE_OK || explain(db, status, err);
 }
 

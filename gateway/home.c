@@ -10,13 +10,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define OWN_EXECUTABLE "/proc/self/exe"
 
-enum { HANDOVER_MS = 20000, PAUSE_US = 1000 };
+enum { HANDOVER_MS = 20000, PAUSE_US = 1000, FEWEST_DESCRIPTORS = 128 };
 
 bool executable_is_gone(void)
 {
@@ -63,9 +64,21 @@ static bool spawn_keeper(const char *state, int folder, int listener)
     return child > 0;
 }
 
+/* The gateway inherits the limit, and one that can accept nothing would stall every command. */
+static bool check_descriptor_limit(struct err *err)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_max >= FEWEST_DESCRIPTORS ||
+           fail(err,
+                "the gateway cannot work with %ju open files; raise 'ulimit -Hn' to %d or more",
+                (uintmax_t)limit.rlim_max, FEWEST_DESCRIPTORS);
+}
+
 /* With the lock held. */
 static int start_and_connect(const char *state, int folder, struct err *err)
 {
+    if (!check_descriptor_limit(err))
+        return -1;
     AUTO_CLOSE int listener = unix_listen(folder, GATEWAY_SOCKET);
     AUTO_CLOSE int fd = listener < 0 ? -1 : unix_connect(folder, GATEWAY_SOCKET);
     if (fd >= 0 && spawn_keeper(state, folder, listener))

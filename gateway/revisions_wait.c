@@ -70,6 +70,14 @@ void revisions_await(struct gateway *gateway, struct revision_wait *wait, uint64
     review(wait, link_exists(wait->sandbox_id));
 }
 
+static enum wait_outcome outcome_of(const struct revision_wait *wait,
+                                    const struct msg_configured *answer)
+{
+    if (answer->policy_is_global || answer->policy_version != wait->version)
+        return WAIT_SUPERSEDED;
+    return str_from(answer->error).len ? WAIT_FAILED : WAIT_LOADED;
+}
+
 void revisions_on_configured(struct gateway *gateway, const char *sandbox_id,
                              const struct msg_configured *answer)
 {
@@ -81,9 +89,11 @@ void revisions_on_configured(struct gateway *gateway, const char *sandbox_id,
         review_all(sandbox_id, true);
         return;
     }
+    /* The answer holds though it cannot be stored. */
+    report("%s", err.text);
     LIST_EACH(wait, &waits, struct revision_wait, link)
-        if (strcmp(wait->sandbox_id, sandbox_id) == 0)
-            finish(wait, WAIT_FAILED, err.text);
+        if (strcmp(wait->sandbox_id, sandbox_id) == 0 && !wait->serial)
+            finish(wait, outcome_of(wait, answer), answer->error);
 }
 
 void revisions_on_phase(struct gateway *gateway, const char *sandbox_id, const char *name,

@@ -49,6 +49,8 @@ struct link {
     uint64_t paced_until;      /* for queue_on_message */
     struct err refusal;        /* in that answer */
     bool unstarted;            /* its main command waits for the first push */
+    struct watch script_host;  /* of the last push; it hangs up if it is killed */
+    struct timer new_script_host;
     struct timer stop_limit;
     struct list waiters;
 };
@@ -144,11 +146,18 @@ static void answer_waiter(struct waiter *waiter, const struct sandbox_record *re
 
 /* Ending */
 
+static void forget_script_host(struct link *link)
+{
+    loop_close(&link->gateway->loop, &link->script_host);
+    timer_stop(&link->gateway->loop, &link->new_script_host);
+}
+
 static void disconnect(struct link *link)
 {
     channel_free(link->channel);
     link->channel = NULL;
     link->pid = 0;
+    forget_script_host(link);
 }
 
 static bool kill_supervisor(const struct link *link)
@@ -283,7 +292,23 @@ static void push(struct link *link)
     } else {
         channel_send(link->channel, MSG_LINK_CONFIGURE, msg_configure_layout, &message);
     }
-    fd_close(&message.script_host);
+    forget_script_host(link);
+    if (message.script_host >= 0 &&
+        !loop_watch(&link->gateway->loop, &link->script_host, message.script_host, EPOLLRDHUP))
+        fd_close(&message.script_host);
+}
+
+static void on_script_host_lost(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct link *link = CONTAINER_OF(watch, struct link, script_host);
+    forget_script_host(link);
+    timer_start(&link->gateway->loop, &link->new_script_host, RETRY_MS);
+}
+
+static void on_script_host_due(struct timer *timer)
+{
+    push(CONTAINER_OF(timer, struct link, new_script_host));
 }
 
 void links_push(struct gateway *gateway, const char *sandbox_id)
@@ -438,6 +463,8 @@ void link_expect(struct gateway *gateway, const struct sandbox_record *record)
                           .attach.run = on_attach_due,
                           .retry.fire = on_retry_due,
                           .process = -1,
+                          .script_host.ready = on_script_host_lost,
+                          .new_script_host.fire = on_script_host_due,
                           .stop_limit.fire = on_stop_limit};
     link->id = arena_cstr(&link->arena, str_from(record->id));
     link->name = arena_cstr(&link->arena, str_from(record->name));

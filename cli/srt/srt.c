@@ -178,7 +178,8 @@ static int run(struct args *args, struct err *err)
         return EXIT_FAILURE;
     fd_close(&control);
     choose_remember(launch.name);
-    int code = attach(fd_take(&launch.supervisor.client), &(struct attach_request){.argv = argv});
+    int code = attach(fd_take(&launch.supervisor.client),
+                      &(struct attach_request){.argv = argv, .is_main = true});
     if (reader)
         srt_control_stop(reader);
     waitpid(launch.supervisor.pid, NULL, 0);

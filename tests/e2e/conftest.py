@@ -127,6 +127,8 @@ def pytest_addoption(parser):
     parser.addoption("--rig-users", default="", help="set by tests/e2e/run")
     parser.addoption("--rig-part", default="0/1", help="set by tests/e2e/run")
     parser.addoption("--seeds", type=int, default=1, help="how many to generate requests from")
+    parser.addoption("--kills", type=int, default=12, help="how many processes to kill")
+    parser.addoption("--requests", type=int, default=10000, help="how many the soak sends")
 
 
 def pytest_configure():

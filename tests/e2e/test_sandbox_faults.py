@@ -188,6 +188,22 @@ def test_a_start_fails_at_once_if_its_gateway_dies(ultari):
     ultari.call("sandbox", "start").ok()
 
 
+@pytest.mark.only_as("user")
+def test_a_start_brings_back_a_gateway_that_went_with_its_keeper(ultari):
+    ultari.create().ok()
+    ultari.call("sandbox", "stop").ok()
+    gateway, folder = Gateway(ultari).pid(), os.open(ultari.files().parent, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    start = ultari.popen("sandbox", "start", ultari.name)
+    wait_until(lambda: descendants(start.pid), "it to have its ticket")
+    os.kill(gateway, signal.SIGSTOP)
+    os.close(folder)
+    log = ultari.files().parent / "sandbox.log"
+    wait_until(lambda: log.read_text().count("LIFECYCLE:START") == 2, "the fence")
+    kill_and_await([parent_of(gateway), gateway])
+    assert start.wait() == 0, start.stderr.read()
+
+
 @pytest.mark.parametrize("victim", ["command", "gateway"])
 def test_kills_during_create_and_delete_leave_nothing_half_made(ultari, victim):
     def interrupt(delay_ms, *arguments):
@@ -195,8 +211,7 @@ def test_kills_during_create_and_delete_leave_nothing_half_made(ultari, victim):
         command = ultari.popen("sandbox", *arguments)
         time.sleep(delay_ms / 1000)
         os.kill(command.pid if victim == "command" else gateway, signal.SIGKILL)
-        # After a dozen kills it takes a new command to start a gateway, which this one may await.
-        wait_until(lambda: ultari.call("sandbox", "list") and command.poll() is not None)
+        command.wait()
 
     def settled():
         listed = json.loads(ultari.call("sandbox", "list", "-o", "json").ok())["sandboxes"]

@@ -1,0 +1,81 @@
+"""What has come to run on the rig since a test began, and what it uses."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.gateway import is_alive
+from rig.product import wait_until
+
+GONE = (FileNotFoundError, ProcessLookupError)
+
+
+@dataclass
+class Process:
+    pid: int
+    parent: int
+    words: list
+    running: bool
+    ticks: int
+
+    @property
+    def descriptors(self):
+        return os.stat(f"/proc/{self.pid}/fd").st_size  # which takes no right to read them
+
+    @property
+    def memory(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("RssAnon:")[2].split()[0]) << 10
+
+
+def _pids():
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def _read(pid):
+    stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[:-1]
+    return Process(pid, int(stat[1]), words, stat[0] == "R", int(stat[11]) + int(stat[12]))
+
+
+class Census:
+    def __init__(self):
+        self._before = _pids()
+
+    def processes(self):
+        found = {}
+        for pid in sorted(_pids() - self._before):
+            with suppress(*GONE):
+                if is_alive(pid):
+                    found[pid] = _read(pid)
+        return found
+
+    def roles(self, supervisor):
+        """Ultari's lasting processes by role, with the fence of that supervisor only."""
+        processes, found = self.processes(), {}
+        helpers = {
+            "gateway serve": ("gateway's keeper", "gateway"),
+            "script-host": ("Lua host", "Lua worker"),
+        }
+        for process in processes.values():
+            if roles := helpers.get(" ".join(process.words[1:])):
+                parent = processes.get(process.parent)
+                found[roles[bool(parent and parent.words == process.words)]] = process
+        process = processes.get(supervisor)
+        for role in ("supervisor", "keeper", "bwrap", "warden", "monitor"):
+            if process:
+                found[role] = process
+                process = next((p for p in processes.values() if p.parent == process.pid), None)
+        return found
+
+    def await_rest(self):
+        """Returns once all have slept for a while, which one that spins never does."""
+
+        def rested():
+            before = self.processes()
+            time.sleep(0.15)
+            return self.processes() == before and not any(p.running for p in before.values())
+
+        wait_until(rested, "every process to sleep")

@@ -1,0 +1,188 @@
+"""SIGKILL for each of Ultari's processes in turn, at seeded moments of writes, reloads and
+transfers. --kills says how many."""
+
+import json
+import os
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL
+
+import pytest
+
+from rig.census import Census
+from rig.checkout import make_repository
+from rig.gateway import is_alive
+from rig.policies import READ_ONLY, policy, rule
+from rig.product import TIMEOUT, wait_until
+
+ROLES = ("command", "gateway", "supervisor", "Lua worker", "keeper", "gateway's keeper")
+ROLES += ("warden", "Lua host", "bwrap", "monitor")
+FENCE = {"supervisor", "keeper", "bwrap", "warden", "monitor"}
+HOST = "api.example.com"
+SIZE = 1 << 20
+GUARD = """return { request = function(ctx)
+  if ctx.request.path == "/big" then for _ = 1, 1000000 do end end
+  return ctx.request.path ~= "/forbidden"
+end }"""
+FETCH = f"""
+    curl -s -o /dev/null -o /dev/null -o /dev/null http://{HOST}/forbidden \\
+        http://other.example.com/forbidden --next -s -d x http://{HOST}/forbidden/post >/dev/null &
+    curl -fs https://{HOST}/big; code=$?; wait; exit $code"""
+
+
+def numbered_policy(number):
+    rules = {"api": rule(HOST, **READ_ONLY), "plain": rule(HOST, 80, **READ_ONLY)}
+    guard = {"middleware": "ultari/lua", "endpoints": {"include": [HOST]}}
+    return policy(**rules, **{f"n{number}": rule(f"n{number}.example.com", 80)}) | {
+        "network_middlewares": {"guard": guard | {"config": {"script": GUARD}}}
+    }
+
+
+def content(number):
+    return b"%8d" % number * (SIZE // 8)
+
+
+class Trial:
+    """One sandbox, and rounds of commands that each try to store the round's number."""
+
+    def __init__(self, ultari):
+        self.ultari, self.census, self.number = ultari, Census(), 1
+        self.stored = dict.fromkeys(("policy", "setting"), 0)
+        flags = ("--detach", "--workdir", ".")
+        ultari.create("sleep", "infinity", policy=numbered_policy(0), name="demo", flags=flags).ok()
+        (ultari.work / "fixed").write_bytes(content(0))
+        self.supervisor = ultari.sandbox("demo")["pid"]
+
+    def begin(self):
+        ultari, number = self.ultari, self.number
+        (ultari.home / "sent").write_bytes(content(number))
+        for copy in (ultari.work / "sent", ultari.home / "taken"):
+            copy.unlink(missing_ok=True)
+        file = ultari.policy_file(numbered_policy(number))
+        setting = ("--key", "hold_denials_seconds", "--value", number)
+        commands = {
+            "fetch": ("sandbox", "exec", "demo", "--", "sh", "-c", FETCH),
+            "policy": ("policy", "set", "demo", "--policy", file, "--wait"),
+            "setting": ("settings", "set", "demo", *setting),
+            "upload": ("sandbox", "upload", "demo", ultari.home / "sent"),
+            "download": ("sandbox", "download", "demo", "fixed", ultari.home / "taken"),
+            "run": ("run", "--", "true"),
+        }
+        with open(ultari.folder / "fetched", "wb") as fetched:
+            return {
+                name: ultari.popen(*words, stdout=fetched if name == "fetch" else DEVNULL)
+                for name, words in commands.items()
+            }
+
+    def kill(self, role, commands, choose):
+        """False if the commands ended before there was such a process."""
+        while busy := [command.pid for command in commands.values() if command.poll() is None]:
+            victim = self.census.roles(self.supervisor).get(role)
+            if role == "command" or victim:
+                pid = victim.pid if victim else choose(busy)
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+                    wait_until(lambda pid=pid: not is_alive(pid), "it to die")
+                    return True
+            time.sleep(0.002)
+        return False
+
+    def finish(self, commands):
+        """Returns the names of those that succeeded. The rest were killed, or say why not."""
+        for name, command in commands.items():
+            complaint = command.communicate(timeout=TIMEOUT / 3)[1]
+            assert command.returncode in (0, -signal.SIGKILL) or complaint or name == "fetch", name
+        return {name for name, command in commands.items() if command.returncode == 0}
+
+    def json(self, *words):
+        return json.loads(self.ultari.call(*words).ok())
+
+    def check_changes(self, succeeded):
+        rules = self.json("policy", "get", "demo", "--base", "-o", "json")["policy"]
+        setting = self.json("settings", "get", "demo", "--json")["settings"]["hold_denials_seconds"]
+        now = {
+            "policy": next(int(key[1:]) for key in rules["network_policies"] if key[0] == "n"),
+            "setting": int(setting["value"]) if setting["scope"] == "sandbox" else 0,
+        }
+        for name, number in now.items():
+            assert number == self.number or (name not in succeeded and number == self.stored[name])
+        sent, taken = self.ultari.work / "sent", self.ultari.home / "taken"
+        if "upload" in succeeded or sent.exists():
+            assert sent.read_bytes() == content(self.number)
+        if "download" in succeeded or taken.exists():
+            assert taken.read_bytes() == content(0)
+        if "fetch" in succeeded:
+            assert (self.ultari.folder / "fetched").read_bytes() == content(0)
+        self.stored = now
+
+    def check_traffic(self):
+        """The stored policy comes into force, with its middleware, and nothing else does."""
+        number = self.stored["policy"]
+        hosts = [HOST, *(f"n{each}.example.com" for each in (number, number - 1, number + 1))]
+        curl = ["curl", "-s", "-w", "%{http_code} "]
+        curl += [word for host in hosts for word in ("-o", "/dev/null", f"http://{host}/")]
+        words = ("sandbox", "exec", "demo", "--", *curl)
+        wait_until(lambda: self.ultari.call(*words).stdout == "200 200 403 403 ", "the policy")
+
+    def recover(self, role):
+        if role in FENCE:
+            self.ultari.await_phase("Error", "demo")
+            self.ultari.call("sandbox", "start", "demo").ok()
+            self.supervisor = self.ultari.sandbox("demo")["pid"]
+        elif role == "gateway's keeper":
+            self.ultari.call("gateway", "stop").ok()
+
+    def round(self, role, delay, choose):
+        """Returns whether it killed. Without a role, every command must succeed."""
+        commands = self.begin()
+        time.sleep(delay)
+        killed = bool(role) and self.kill(role, commands, choose)
+        succeeded = self.finish(commands)
+        assert killed or succeeded == set(commands)
+        self.recover(killed and role)
+        self.check_changes(succeeded)
+        self.check_traffic()
+        self.number += 1
+        return killed
+
+
+def listing(*folders):
+    return sorted(str(path) for folder in folders for path in Path(folder).glob("*"))
+
+
+@pytest.mark.slow
+@pytest.mark.only_as("user")
+def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytestconfig):
+    origin.serve("/big", content(0))
+    make_repository(ultari, ultari.work)
+    shared = ("/tmp", "/var/tmp", "/dev/shm", ultari.work / ".git")
+    mounts, files = Path("/proc/self/mounts").read_text(), listing(*shared)
+    trial, kills, dice = Trial(ultari), Counter(), random.Random(1)
+    started = time.monotonic()
+    trial.round(None, 0, None)
+    span, misses = (time.monotonic() - started) / 2, 0
+    while kills.total() < pytestconfig.getoption("--kills"):
+        signal.alarm(2 * TIMEOUT)
+        role = ROLES[kills.total() % len(ROLES)]
+        print(f"round {trial.number}: {role}")
+        killed = trial.round(role, dice.uniform(0, span) / 4**misses, dice.choice)
+        kills[role] += killed
+        misses = 0 if killed else misses + 1
+        assert misses < 20, f"there is never a {role}"
+        assert not [request for request in origin.seen if "forbidden" in request]
+    trial.census.await_rest()
+
+    ultari.call("sandbox", "delete", "--all").ok()
+    wait_until(lambda: not listing(ultari.state / "trash"), "the files to be removed")
+    ultari.call("gateway", "stop").ok()
+    wait_until(lambda: not trial.census.processes(), "every process to end")
+    assert (Path("/proc/self/mounts").read_text(), listing(*shared)) == (mounts, files)
+    assert set(ultari.host("git", "status", "-s").ok().split()) <= {"??", "fixed", "sent"}
+    assert {path.name for path in ultari.home.iterdir()} <= {"sent", "taken", ".gitconfig"}
+    assert not listing(ultari.state / "sandboxes/demo")
+    kept = {path.name for path in ultari.state.glob("sandboxes/run-*/*")}
+    assert kept <= {"control.sock", "gateway.log", "sandbox.log", "outcome"}, "past runs' records"
