@@ -44,7 +44,8 @@ TEST(rules_grant_what_they_say_and_no_more)
     make_file("read/file", "text");
     struct setup_rule rules[] = {{"read", LANDLOCK_READ}, {"write", LANDLOCK_WRITE}};
     struct err err;
-    AUTO_FREE struct setup *setup = setup_open(&(struct msg_setup){rules, 2, NULL}, &err);
+    AUTO_FREE struct setup *setup =
+        setup_open(&(struct msg_setup){.rules = rules, .rule_count = 2}, &err);
     AUTO_CLOSE int output = open("output", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     CHECK(setup);
     if (fork() == 0)
@@ -58,7 +59,7 @@ TEST(a_rule_never_follows_a_link)
     CHECK(chdir(check_tmpdir()) == 0 && symlink("/", "link") == 0);
     struct setup_rule rule = {"link", LANDLOCK_WRITE};
     struct err err;
-    CHECK(!setup_open(&(struct msg_setup){&rule, 1, NULL}, &err));
+    CHECK(!setup_open(&(struct msg_setup){.rules = &rule, .rule_count = 1}, &err));
     CHECK_CONTAINS(err.text, "cannot open link");
 }
 
