@@ -19,6 +19,7 @@ class Process:
     words: list
     running: bool
     ticks: int
+    born: int
 
     @property
     def descriptors(self):
@@ -37,7 +38,8 @@ def _pids():
 def _read(pid):
     stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[:-1]
-    return Process(pid, int(stat[1]), words, stat[0] == "R", int(stat[11]) + int(stat[12]))
+    ticks = int(stat[11]) + int(stat[12])
+    return Process(pid, int(stat[1]), words, stat[0] == "R", ticks, int(stat[19]))
 
 
 class Census:
@@ -67,7 +69,8 @@ class Census:
         for role in ("supervisor", "keeper", "bwrap", "warden", "monitor"):
             if process:
                 found[role] = process
-                process = next((p for p in processes.values() if p.parent == process.pid), None)
+                children = [each for each in processes.values() if each.parent == process.pid]
+                process = min(children, key=lambda each: each.born, default=None)
         return found
 
     def await_rest(self):
