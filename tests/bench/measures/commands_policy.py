@@ -23,6 +23,6 @@ def jobs(meter, scale):
     meter.call("policy test --suggest", "policy", "test", "--policy", narrow, "--suggest")
     meter.call("policy diff, one rule differs", "policy", "diff", narrow, "changed.json")
     meter.call("policy lint", "policy", "lint", narrow, status=1)
-    meter.call("prover check", "prover", "check", narrow, "--boundary", wide)
+    meter.call("prover check", "prover", "check", narrow, "--boundary", wide, "--timeout", "5m")
     meter.call("run --policy", "run", "--policy", narrow, "--", "true")
     meter.call("run --preset", "run", "--policy", narrow, "--tier", "balanced", "--", "true")
