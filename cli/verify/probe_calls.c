@@ -269,7 +269,7 @@ static bool forks(void)
 /* A lower limit stands for the real one, which would take a real bomb to reach. */
 static void process_limit(void)
 {
-    struct rlimit limit;
+    struct rlimit limit = {0};
     control(forks() && getrlimit(RLIMIT_NPROC, &limit) == 0, "start a process");
     forbid(limit.rlim_max > FLOOR_THREADS_MAX, "start too many processes");
     control(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}) == 0, "lower its limit");
