@@ -92,7 +92,8 @@ void revisions_on_configured(struct gateway *gateway, const char *sandbox_id,
     /* The answer holds though it cannot be stored. */
     report("%s", err.text);
     LIST_EACH(wait, &waits, struct revision_wait, link)
-        if (strcmp(wait->sandbox_id, sandbox_id) == 0 && !wait->serial)
+        if (strcmp(wait->sandbox_id, sandbox_id) == 0 && !wait->serial &&
+            (answer->policy_is_global || answer->policy_version >= wait->version))
             finish(wait, outcome_of(wait, answer), answer->error);
 }
 
