@@ -87,6 +87,7 @@ void msg_report_layout(struct wire *w, void *message)
     wire_fd(w, &m->pty);
     signal_layout(w, &m->signal);
     wire_u8(w, &m->code);
+    wire_bool(w, &m->idle);
     wire_cstr(w, &m->text);
     wire_bool(w, &m->piped);
     for (int i = 0; m->piped && i < STDIO_COUNT; i++)

@@ -104,6 +104,7 @@ struct msg_report {
     int pty;          /* STARTED: the master, or -1; the receiver owns it in every state */
     int signal;       /* STOPPED; EXITED, or 0 if no signal ended it */
     uint8_t code;     /* EXITED, FAILED: as a shell would give it */
+    bool idle;        /* EXITED: see warden/idle.h */
     const char *text; /* STARTED: the program; FAILED: cause and remedy */
     bool piped;       /* STARTED with STDIO_PIPE; the receiver then owns `pipes` */
     int pipes[STDIO_COUNT];

@@ -23,6 +23,9 @@ struct sandbox {
     /* Set by `start`, or NULL: a line for whoever starts the sandbox. */
     const char *remark;
 
+    /* Set by the caller before `end`, if the workload is known to have written no byte. */
+    bool idle;
+
     /* The driver's own. */
     void *prepared;
     pid_t process;

@@ -129,7 +129,8 @@ static void protect_if_link(void *context, const char *name, unsigned type)
         protect(l->survey, join(plan, l->folder, name));
 }
 
-/* Husky's hooks in .husky/_ run their namesakes in .husky. */
+/* Husky's hooks in .husky/_ run their namesakes in .husky, and each `npm install` writes them anew.
+ */
 static void protect_program(const struct checkout *checkout, const char *named)
 {
     struct survey *survey = checkout->survey;
@@ -137,10 +138,15 @@ static void protect_program(const struct checkout *checkout, const char *named)
         *ARENA_PUSH(survey->plan->arena, survey->global_programs, survey->global_count) = named;
         return;
     }
-    const char *path = protect(survey, join(survey->plan, checkout->top, named));
-    list(survey, path, protect_if_link);
-    if (str_ends(str_from(path), STR("/.husky/_")))
-        protect(survey, folder_of(survey->plan, path));
+    struct plan *plan = survey->plan;
+    struct spec_git *git = &plan->spec->git;
+    struct place place = plan_locate(plan, join(plan, checkout->top, named));
+    bool is_husky = str_ends(str_from(place.real), STR("/.husky/_"));
+    plan_protect_links(plan, &place);
+    protect(survey, is_husky ? folder_of(plan, place.real) : place.real);
+    list(survey, place.real, protect_if_link);
+    if (is_husky && is_writable(plan, place.real))
+        *ARENA_PUSH(plan->arena, git->copies, git->copy_count) = place.real;
 }
 
 /* Whatever an include's condition, the workload may be able to make it true. */

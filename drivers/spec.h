@@ -93,6 +93,8 @@ struct spec_git {
     size_t folder_count;
     const char **vacancies; /* writable shares and submodules that have no .git */
     size_t vacancy_count;
+    const char **copies; /* protected folders of which the fence gets a writable copy */
+    size_t copy_count;
 };
 
 struct spec {

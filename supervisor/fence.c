@@ -52,6 +52,7 @@ void fence_end(struct supervisor *s)
         return;
     s->fenced = false;
     loop_unwatch(&s->loop, &s->reports);
+    s->box.idle = jobs_were_idle(s->jobs);
     s->config->driver->end(&s->box);
 }
 

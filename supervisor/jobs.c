@@ -34,6 +34,7 @@ struct jobs {
     struct jobs_config config;
     struct list all;
     uint32_t last_id;
+    bool idle; /* as the job that ended last has reported */
     struct channel *warden;
     const char *const *env, *const *provided;
     const char *directory;
@@ -232,6 +233,7 @@ static void on_report(struct job *job, struct msg_report *report)
 {
     const struct jobs_config *config = &job->jobs->config;
     if (msg_report_is_final(report)) {
+        job->jobs->idle = report->idle;
         finish(job, *report);
         return;
     }
@@ -338,6 +340,11 @@ struct job *jobs_start_main(struct jobs *jobs, const struct main_command *comman
 bool jobs_adopt_viewer(struct jobs *jobs, int fd, struct err *err)
 {
     return console_adopt(&jobs->console, fd, err);
+}
+
+bool jobs_were_idle(const struct jobs *jobs)
+{
+    return jobs && jobs->idle && jobs->last_id == 1;
 }
 
 bool job_ran_out_of_memory(const struct job *job)

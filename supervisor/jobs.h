@@ -54,6 +54,8 @@ struct job *jobs_start_main(struct jobs *jobs, const struct main_command *comman
 /* Attaches the socket, which it takes, to the main command, so that nothing is missed however
  * soon that ends. Its other end is for connect_main() of cli/connect.h. */
 MUST_USE bool jobs_adopt_viewer(struct jobs *jobs, int fd, struct err *err);
+/* Has there been one job only, which is known to have written nothing? False for NULL. */
+bool jobs_were_idle(const struct jobs *jobs);
 /* For `ended`: did the command fail after the kernel killed a process for the memory limit? */
 bool job_ran_out_of_memory(const struct job *job);
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "warden/idle.h"
 #include "warden/launch.h"
 #include "warden/proc.h"
 
@@ -17,7 +18,7 @@ struct monitor {
     struct channel *warden;
     struct watch signals;
     pid_t command;
-    bool alone;
+    bool alone, first;
     int terminal;     /* the pty's slave, or -1 */
     pid_t foreground; /* the group that had the pty before we took it */
 };
@@ -136,7 +137,8 @@ static void reap(struct monitor *monitor)
         if (WIFEXITED(status))
             finish(monitor, (struct msg_report){.state = JOB_EXITED,
                                                 .pty = -1,
-                                                .code = (uint8_t)WEXITSTATUS(status)});
+                                                .code = (uint8_t)WEXITSTATUS(status),
+                                                .idle = monitor->first && idle_was(pid)});
         send_report(monitor, &(struct msg_report){
                                  .state = JOB_STOPPED, .pty = -1, .signal = WSTOPSIG(status)});
     }
@@ -225,6 +227,7 @@ static void start(struct monitor *monitor, struct msg_spawn *spawn, struct confi
         finish(monitor, msg_report_failed(plan.code, err.text));
     monitor->foreground = monitor->command;
     monitor->alone = spawn->alone;
+    monitor->first = spawn->job == 1;
     started.pid = (uint32_t)monitor->command;
     started.text = plan.program;
     send_report(monitor, &started);

@@ -117,6 +117,8 @@ void bwrap_end(struct sandbox *box)
 {
     if (box->process <= 0 || box->reports < 0)
         return;
+    if (box->idle)
+        send(box->reports, &(char){KEEPER_END_IDLE}, 1, MSG_NOSIGNAL);
     shutdown(box->reports, SHUT_WR);
     while (receive_reports(box, 0))
         continue;

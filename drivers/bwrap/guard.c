@@ -289,5 +289,6 @@ bool guard_start(struct guard *guard, struct err *err)
     for (size_t i = 0; i < guard->name_count; i++)
         if (!start_name(guard, &guard->names[i], err))
             return false;
+    git_watch_make_copies(&guard->git);
     return true;
 }

@@ -189,6 +189,9 @@ static bool take_request(struct keeper *keeper)
     struct err err;
     if (recv(keeper->reports, &request, 1, 0) != 1)
         return false;
+    keeper->guard.git.idle = request == KEEPER_END_IDLE;
+    if (keeper->guard.git.idle)
+        return false;
     if (!late_files_add(&keeper->tree, &err))
         send_notice(keeper, err.text);
     send_report(keeper, KEEPER_LATE_FILES, "");

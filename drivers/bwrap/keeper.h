@@ -11,8 +11,9 @@
 
 /* The first byte of each packet on the report socket; the rest is text. */
 enum { KEEPER_NOTICE = 'N', KEEPER_FAILURE = 'F' };
-/* The one request, a packet of this byte alone, which comes back when it has been carried out. */
-enum { KEEPER_LATE_FILES = 'L' };
+/* A request is a packet of one byte. The first comes back when it has been carried out; the second
+ * ends a fence whose workload wrote nothing. */
+enum { KEEPER_LATE_FILES = 'L', KEEPER_END_IDLE = 'I' };
 enum { KEEPER_MAX_REPORT = 8192 };
 
 enum { KEEPER_MAX_FDS = 8, KEEPER_FIRST_FD = 16 };

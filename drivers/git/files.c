@@ -96,12 +96,19 @@ bool git_fill(int fd, const struct git_content *content)
     struct stat st;
     if (content->source < 0)
         return fd_write_all(fd, content->text);
-    if (fstat(content->source, &st) < 0)
+    if (fstat(content->source, &st) < 0 || !fd_write_all(fd, content->text))
         return false;
     ssize_t count = 1;
-    for (off_t at = 0; at < st.st_size && count > 0;)
+    for (off_t at = 0; !content->text.ptr && at < st.st_size && count > 0;)
         count = sendfile(fd, content->source, &at, (size_t)(st.st_size - at));
     return count >= 0 && futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim}) == 0;
+}
+
+int git_create(int folder, const char *name, const struct git_content *content)
+{
+    AUTO_CLOSE int fd =
+        openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode & 0777);
+    return fd >= 0 && git_fill(fd, content) ? fd_take(&fd) : -1;
 }
 
 /* Where the file system allows, the lock has its contents before it has its name. */

@@ -28,7 +28,8 @@ void git_list(int folder, git_visit *visit, void *context);
 /* Raises SIGIO whenever something in the folder changes, for as long as it is open. */
 MUST_USE bool git_watch_folder(int folder);
 
-/* What a file is to hold: `text`, or else a copy of `source` with its time. */
+/* What a file is to hold: `text`, or a copy of `source` if that is zeroed. It gets the time of
+ * `source`, unless that is -1. */
 struct git_content {
     struct str text;
     int source;
@@ -36,6 +37,8 @@ struct git_content {
 };
 
 MUST_USE bool git_fill(int fd, const struct git_content *content);
+/* Makes a file that nobody else can be at yet, and gives its descriptor or -1. */
+int git_create(int folder, const char *name, const struct git_content *content);
 
 /* Replaces a file as git does, by way of NAME.lock, which is held only for an instant; with no
  * content, removes it. EAGAIN if the lock is taken, or the file is no longer as *stamp says.

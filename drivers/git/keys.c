@@ -23,7 +23,7 @@ static const struct section {
     {"feature", "manyfiles", false},
     {"fetch", "prune|prunetags|parallel|writecommitgraph", false},
     {"gc", "auto|autodetach|autopacklimit|packrefs", false},
-    {"index", "version|sparse|threads|skiphash", false},
+    {"index", "version|sparse|skiphash", false},
     {"init", "defaultbranch", false},
     {"lfs", "repositoryformatversion", false},
     {"lfs", "access|locksverify", true},

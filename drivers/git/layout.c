@@ -52,6 +52,11 @@ static bool is_plain_in_progress(struct str name)
     return str_consists_of(name, "._-");
 }
 
+bool git_is_index(enum git_role folder, struct str name)
+{
+    return (folder == GIT_REPOSITORY || folder == GIT_WORKTREE) && str_eq(name, STR("index"));
+}
+
 enum git_role git_role_of(enum git_role folder, struct str name, bool is_folder)
 {
     for (size_t i = 0; i < ARRAY_LEN(known); i++)

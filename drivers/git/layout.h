@@ -34,6 +34,9 @@ enum git_role {
 /* The role of a name in a folder. In GIT_MODULES a folder that has a HEAD is a GIT_REPOSITORY. */
 enum git_role git_role_of(enum git_role folder, struct str name, bool is_folder);
 
+/* Is that file the index? */
+bool git_is_index(enum git_role folder, struct str name);
+
 /* Must a file's text pass git_make_harmless? */
 static inline bool git_role_is_checked(enum git_role role)
 {

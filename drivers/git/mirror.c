@@ -47,6 +47,8 @@ static void node_free(struct mirror *mirror, struct mirror_node *node)
     node_reset(mirror, node);
     fd_close(&node->base_fd);
     buf_free(&node->base_text);
+    map_free(&node->marked);
+    arena_free(&node->marked_paths);
     free(node->path);
     free(node);
     mirror->node_count--;

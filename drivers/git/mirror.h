@@ -22,6 +22,7 @@ enum {
     MIRROR_PATROL = 2,  /* look for links among the refs and logs */
     MIRROR_FINAL = 4,   /* the workload is dead */
     MIRROR_GIVE_UP = 8, /* set aside on the host what still cannot be saved */
+    MIRROR_SWEPT = 16,  /* and the repositories that it made are harmless */
 };
 
 enum mirror_state {

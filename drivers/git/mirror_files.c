@@ -182,6 +182,8 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
         return false;
     }
     node->inner_now = git_stamp_of(fd);
+    if (mirror_is_index(node))
+        return mirror_send_index(mirror, node, &fd);
     if (node->role == GIT_DATA)
         return mirror_publish(mirror, node, &(struct git_content){{0}, fd, node->inner_now.mode});
     AUTO_BUF struct buf text = {0};
@@ -196,9 +198,8 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
 /* No workload is there yet, so it takes no lock. */
 static bool create_first(struct mirror_node *node, const struct git_content *content)
 {
-    AUTO_CLOSE int fd = openat(node->parent->inner_fd, node->name,
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode & 0777);
-    if (fd < 0 || !git_fill(fd, content))
+    AUTO_CLOSE int fd = git_create(node->parent->inner_fd, node->name, content);
+    if (fd < 0)
         return false;
     node->inner_now = git_stamp_of(fd);
     return true;
@@ -211,7 +212,9 @@ static bool fetch_file(struct mirror *mirror, struct mirror_node *node)
         return false;
     node->host_now = git_stamp_of(source);
     struct git_content content = {.source = source, .mode = node->host_now.mode};
-    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf text = {0}, unmarked = {0};
+    if (mirror_is_index(node) && mirror_unmark_index(node, source, &unmarked))
+        content.text = buf_str(&unmarked);
     if (node->role == GIT_CONFIG) {
         if (!fd_read_all(source, GIT_CONFIG_MAX, &text))
             return false;
@@ -224,6 +227,10 @@ static bool fetch_file(struct mirror *mirror, struct mirror_node *node)
         return false;
     buf_clear(&node->base_text);
     buf_add(&node->base_text, buf_str(&text));
+    if (mirror_is_index(node)) {
+        fd_close(&node->base_fd);
+        node->base_fd = fd_take(&source);
+    }
     return true;
 }
 
@@ -251,6 +258,8 @@ static void fetch(struct mirror *mirror, struct mirror_node *node)
     bool done = true;
     node->put_off = mirror->starting && S_ISREG(mode) && node->role != GIT_CONFIG &&
                     node->host_now.size > EAGER_MAX;
+    if (node->put_off && mirror_is_index(node))
+        node->base_fd = git_open_file(node->parent->host_fd, node->name);
     if (S_ISREG(mode) && !node->put_off)
         done = fetch_file(mirror, node);
     else if (S_ISLNK(mode) || S_ISDIR(mode) || node->put_off)
@@ -269,8 +278,7 @@ static void fetch(struct mirror *mirror, struct mirror_node *node)
     node->inner = node->inner_now;
 }
 
-/* If both sides have changed it, the sandbox's version wins: the host's is most often an editor's
- * refresh of the index. */
+/* If both sides have changed it, the sandbox's version wins, unless it is an index. */
 void mirror_sync_file(struct mirror *mirror, struct mirror_node *node)
 {
     if (S_ISDIR(node->host_now.mode))
@@ -285,4 +293,6 @@ void mirror_sync_file(struct mirror *mirror, struct mirror_node *node)
     if (!git_stamp_eq(node->host, node->host_now) && node->parent->inner_fd >= 0 &&
         !(mirror->flags & MIRROR_FINAL))
         fetch(mirror, node);
+    if ((mirror->flags & MIRROR_SWEPT) && mirror_is_index(node))
+        mirror_release_index(mirror, node);
 }

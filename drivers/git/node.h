@@ -23,11 +23,13 @@ struct mirror_node {
     int host_fd, inner_fd; /* -1 while that side has none */
     bool paired;           /* both sides have had it */
     bool mounted;
-    bool foreign; /* it belongs to a worktree that the sandbox may not change */
+    bool foreign;      /* it belongs to a worktree that the sandbox may not change */
+    struct map marked; /* the submodules that are marked in its index on the host */
+    struct arena marked_paths;
 
     /* What the fence's next version of the file will have started from. */
     struct buf base_text; /* GIT_CONFIG */
-    int base_fd;          /* GIT_PACKED_REFS */
+    int base_fd;          /* GIT_PACKED_REFS, and an index */
 };
 
 struct mirror {
@@ -55,6 +57,15 @@ const char *mirror_link_target(struct arena *arena, const struct mirror *mirror,
 void mirror_refuse(struct mirror *mirror, struct mirror_node *node);
 /* Notes errno: a start fails, and a running sandbox is told once. */
 void mirror_trouble(struct mirror *mirror, struct mirror_node *node);
+
+/* mirror_index.c */
+bool mirror_is_index(const struct mirror_node *node);
+/* May take the descriptor of the fence's version. False if that is still to be dealt with. */
+bool mirror_send_index(struct mirror *mirror, struct mirror_node *node, int *fd);
+/* True if the host's version has marks of ours; *out is then the same without them. */
+bool mirror_unmark_index(const struct mirror_node *node, int fd, struct buf *out);
+/* Takes them out on the host. */
+void mirror_release_index(struct mirror *mirror, struct mirror_node *node);
 
 /* mirror_packed.c */
 void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node);

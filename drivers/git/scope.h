@@ -14,6 +14,7 @@ struct git_scope {
     void *context;
     struct timespec since; /* when the run began, on the clock of files' times */
     unsigned told;
+    bool awaits_sweep; /* an index is marked or held back until MIRROR_SWEPT */
 };
 
 static inline bool git_is_before(struct timespec a, struct timespec b)

@@ -1,6 +1,5 @@
 #include "drivers/git/sweep.h"
 
-#include "base/loop.h"
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/layout.h"
@@ -279,8 +278,7 @@ static bool walk_folder(struct walk *walk, int fd)
     for (struct str rest = buf_str(&folders), name; str_next(&rest, '\0', &name);) {
         if ((is_git && str_eq(name, STR("objects"))) || length + name.len >= PATH_MAX)
             continue;
-        if (++walk->folders == walk->reach.folders ||
-            (walk->reach.deadline_ms && clock_monotonic_ms() > walk->reach.deadline_ms))
+        if (++walk->folders == walk->reach.folders)
             return false;
         if (can_pass_over(walk, fd, name.ptr))
             continue;

@@ -16,9 +16,8 @@ bool sweep_checkout(const struct sweep *sweep, int folder, const char *path);
 
 /* Zeroed means all. */
 struct sweep_reach {
-    bool changed_only;    /* enters only folders whose own entries have changed */
-    size_t folders;       /* stops after so many */
-    uint64_t deadline_ms; /* or at this time, on the monotonic clock */
+    bool changed_only; /* enters only folders whose own entries have changed */
+    size_t folders;    /* stops after so many */
 };
 
 /* Walks the writable shares. False if it stopped early. */

@@ -2,52 +2,35 @@
 
 #include "base/loop.h"
 #include "base/pathwalk.h"
+#include "drivers/bwrap/mounts.h"
 #include "drivers/git/files.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 enum {
-    START_MS = 100,        /* a shorter run is spared the work that can wait */
-    BRIEF_MS = 1000,       /* a shorter one that wrote nothing is not kept waiting for a sweep */
-    RETRY_MS = 10,         /* while a lock is in the way */
-    POLL_MS = 250,         /* for a new repository, whose files can change with no event */
-    LOCK_WAIT_MS = 3000,   /* for the host's git to let go */
-    SWEEP_MS = 2000,       /* at the end, before the rest of a sweep is left to linger */
-    FEW_FOLDERS = 24,      /* fewer take less time to sweep than a fork does */
-    SETUP_BYTES = 96,      /* bwrap writes its id maps */
-    REPOSITORY_INODES = 9, /* the fewest that git init takes; a run's own state takes fewer */
+    START_MS = 100,      /* a shorter run is spared the work that can wait */
+    RETRY_MS = 10,       /* while a lock is in the way */
+    POLL_MS = 250,       /* for a new repository, whose files can change with no event */
+    LOCK_WAIT_MS = 3000, /* for the host's git to let go */
+    FEW_FOLDERS = 24,    /* fewer take less time to sweep than a fork does */
     LINGER_NICENESS = 10,
 };
 
-/* Zeroed unless that entry is a writable share. */
-static struct statfs examine_share(const struct tree *tree, size_t index)
+static bool has_share_on_overlay(const struct tree *tree)
 {
-    const struct spec_entry *share = &tree->spec->entries[index];
-    struct statfs fs;
-    bool found = spec_is_writable_in_place(share) && fstatfs(tree_share(tree, share), &fs) == 0;
-    return found ? fs : (struct statfs){0};
-}
-
-static bool has_share_on(const struct tree *tree, unsigned long type)
-{
-    for (size_t i = 0; i < tree->spec->entry_count; i++)
-        if (examine_share(tree, i).f_type == type)
+    for (size_t i = 0; i < tree->spec->entry_count; i++) {
+        const struct spec_entry *share = &tree->spec->entries[i];
+        struct statfs fs;
+        if (spec_is_writable_in_place(share) && fstatfs(tree_share(tree, share), &fs) == 0 &&
+            fs.f_type == OVERLAYFS_SUPER_MAGIC)
             return true;
+    }
     return false;
-}
-
-static uint64_t count_free_inodes(const struct tree *tree)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < tree->spec->entry_count; i++)
-        count += examine_share(tree, i).f_ffree;
-    return count;
 }
 
 /* Otherwise the workload could move a parent away, and make the repository anew. */
@@ -63,6 +46,44 @@ static bool pin_parents(struct git_scope *scope, const struct spec_entry *share,
     return true;
 }
 
+struct copying {
+    int from, to;
+    bool ok;
+};
+
+static void copy_name(void *context, const char *name, unsigned type)
+{
+    (void)type;
+    struct copying *copying = context;
+    AUTO_CLOSE int source = git_open_file(copying->from, name);
+    struct git_content content = {.source = source, .mode = git_stamp_of(source).mode};
+    AUTO_CLOSE int made = source < 0 ? -1 : git_create(copying->to, name, &content);
+    copying->ok &= made >= 0;
+}
+
+/* If it holds anything but files, it stays as it is: read-only. */
+static void cover_with_copy(struct tree *tree, const char *path)
+{
+    const struct spec_entry *around = spec_entry_around(tree->spec, path);
+    if (!around || around->kind != SPEC_PROTECTED || strcmp(around->path, path) == 0 ||
+        !spec_share_of(around))
+        return;
+    AUTO_CLOSE int from =
+        tree_open_below(tree, spec_share_of(around), path, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int to = from < 0 ? -1 : tree_make_folder(tree);
+    struct copying copying = {from, to, .ok = to >= 0};
+    git_list(from, copy_name, &copying);
+    if (copying.ok)
+        (void)!mount_bind(to, from, MOUNT_WRITABLE);
+}
+
+void git_watch_make_copies(struct git_watch *watch)
+{
+    const struct spec_git *git = &watch->scope.tree->spec->git;
+    for (size_t i = 0; i < git->copy_count; i++)
+        cover_with_copy(watch->scope.tree, git->copies[i]);
+}
+
 bool git_watch_start(struct git_watch *watch, struct err *err)
 {
     struct git_scope *scope = &watch->scope;
@@ -73,7 +94,6 @@ bool git_watch_start(struct git_watch *watch, struct err *err)
     clock_gettime(CLOCK_REALTIME_COARSE, &scope->since);
     watch->started_ms = clock_monotonic_ms();
     watch->due_ms = watch->started_ms + START_MS;
-    watch->free_inodes = count_free_inodes(scope->tree);
 
     for (size_t i = 0; i < git->folder_count; i++) {
         const struct spec_entry *share = git_writable_share(scope, git->folders[i]);
@@ -148,57 +168,26 @@ bool git_watch_review(struct git_watch *watch, struct err *err)
     return true;
 }
 
-static bool read_bytes_written(int fd, uint64_t *out)
+static void sync_until_alike(const struct git_watch *watch, unsigned flags)
 {
-    AUTO_BUF struct buf text = {0};
-    if (fd < 0 || !fd_read_all(fd, PATH_MAX, &text))
-        return false;
-    for (struct str rest = buf_str(&text), line; str_next(&rest, '\n', &line);)
-        if (str_consume(&line, STR("wchar: ")))
-            return str_to_u64(line, UINT64_MAX, out);
-    return false;
-}
-
-/* Writing to memory is not counted as output to a disk. A process's own count includes its reaped
- * descendants, and it may open that only while it is dumpable. */
-static bool descendants_wrote(void)
-{
-    prctl(PR_SET_DUMPABLE, 1);
-    AUTO_CLOSE int all_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int own_fd = open("/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
-    prctl(PR_SET_DUMPABLE, 0);
-    uint64_t all, own;
-    return !read_bytes_written(all_fd, &all) || !read_bytes_written(own_fd, &own) ||
-           all - own > SETUP_BYTES;
-}
-
-/* These miss what a process wrote that was killed before it was reaped, so they decide only when
- * the full sweep is made. */
-static bool was_busy(const struct git_watch *watch)
-{
-    struct rusage usage;
-    return clock_monotonic_ms() >= watch->started_ms + BRIEF_MS ||
-           getrusage(RUSAGE_CHILDREN, &usage) < 0 || usage.ru_oublock > 0 ||
-           !usage.ru_maxrss /* the workload was no descendant */ ||
-           count_free_inodes(watch->scope.tree) + REPOSITORY_INODES <= watch->free_inodes ||
-           (has_share_on(watch->scope.tree, TMPFS_MAGIC) && descendants_wrote());
-}
-
-void git_watch_finish(struct git_watch *watch)
-{
-    bool busy = was_busy(watch);
-    unsigned flags = MIRROR_FINAL | (busy ? MIRROR_PATROL : 0);
     uint64_t deadline = clock_monotonic_ms() + LOCK_WAIT_MS;
     while (sync_mirrors(watch, flags) != MIRROR_ALIKE && !(flags & MIRROR_GIVE_UP)) {
         poll(NULL, 0, RETRY_MS);
         flags |= clock_monotonic_ms() > deadline ? MIRROR_GIVE_UP : 0;
     }
+}
+
+void git_watch_finish(struct git_watch *watch)
+{
+    sync_until_alike(watch, MIRROR_FINAL | (watch->idle ? 0 : MIRROR_PATROL));
     clock_gettime(CLOCK_REALTIME, &watch->sweep.until);
-    sweep_shares(&watch->sweep, (struct sweep_reach){.changed_only = true});
-    struct sweep_reach reach = {.folders = busy ? 0 : FEW_FOLDERS,
-                                .deadline_ms = clock_monotonic_ms() + SWEEP_MS};
-    watch->swept = sweep_shares(&watch->sweep, reach);
-    watch->patrolled = busy;
+    bool can_wait = watch->idle && !watch->scope.awaits_sweep;
+    if (can_wait)
+        sweep_shares(&watch->sweep, (struct sweep_reach){.changed_only = true});
+    watch->swept =
+        sweep_shares(&watch->sweep, (struct sweep_reach){.folders = can_wait ? FEW_FOLDERS : 0});
+    if (watch->scope.awaits_sweep)
+        sync_until_alike(watch, MIRROR_FINAL | MIRROR_SWEPT);
 }
 
 void git_watch_linger(struct git_watch *watch)
@@ -207,14 +196,14 @@ void git_watch_linger(struct git_watch *watch)
         return;
     /* An overlay must be unmounted before its layer is used again, so no orphan may keep one. */
     const struct tree *tree = watch->scope.tree;
-    if (!watch->swept && !tree->spec->layer && !has_share_on(tree, OVERLAYFS_SUPER_MAGIC)) {
+    if (!watch->swept && !tree->spec->layer && !has_share_on_overlay(tree)) {
         pid_t orphan = fork();
         if (orphan > 0)
             return;
         if (orphan == 0)
             setpriority(PRIO_PROCESS, 0, LINGER_NICENESS);
     }
-    if (!watch->patrolled)
+    if (watch->idle)
         sync_mirrors(watch, MIRROR_FINAL | MIRROR_PATROL);
     if (!watch->swept)
         sweep_shares(&watch->sweep, (struct sweep_reach){0});

@@ -84,6 +84,25 @@ def test_no_commit_is_lost_while_the_host_commits_and_packs(ultari, checkout):
     assert host(ultari, "git tag") == ""
 
 
+def test_a_refresh_of_the_index_does_not_undo_the_hosts_commit(ultari, checkout):
+    """The host's git keeps its lock for as long as the editor is open."""
+    editor = "touch .git/editing; until test -e close; do sleep .01; done; rm close; echo m >"
+    shell = Shell(ultari)
+    for text, inside in [("two", "touch b; git status"), ("three", "touch c; git add c")]:
+        host(ultari, f"rm -f .git/editing; touch b; git add b; echo {text} > a")
+        commit = ultari.spawn("git", "-c", f"core.editor={editor}", "commit", "-qa")
+        wait_until((checkout / ".git/editing").exists)
+        assert shell.can(f"git status; touch -d yesterday b; git status; {inside}; touch close")
+        assert commit.wait() == 0
+        if text == "two":
+            assert shell.can("git diff --cached --quiet")
+            assert host(ultari, "git status -s") == ""
+    said = shell.finish()
+    [aside] = checkout.glob(".git/index.set-aside-*")
+    assert aside.name in said and "c" in host(ultari, "git ls-files").split()
+    assert host(ultari, f"GIT_INDEX_FILE={aside} git show :a") == "three\n"
+
+
 def descendants(pid):
     for children in Path(f"/proc/{pid}/task").glob("*/children"):
         for child in children.read_text().split():

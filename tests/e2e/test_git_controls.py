@@ -81,11 +81,60 @@ def test_what_the_config_names_in_the_tree_is_read_only(ultari, checkout):
         """,
     )
     attempts = ["touch .git/hooks/pre-commit", "mv .git/hooks h", "mv .git g", "rm -r .git/hooks"]
-    attempts += [f"touch {folder}/pre-commit" for folder in (".husky", ".husky/_", "shared")]
+    attempts += [f"touch {folder}/pre-commit" for folder in (".husky", "shared")]
     attempts += [f"echo >> {name}" for name in ("team.conf", "nested.conf", "scripts/check")]
     attempts += ["mv scripts s", "touch .git/.ultari/host-git/commondir", "touch scripts/other"]
     policy = files([], [checkout / ".git/hooks"])
     assert which_succeed(ultari, attempts, policy=policy) == attempts[-1:]
+
+
+def test_huskys_installer_writes_to_a_copy(ultari, checkout):
+    hook = checkout / ".husky/_/pre-commit"
+    host(ultari, f"mkdir -p {hook.parent}; echo 'touch checked' > {hook}; chmod +x {hook}")
+    host(ultari, "git config core.hooksPath .husky/_")
+    script = f"""
+        set -e
+        git commit -qm second --allow-empty; rm checked
+        git config core.hooksPath .husky/_; echo '*' > .husky/_/.gitignore; echo 'touch ran' > {hook}
+        ! mv .husky/_ .husky/old 2>/dev/null
+    """
+    result = ultari.sh(script)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert list(hook.parent.iterdir()) == [hook] and nothing_runs(ultari)
+
+
+@pytest.mark.parametrize("form", ["--index-version 2", "--index-version 4", "--split-index"])
+def test_a_repository_staged_as_a_submodule_is_not_obeyed(ultari, checkout, form):
+    shell = Shell(ultari)
+    assert shell.can(f"git update-index {form}; git clone -q . deep/new; git add deep")
+    assert shell.can(f"git -C deep/new {MONITOR}")
+    held_back = "split" in form
+    if not held_back:
+        wait_until(lambda: "deep/new" in host(ultari, "git ls-files"))
+    host(ultari, "git status; git diff HEAD; git fsck; touch -d yesterday a; git status")
+    assert not list(checkout.rglob("ran"))
+    assert shell.can("git ls-files -v | grep 'H deep/new'")
+    said = shell.finish()
+    assert "deep/new/.git/config" in said and ("only when the run ends" in said) == held_back
+    assert host(ultari, "git fsck; git ls-files -v deep") == "H deep/new\n"
+    assert nothing_runs(ultari)
+
+
+@pytest.mark.parametrize("way", ["{}", "({} && touch done) & until test -e done; do :; done"])
+def test_a_brief_run_in_a_large_tree_waits_for_the_search(ultari, way):
+    for number in range(40):
+        (ultari.work / f"{number}/deep").mkdir(parents=True)
+    host(ultari, "for n in *; do mkdir $n/deep/.git; echo [core] > $n/deep/.git/config; done")
+    ultari.run("true").ok()
+    plant = "for f in */deep/.git/config; do echo pager = x >> $f; done"
+    assert ultari.sh(way.format(plant)).stderr.count("took core.pager out") == 40
+
+
+def test_a_command_that_writes_no_byte_is_searched_after_too(ultari):
+    for number in range(40):
+        (ultari.work / f"{number}/deep").mkdir(parents=True)
+    ultari.run("ln", "-s", "../../other", "7/deep/.git").ok()
+    wait_until(lambda: list(ultari.work.glob("7/deep/.git.set-aside-*")))
 
 
 def test_the_rest_of_a_git_folder_plants_nothing(ultari):
