@@ -3,6 +3,7 @@
 #include "cli/review/held.h"
 
 #include "drivers/git/files.h"
+#include "drivers/git/index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,12 +70,23 @@ static bool has_raced(const struct folder *folder, const struct held_change *cha
     return folder->touched && has_mark(upper, "user.overlay.origin");
 }
 
+/* As after `git status`, which only notes the files' times anew. */
+static bool stage_the_same(const struct folder *folder, const char *name)
+{
+    AUTO_BUF struct buf host = {0}, upper = {0};
+    return git_read_file(folder->upper, name, GIT_INDEX_MAX, &upper) &&
+           git_read_file(folder->host, name, GIT_INDEX_MAX, &host) &&
+           git_index_same(buf_str(&host), buf_str(&upper));
+}
+
 /* No object is ever removed or rewritten: the host's newer commits may need it. */
 static bool is_change(const struct folder *folder, const char *name,
                       const struct held_change *change)
 {
     if (change->in_git && change->before.mode &&
         (change->role == GIT_STORE || folder->self->role == GIT_STORE))
+        return false;
+    if (git_is_index(folder->self->role, str_from(name)) && stage_the_same(folder, name))
         return false;
     /* The layer only has the mode that the folder had when something in it was first written. */
     if (S_ISDIR(change->mode) && S_ISDIR(change->before.mode) &&

@@ -152,6 +152,13 @@ def test_a_repository_made_inside_lands_without_its_hooks(ultari):
     assert not (ultari.work / "a/b/.git/hooks/post-commit").exists()
 
 
+def test_a_run_that_only_looks_leaves_nothing_to_review(ultari):
+    on_host(ultari, "git init -q --object-format=sha256; touch a; git add a; touch -d yesterday a")
+    script = "cp .git/index /tmp; git status; ! cmp -s .git/index /tmp/index"
+    result = ultari.sh(script, **REVIEW)
+    assert result.returncode == 0 and "nothing to review" in result.stderr
+
+
 def test_a_branch_that_the_host_moved_and_packed_is_a_conflict(ultari):
     commit = f"{GIT} commit -q --allow-empty -m"
     on_host(ultari, f"git init -qb main; {commit} first; git pack-refs --all")
