@@ -8,6 +8,7 @@ import pytest
 
 from rig import layout
 from rig.advisor import ADVISOR, Agent, Reviewer, configure
+from rig.keys import ATTACHED, KEY, provide
 from rig.policies import READ_ONLY, allow
 from rig.product import wait_until
 from rig.shell import Shell
@@ -71,9 +72,12 @@ def test_the_command_alone_runs_with_the_grant_once(ultari, origin, agent):
     assert result(agent, chunk)["rejection_reason"] == "not that"
 
 
-def test_only_a_person_approves_and_only_one_by_one(ultari, agent):
-    person = Reviewer(ultari)
-    configure(ultari, ultari.name, proposal_approval_mode="auto")
+@pytest.mark.parametrize("mode", ["auto", "hook"])
+def test_only_a_person_approves_and_only_one_by_one(ultari, agent, mode):
+    person, hook = Reviewer(ultari), ultari.folder / "yes.lua"
+    hook.write_text('return { on_proposal = function() return "approve" end }')
+    ultari.call("hook", "add", hook).ok()
+    configure(ultari, ultari.name, proposal_approval_mode=mode)
     chunk = ask(agent, "touch ran", grant="ssh")
     assert ask(agent, "touch ran", grant="ssh") == chunk
     assert result(agent, agent.propose("other.example.com", **READ_ONLY))["status"] == "approved"
@@ -138,6 +142,23 @@ def test_a_command_ends_with_the_gateway_and_is_not_run_again(ultari, agent):
     ultari.call("gateway", "stop").ok()
     wait_until(lambda: ultari.names() == [ultari.name], "the sibling's end")
     wait_until(lambda: result(agent, chunk).get("progress") == "lost")
+
+
+def test_the_command_has_the_askers_provider_and_not_its_key(ultari, origin):
+    configure(ultari, **{ADVISOR: True})
+    provide(ultari)
+    shell = Shell(ultari, flags=ATTACHED)
+    script = f'echo $KEY > seen; curl -s -H "Authorization: Bearer $KEY" https://{HOST}/x; touch ran'
+    body = {"reason": "x", "grant": "ssh", "command": ["/bin/sh", "-c", script]}
+    (ultari.work / "body").write_text(json.dumps(body))
+    assert shell.can("curl -f policy.local/v1/commands -d @body")
+    person = Reviewer(ultari)
+    person.approve(person.await_chunk()["id"])
+    wait_until((ultari.work / "ran").exists)
+    [request] = origin.requests
+    assert request.headers["Authorization"] == f"Bearer {KEY}"
+    assert KEY not in (ultari.work / "seen").read_text()
+    shell.finish()
 
 
 def test_a_run_under_review_cannot_ask(ultari):
