@@ -148,7 +148,7 @@ def test_the_command_has_the_askers_provider_and_not_its_key(ultari, origin):
     configure(ultari, **{ADVISOR: True})
     provide(ultari)
     shell = Shell(ultari, flags=ATTACHED)
-    script = f'echo $KEY > seen; curl -s -H "Authorization: Bearer $KEY" https://{HOST}/x; touch ran'
+    script = f'echo $KEY >seen; curl -s -H "Authorization: Bearer $KEY" https://{HOST}/x; touch ran'
     body = {"reason": "x", "grant": "ssh", "command": ["/bin/sh", "-c", script]}
     (ultari.work / "body").write_text(json.dumps(body))
     assert shell.can("curl -f policy.local/v1/commands -d @body")

@@ -95,7 +95,8 @@ def test_huskys_installer_writes_to_a_copy(ultari, checkout):
     script = f"""
         set -e
         git commit -qm second --allow-empty; rm checked
-        git config core.hooksPath .husky/_; echo '*' > .husky/_/.gitignore; echo 'touch ran' > {hook}
+        git config core.hooksPath .husky/_; echo '*' > .husky/_/.gitignore
+        echo 'touch ran' > {hook}
         ! mv .husky/_ .husky/old 2>/dev/null
     """
     result = ultari.sh(script)
