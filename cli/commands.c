@@ -21,7 +21,7 @@ static const struct command policy = {
                 &command_policy_list, &command_policy_delete, &command_policy_validate,
                 &command_policy_convert, &command_policy_explain, &command_policy_test,
                 &command_policy_lint, &command_policy_diff, &command_policy_replay,
-                &command_policy_suggest),
+                &command_policy_suggest, &command_policy_schema),
 };
 
 static const struct command profile = {
@@ -88,6 +88,6 @@ const struct command command_root = {
                 &command_init, &command_trust, &command_home, &sandbox, &command_forward,
                 &command_tunnel, &command_logs, &command_term, &policy, &command_rule,
                 &command_hook, &command_preset, &prover, &provider, &profile, &settings,
-                &command_status, &gateway, &driver, &command_image, &doctor, &command_completions,
-                &command_complete),
+                &command_backup, &command_restore, &command_status, &gateway, &driver,
+                &command_image, &doctor, &command_completions, &command_complete),
 };

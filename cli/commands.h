@@ -6,6 +6,8 @@
 extern const struct command command_root;
 
 extern const struct command command_init, command_trust, command_home;
+extern const struct command command_backup, command_restore;
+extern const struct command command_policy_schema;
 extern const struct command command_run;
 extern const struct command command_srt;
 extern const struct command command_policy_convert;

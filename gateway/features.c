@@ -1,4 +1,5 @@
 #include "gateway/attachments.h"
+#include "gateway/backup.h"
 #include "gateway/changes.h"
 #include "gateway/hooks.h"
 #include "gateway/logs.h"
@@ -12,8 +13,19 @@
 #include "gateway/status.h"
 
 const struct feature *const gateway_features[] = {
-    &feature_recent,    &feature_status,      &feature_changes,   &feature_settings,
-    &feature_profiles,  &feature_logs,        &feature_revisions, &feature_queue,
-    &feature_hooks,     &feature_sandboxes, /* last: starting it can call the others */
-    &feature_providers, &feature_attachments, &feature_refresh,   NULL,
+    &feature_recent,
+    &feature_status,
+    &feature_changes,
+    &feature_settings,
+    &feature_profiles,
+    &feature_logs,
+    &feature_revisions,
+    &feature_queue,
+    &feature_hooks,
+    &feature_sandboxes, /* last: starting it can call the others */
+    &feature_providers,
+    &feature_attachments,
+    &feature_refresh,
+    &feature_backup,
+    NULL,
 };

@@ -117,22 +117,35 @@ static void log_change(struct request *request, struct str message, const char *
                                    {"sha256", str_head(str_from(hash), POLICY_HASH_SHOWN)}}});
 }
 
-static bool put_hook(struct request *request)
+static bool store(struct request *request, struct hook *hook, bool *replaced)
 {
     struct db *db = request->gateway->db;
-    struct hook hook = {.name = request_param(request, "name"),
-                        .source = str_from(fields_required_text(&request->body, "source")),
-                        .added_ms = clock_wall_ms()};
-    if (!request_check(request) || !check_name(request, hook.name) || !check_script(request, &hook))
+    if (!check_name(request, hook->name) || !check_script(request, hook))
         return false;
-    DB_ROWS(rows, db, "SELECT count(*), sum(name = ?) FROM hooks", hook.name);
-    bool counted = db_next(&rows), replaced = counted && db_int(&rows, 1);
-    if (counted && !replaced && db_int(&rows, 0) >= HOOKS_MAX)
+    DB_ROWS(rows, db, "SELECT count(*), sum(name = ?) FROM hooks", hook->name);
+    bool counted = db_next(&rows);
+    *replaced = counted && db_int(&rows, 1);
+    if (counted && !*replaced && db_int(&rows, 0) >= HOOKS_MAX)
         return refuse(request, 409, "there are %d hooks already; remove one", HOOKS_MAX);
-    hook.hash = arena_cstr(&request->arena, str_from(digest_hex(hook.source).text));
-    if (!db_finish(&rows, &request->err) ||
-        !db_run(db, &request->err, "REPLACE INTO hooks VALUES (?, ?, ?, ?)", hook.name, hook.hash,
-                hook.added_ms, hook.source))
+    hook->hash = arena_cstr(&request->arena, str_from(digest_hex(hook->source).text));
+    hook->added_ms = clock_wall_ms();
+    return db_finish(&rows, &request->err) &&
+           db_run(db, &request->err, "REPLACE INTO hooks VALUES (?, ?, ?, ?)", hook->name,
+                  hook->hash, hook->added_ms, hook->source);
+}
+
+bool hooks_stage(struct request *request, const char *name, const char *source)
+{
+    bool replaced;
+    return store(request, &(struct hook){.name = name, .source = str_from(source)}, &replaced);
+}
+
+static bool put_hook(struct request *request)
+{
+    struct hook hook = {.name = request_param(request, "name"),
+                        .source = str_from(fields_required_text(&request->body, "source"))};
+    bool replaced;
+    if (!request_check(request) || !store(request, &hook, &replaced))
         return false;
     log_change(request, STR("Hook added"), hook.name, hook.hash);
     describe(&hook, request->reply);

@@ -13,6 +13,9 @@ struct hook {
     uint64_t added_ms;
 };
 
+/* In the caller's transaction: checks and stores one, and tells nobody. */
+MUST_USE bool hooks_stage(struct request *request, const char *name, const char *source);
+
 /* The first whose name comes after `name`. */
 MUST_USE bool hooks_next(struct db *db, struct arena *arena, const char *name, struct hook *out,
                          struct err *err);

@@ -183,6 +183,17 @@ static bool store(struct request *request, const struct arrival *arrival, struct
             refuse_as(request, 409));
 }
 
+bool profiles_stage(struct request *request, const char *id, yyjson_val *file, bool global)
+{
+    EVALUATOR(evaluator, request->gateway->db);
+    struct arrival arrival = {.global = global};
+    struct fields fields = {.arena = &request->arena, .object = file};
+    return read_arrival(request, &evaluator, &fields, &arrival) &&
+           (str_eq(arrival.profile.id, str_from(id)) ||
+            refuse(request, 400, "its id is '%s'; make them agree", arrival.profile.id.ptr)) &&
+           store(request, &arrival, json_object(&request->arena));
+}
+
 static bool commit(struct request *request, struct db_transaction *change)
 {
     if (!db_commit(change, &request->err))

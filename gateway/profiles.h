@@ -13,3 +13,7 @@ extern const struct feature feature_profiles;
 MUST_USE bool profiles_resolve(struct gateway *gateway, struct arena *arena, const char *id,
                                bool global, yyjson_val *config, struct profile *out,
                                struct err *err);
+
+/* In the caller's transaction: checks and stores `file`, a {file, text}, and tells nobody. */
+MUST_USE bool profiles_stage(struct request *request, const char *id, yyjson_val *file,
+                             bool global);

@@ -56,8 +56,10 @@ MUST_USE bool provider_add_secrets(struct gateway *gateway, struct arena *arena,
                                    const struct provider *provider, struct json context,
                                    struct err *err);
 
-/* These three belong in a transaction that ends with secrets_commit. */
+/* These four belong in a transaction that ends with secrets_commit. */
 
+/* Checks and stores the body of a POST /v1/providers, in place of any of its name. Tells nobody. */
+MUST_USE bool providers_stage(struct request *request, struct fields *record, struct provider *out);
 /* Inserts or replaces all but the values. */
 MUST_USE bool provider_store(struct db *db, const struct provider *provider, struct err *err);
 /* Sets a value; with `aliases`, also under the other variables of its credential that the record

@@ -175,14 +175,15 @@ static bool check_unused(struct request *request, const char *name, const char *
 }
 
 /* Keeps the attachments, so that running an onboarding script again is a rotation. */
-static bool make_way(struct request *request, const struct provider *provider, bool replace)
+static bool make_way(struct request *request, const struct provider *provider, bool replace,
+                     struct json reply)
 {
     struct db *db = request->gateway->db;
     struct err *err = &request->err;
     struct provider old;
     if (!provider_find(db, &request->arena, provider->name, &old, err))
         return false;
-    json_add_bool(request->reply, "replaced", old.name != NULL);
+    json_add_bool(reply, "replaced", old.name != NULL);
     if (!old.name)
         return true;
     if (!replace)
@@ -202,25 +203,47 @@ static struct values read_values(struct fields *body)
                            .expiries = fields_text_map(body, "credential_expires_at")};
 }
 
+static struct provider read_record(struct fields *body)
+{
+    return (struct provider){.name = fields_required_text(body, "name"),
+                             .type = fields_required_text(body, "type"),
+                             .global_profile = fields_switch(body, "global_profile"),
+                             .config = fields_text_map(body, "config"),
+                             .labels = fields_text_map(body, "labels")};
+}
+
+/* Inside the transaction. */
+static bool store_new(struct request *request, struct provider *provider, struct values values,
+                      bool replace, struct json reply)
+{
+    struct err *err = &request->err;
+    if (!check_name(str_from(provider->name), err) || !labels_check(provider->labels, err))
+        return refuse_as(request, 400);
+    return make_way(request, provider, replace, reply) && store(request, provider, values) &&
+           (check_complete(provider, err) || refuse_as(request, 400)) &&
+           refresh_begin(request->gateway, provider, err);
+}
+
+bool providers_stage(struct request *request, struct fields *record, struct provider *out)
+{
+    *out = read_record(record);
+    struct values values = read_values(record);
+    return (fields_check(record, &request->err) || refuse_as(request, 400)) &&
+           store_new(request, out, values, true, json_object(&request->arena)) &&
+           (attachments_check_users(request->gateway, out->name, &request->err) ||
+            refuse_as(request, 409));
+}
+
 static bool create_provider(struct request *request)
 {
-    struct fields *body = &request->body;
-    struct err *err = &request->err;
-    struct provider provider = {.name = fields_required_text(body, "name"),
-                                .type = fields_required_text(body, "type"),
-                                .global_profile = fields_switch(body, "global_profile"),
-                                .config = fields_text_map(body, "config"),
-                                .labels = fields_text_map(body, "labels")};
-    struct values values = read_values(body);
-    bool replace = fields_switch(body, "replace");
+    struct provider provider = read_record(&request->body);
+    struct values values = read_values(&request->body);
+    bool replace = fields_switch(&request->body, "replace");
     if (!request_check(request))
         return false;
-    if (!check_name(str_from(provider.name), err) || !labels_check(provider.labels, err))
-        return refuse_as(request, 400);
     DB_TRANSACTION(change, request->gateway->db, DB_DURABLE);
-    return make_way(request, &provider, replace) && store(request, &provider, values) &&
-           (check_complete(&provider, err) || refuse_as(request, 400)) &&
-           refresh_begin(request->gateway, &provider, err) && commit(request, &change, &provider);
+    return store_new(request, &provider, values, replace, request->reply) &&
+           commit(request, &change, &provider);
 }
 
 static bool update_provider(struct request *request)

@@ -45,13 +45,18 @@ bool secret_open(struct gateway *gateway, struct arena *arena, struct secret_nam
                                  name.key, name.provider)));
 }
 
+void secrets_forget_replaced(struct db *db)
+{
+    struct err why;
+    if (!db_empty_journal(db, &why))
+        report("%s", why.text);
+}
+
 bool secrets_commit(struct db_transaction *change, struct err *err)
 {
     struct db *db = change->db;
     if (!db_commit(change, err))
         return false;
-    struct err why;
-    if (!db_empty_journal(db, &why))
-        report("%s", why.text);
+    secrets_forget_replaced(db);
     return true;
 }

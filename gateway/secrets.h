@@ -22,3 +22,5 @@ MUST_USE bool secret_open(struct gateway *gateway, struct arena *arena, struct s
 
 /* Commits a change that may have replaced or deleted secrets, and leaves no trace of those. */
 MUST_USE bool secrets_commit(struct db_transaction *change, struct err *err);
+/* Its second half, after a commit that was another's to make. */
+void secrets_forget_replaced(struct db *db);

@@ -155,18 +155,34 @@ static bool is_usable(struct arena *arena, enum setting setting, const char *val
     return trust_read(&(struct trust){.extra = value}, &pem, err);
 }
 
+static bool check_value(struct request *request, enum setting setting, const char *typed,
+                        const char **value)
+{
+    return (setting_parse(&request->arena, setting, typed, value, &request->err) &&
+            is_usable(&request->arena, setting, *value, &request->err)) ||
+           refuse_as(request, 400);
+}
+
+bool settings_stage(struct request *request, const char *key, const char *typed)
+{
+    struct db *db = request->gateway->db;
+    struct err *err = &request->err;
+    const char *value;
+    enum setting setting;
+    return (setting_find(key, &setting, err) || refuse_as(request, 400)) &&
+           check_value(request, setting, typed, &value) &&
+           db_run(db, err, "DELETE FROM settings WHERE sandbox IS NULL AND key = ?",
+                  setting_kinds[setting].key) &&
+           settings_insert(db, NULL, setting, value, err);
+}
+
 static bool set_setting(struct request *request)
 {
     const char *typed = read_value(request);
     const char *id, *value;
     enum setting setting;
-    if (!find_target(request, &id, &setting))
-        return false;
-    if (!setting_parse(&request->arena, setting, typed, &value, &request->err))
-        return refuse_as(request, 400);
-    if (!is_usable(&request->arena, setting, value, &request->err))
-        return refuse_as(request, 400);
-    return store(request, id, setting, value);
+    return find_target(request, &id, &setting) && check_value(request, setting, typed, &value) &&
+           store(request, id, setting, value);
 }
 
 static bool delete_setting(struct request *request)

@@ -12,3 +12,5 @@ MUST_USE bool settings_load(struct db *db, struct arena *arena, const char *sand
 /* Stores a canonical value where there is none, and tells nobody: for a new sandbox. */
 MUST_USE bool settings_insert(struct db *db, const char *sandbox_id, enum setting setting,
                               const char *value, struct err *err);
+/* In the caller's transaction: checks and sets a global value, and tells nobody. */
+MUST_USE bool settings_stage(struct request *request, const char *key, const char *typed);

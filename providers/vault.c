@@ -73,6 +73,12 @@ static void derive(struct str secret, struct str purpose, void *out, size_t size
     explicit_bzero(&digest, sizeof digest);
 }
 
+void vault_derive(struct str secret, struct vault *out)
+{
+    derive(secret, STR("ultari vault key"), out->key, sizeof out->key);
+    derive(secret, STR("ultari vault id"), out->id, sizeof out->id);
+}
+
 bool vault_open(const char *path, bool may_create, struct vault *out, struct err *err)
 {
     AUTO_BUF struct buf text = {.secret = true};
@@ -81,8 +87,7 @@ bool vault_open(const char *path, bool may_create, struct vault *out, struct err
         return false;
     if (!read_key(path, &text, err))
         return false;
-    derive(str_trim(buf_str(&text)), STR("ultari vault key"), out->key, sizeof out->key);
-    derive(str_trim(buf_str(&text)), STR("ultari vault id"), out->id, sizeof out->id);
+    vault_derive(str_trim(buf_str(&text)), out);
     return true;
 }
 

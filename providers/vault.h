@@ -14,6 +14,8 @@ struct vault {
 /* The file, which may be a link, must be the user's alone; blanks around its contents do not count.
  * With `may_create`, one is made if there is nothing of that name. */
 MUST_USE bool vault_open(const char *path, bool may_create, struct vault *out, struct err *err);
+/* From a secret that cannot be guessed, in place of a file. */
+void vault_derive(struct str secret, struct vault *out);
 void vault_close(struct vault *vault);
 #define AUTO_VAULT CLEANUP(vault_close)
 
