@@ -21,8 +21,10 @@ bool launch_policy_base(struct args *args, const struct project *project, const 
     *file = args_value(args, "policy");
     if (!*file && from_environment && from_environment[0])
         *file = from_environment;
+    const char *top = NULL;
     *out = NULL;
-    if (*file ? !policy_load(*file, out, err) : project && !project_policy_load(project, out, err))
+    if (*file ? !policy_load(*file, out, err)
+              : project && !project_policy_load(project, out, &top, err))
         return false;
     if (!*out) {
         *out = policy_default();
@@ -30,7 +32,7 @@ bool launch_policy_base(struct args *args, const struct project *project, const 
     }
     *file = arena_cstr(&args->arena, str_from((*out)->file));
     (void)fprintf(stderr, "%.*s", STR_ARG((*out)->warnings));
-    return true;
+    return !top || project_policy_anchor(&args->arena, top, out, err);
 }
 
 static bool has_any(const struct args *args, const char *flags)

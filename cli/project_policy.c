@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/launch_policy.h"
 #include "cli/output.h"
+#include "policy/files.h"
 #include "policy/print.h"
 
 #include <errno.h>
@@ -33,6 +34,25 @@ static const char example_rule[] =
 static const char *file_of(const struct project *project)
 {
     return arena_printf(project->arena, "%s/" PROJECT_POLICY, project->path);
+}
+
+/* The nearest folder that has a policy, or else `start`. Above it, another user's is passed over:
+ * anyone can write one in /tmp. */
+static bool find_owner(const struct project *start, struct project *out, struct err *err)
+{
+    *out = *start;
+    size_t whole = strlen(start->path);
+    for (struct str folder = {start->path, whole}; folder.len;
+         folder.len = str_find_last(folder, '/')) {
+        struct stat st;
+        const char *file = arena_printf(start->arena, "%.*s/" PROJECT_POLICY, STR_ARG(folder));
+        if (lstat(file, &st) < 0 ? errno == ENOENT || errno == ENOTDIR || folder.len < whole
+                                 : st.st_uid != geteuid() && folder.len < whole)
+            continue;
+        return folder.len == whole ||
+               project_find(start->arena, arena_cstr(start->arena, folder), out, err);
+    }
+    return true;
 }
 
 /* It is read once, so that what is checked is what is used. *out is NULL if there is no file. */
@@ -76,20 +96,46 @@ static bool ask_for_trust(const struct project *project, const struct policy *po
                 file_of(project), state);
 }
 
-bool project_policy_load(const struct project *project, const struct policy **out, struct err *err)
+bool project_policy_load(const struct project *start, const struct policy **out, const char **top,
+                         struct err *err)
 {
     AUTO_POLICY const struct policy *policy = NULL;
     struct digest_text digest;
+    struct project project;
     *out = NULL;
-    if (!read_policy(project, &policy, &digest, err))
+    if (!find_owner(start, &project, err) || !read_policy(&project, &policy, &digest, err))
         return false;
+    *top = strcmp(project.path, start->path) != 0 ? project.path : NULL;
     if (!policy)
         return true;
-    const char *trusted = project_note(project, TRUST_NOTE);
+    const char *trusted = project_note(&project, TRUST_NOTE);
     if (strcmp(trusted, digest.text) != 0 &&
-        !ask_for_trust(project, policy, &digest, trusted[0], err))
+        !ask_for_trust(&project, policy, &digest, trusted[0], err))
         return false;
     *out = policy_retain(policy);
+    return true;
+}
+
+static struct texts anchored(struct arena *arena, struct texts entries, const char *top)
+{
+    struct texts out = {0};
+    FOR_EACH(entry, entries)
+        texts_add(arena, &out, file_pattern_anchor(arena, *entry, str_from(top)));
+    return out;
+}
+
+bool project_policy_anchor(struct arena *arena, const char *top, const struct policy **policy,
+                           struct err *err)
+{
+    struct policy_edit edit = policy_edit_begin(arena, *policy);
+    struct policy_filesystem *files = &edit.draft.filesystem;
+    const struct policy *result;
+    files->deny_read = anchored(arena, files->deny_read, top);
+    files->deny_write = anchored(arena, files->deny_write, top);
+    if (!policy_edit_finish(&edit, &result, err))
+        return fail_prefix(err, "the policy of %s works only in that folder", top);
+    policy_release(*policy);
+    *policy = result;
     return true;
 }
 
@@ -110,9 +156,10 @@ static bool grant_trust(struct args *args, const struct project *project, struct
 
 static int trust(struct args *args, struct err *err)
 {
-    struct project project;
+    struct project start, project;
     bool revoke = args_has(args, "revoke");
-    if (!project_find(&args->arena, args_operand(args, 0), &project, err) ||
+    if (!project_find(&args->arena, args_operand(args, 0), &start, err) ||
+        !find_owner(&start, &project, err) ||
         !(revoke ? project_set_note(&project, TRUST_NOTE, NULL, err)
                  : grant_trust(args, &project, err)))
         return EXIT_FAILURE;

@@ -10,6 +10,9 @@
 
 /* Gives the caller a reference, or NULL if the project has none. One that is not trusted is shown
  * at a terminal and asked about; elsewhere it is an error, as it may be narrower than the default.
- */
-MUST_USE bool project_policy_load(const struct project *project, const struct policy **out,
-                                  struct err *err);
+ * If it is that of a folder above `start`, *top is that folder, and else NULL. */
+MUST_USE bool project_policy_load(const struct project *start, const struct policy **out,
+                                  const char **top, struct err *err);
+/* Replaces *policy with one whose deny entries mean, anywhere, what they mean in `top`. */
+MUST_USE bool project_policy_anchor(struct arena *arena, const char *top,
+                                    const struct policy **policy, struct err *err);

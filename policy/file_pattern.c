@@ -52,6 +52,14 @@ static bool compile_below(struct arena *arena, struct str below, struct file_pat
     return glob_compile(arena, below, GLOB_FILE, glob, err);
 }
 
+/* As in .gitignore. */
+static bool is_for_any_depth(struct str relative)
+{
+    while (str_ends(relative, STR("/")))
+        relative.len--;
+    return !str_has(relative, '/') && has_wildcard(relative);
+}
+
 bool file_pattern_parse(struct arena *arena, struct str text, struct file_pattern *out,
                         struct err *err)
 {
@@ -60,7 +68,7 @@ bool file_pattern_parse(struct arena *arena, struct str text, struct file_patter
         return false;
     while (str_ends(text, STR("/")))
         text.len--;
-    bool any_depth = out->anchor == ANCHOR_WORKDIR && !str_has(text, '/') && has_wildcard(text);
+    bool any_depth = out->anchor == ANCHOR_WORKDIR && is_for_any_depth(text);
     if (str_ends(text, STR("/**")) || str_eq(text, STR("**")))
         text.len -= 2; /* to deny a folder is to deny all that is in it */
 
@@ -99,4 +107,20 @@ struct str file_pattern_escape(struct arena *arena, struct str path)
         buf_add_char(&text, path.ptr[i]);
     }
     return arena_str(arena, buf_str(&text));
+}
+
+struct str file_pattern_anchor(struct arena *arena, struct str text, struct str folder)
+{
+    if (str_starts(text, STR("/")) || str_starts(text, STR("~")))
+        return text;
+    const char *between = is_for_any_depth(text) ? "**/" : "";
+    for (struct str part, rest; text.len; text = rest) {
+        str_cut(text, '/', &part, &rest);
+        if (str_eq(part, STR("..")))
+            folder.len = folder.len ? str_find_last(folder, '/') : 0;
+        else if (!str_eq(part, STR(".")))
+            break;
+    }
+    return str_from(arena_printf(arena, "%s/%s%.*s", file_pattern_escape(arena, folder).ptr,
+                                 between, STR_ARG(text)));
 }

@@ -18,6 +18,8 @@ MUST_USE bool file_pattern_parse(struct arena *arena, struct str text, struct fi
                                  struct err *err);
 /* The entry that means this very path, whatever characters it has. */
 struct str file_pattern_escape(struct arena *arena, struct str path);
+/* The entry that means anywhere what `text` means with `folder`, a real path, as work directory. */
+struct str file_pattern_anchor(struct arena *arena, struct str text, struct str folder);
 
 bool texts_have(struct texts texts, struct str text);
 /* Appends to a list of a draft, such as its read_only, unless the text is there already. */

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rig.policies import allow
+from rig.srt import write
 from rig.terminal import Terminal
 
 FETCH = ("curl", "-fsS", "https://api.example.com/x")
@@ -68,6 +69,18 @@ def test_a_projects_policy_counts_only_as_it_was_trusted(ultari, origin):
     ultari.run(*FETCH).ok()
     ultari.call("trust", "--revoke").ok()
     assert ultari.run(*FETCH).returncode == 1 and len(origin.seen) == 3
+
+
+def test_a_projects_policy_holds_in_its_subfolders(ultari):
+    denials = {"deny_read": ["app/.env", "*.key", "../work/app/up"], "deny_write": ["./app/lock"]}
+    names = [".env", "a.key", "up", "lock", "app/.env"]
+    write(ultari.work / "app", {name: f"{name}\n" for name in names})
+    policy = json.dumps({"version": 1, "filesystem_policy": denials})
+    write(ultari.work, {".ultari/policy.yaml": policy})
+    below = {"cwd": ultari.work / "app"}
+    assert "is not trusted yet" in ultari.run("true", **below).stderr
+    ultari.call("trust", "--yes", **below).ok()
+    assert ultari.sh('echo >lock; cat "$@"', *names, **below).stdout == "lock\napp/.env\n"
 
 
 def test_init_writes_a_policy_that_is_used_at_once(ultari, origin):
