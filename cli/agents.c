@@ -70,7 +70,7 @@ static bool choose_offer(struct api *api, const struct agent *agent, yyjson_val 
     *out = variable ? (struct offer){agent->with_key,
                                      arena_printf(api->arena, "the key in $%s", variable), false}
                     : (struct offer){login ? login : agent->with_login,
-                                     "sign in with your subscription", login != NULL};
+                                     "you sign in, and the sandbox holds the token", login != NULL};
     return true;
 }
 

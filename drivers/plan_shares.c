@@ -15,7 +15,7 @@
 /* In the work directory: these decide what the next run may do, and what an agent runs unasked. */
 static const char *const project_controls[] = {
     SPEC_PROJECT_FOLDER,  ".claude/settings.json", ".claude/settings.local.json", ".mcp.json",
-    ".codex/config.toml", ".codex/hooks.json",     ".gemini/settings.json",
+    ".codex/config.toml", ".codex/hooks.json",     ".gemini/settings.json",       ".claude/hooks",
 };
 /* The dynamic loader may be in any of these, though policies list only /lib or /usr/lib. */
 static const char *const library_folders[] = {"/lib32", "/lib64", "/libx32"};

@@ -10,13 +10,14 @@
 #define WHOLE "."
 #define PROGRAM_FOLDERS "bin|sbin|shims|condabin|.bin"
 #define USER_BASE ".local"
+#define MANAGED_SECRETS "installs/*/*/etc/npmrc|installs/python/*/pip.conf"
 
 /* A manager that keeps its programs in one folder, and finds them through the home. */
 static const struct kit {
     const char *place;    /* its folder, from the home */
     const char *parts;    /* as "one|other" */
     const char *variable; /* names the folder instead, here and inside */
-    const char *secrets;  /* a glob of the files among the parts that may hold a token */
+    const char *secrets;  /* globs, as "one|other", of the files that may hold a token */
     bool on_host_only;    /* inside, the variable must stay unset, as the tool writes there */
     bool always;          /* the programs that use it may be anywhere */
 } kits[] = {
@@ -28,9 +29,9 @@ static const struct kit {
     {".goenv", WHOLE, .variable = "GOENV_ROOT"},
     {".nodenv", WHOLE, "NODENV_ROOT", .secrets = "versions/*/etc/npmrc"},
     {".asdf", "bin|lib|shims|installs|plugins|../.tool-versions", "ASDF_DATA_DIR",
-     .secrets = "installs/*/*/etc/npmrc"},
-    {".local/share/mise", "shims|installs|plugins", "MISE_DATA_DIR",
-     .secrets = "installs/*/*/etc/npmrc"},
+     .secrets = MANAGED_SECRETS},
+    {".local/share/mise", "shims|installs|plugins", "MISE_DATA_DIR", .secrets = MANAGED_SECRETS},
+    {".nvm", "", "NVM_DIR", "versions/node/*/etc/npmrc", .on_host_only = true},
     {".volta", WHOLE, "VOLTA_HOME", .secrets = "tools/image/node/*/etc/npmrc"},
     {".bun", "bin|install/global/node_modules", "BUN_INSTALL", .on_host_only = true},
     {".local/share/pnpm", WHOLE, "PNPM_HOME", "global/*/.npmrc", .on_host_only = true},
@@ -153,8 +154,8 @@ static void add_kit(struct programs *programs, size_t index)
         if (path == root || access(path, F_OK) == 0)
             share(programs, path);
     }
-    if (kit->secrets)
-        hide_secrets(programs, root, kit->secrets);
+    for (struct str rest = str_from(kit->secrets), pattern; str_next(&rest, '|', &pattern);)
+        hide_secrets(programs, root, arena_cstr(programs->arena, pattern));
     if (kit->variable && !kit->on_host_only)
         set_variable(programs, kit->variable, root);
     if (strcmp(kit->place, USER_BASE "/bin") == 0)

@@ -60,11 +60,12 @@ def test_they_work_read_only_and_without_their_credentials(ultari, linked_home):
     script(ultari, "bin/own", "echo own")
     for name in f"""{node}/etc/npmrc .npmrc .pyenv/versions/3/pip.conf .cargo/credentials.toml
             .cargo/config.toml .local/share/uv/credentials/credentials.toml .local/token lib/token
+            .asdf/installs/python/3/pip.conf
             .local/share/keyrings/login envs/a/pip.conf envs/a/.env Downloads/token""".split():
         put(ultari, name)
     on_path(ultari, "", "bin/", "Downloads", f"{node}/bin", ".pyenv/shims", ".cargo/bin", "gone")
     on_path(ultari, ".local/bin", "sdk/go1/bin", ".sdkman/candidates/java/current/bin")
-    on_path(ultari, "envs/a/bin")
+    on_path(ultari, "envs/a/bin", ".asdf/shims")
     ultari.environment |= {
         "PYENV_VERSION": "3",
         "GOROOT": str(ultari.home / "sdk/go1"),
