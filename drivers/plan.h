@@ -76,6 +76,9 @@ void plan_check_overruled(struct plan *plan);
 /* plan_secrets.c: what must stay out. */
 MUST_USE bool plan_find_secrets(struct plan *plan, struct err *err);
 const struct secret *plan_secret_around(const struct plan *plan, const char *real);
+/* Is `real` a credential or, for writing, a start-up file, which a grant of `folder` is too broad
+ * to open? It needs no step before it but plan_find_secrets(). */
+bool plan_is_kept_from(const struct plan *plan, const char *real, const char *folder, bool writing);
 MUST_USE bool plan_check_writable(const struct plan *plan, const char *real, struct err *err);
 MUST_USE bool plan_check_workdir(const struct plan *plan, const char *real, struct err *err);
 void plan_hide_secrets(struct plan *plan);

@@ -201,6 +201,28 @@ const struct secret *plan_secret_around(const struct plan *plan, const char *rea
     return NULL;
 }
 
+static bool lies_in_group(const struct plan *plan, const char *real, const struct secret *member)
+{
+    for (size_t i = 0; i < plan->secret_count; i++) {
+        const struct secret *secret = &plan->secrets[i];
+        if (path_in(real, secret->place.real) &&
+            strcmp(secret->known->group, member->known->group) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool plan_is_kept_from(const struct plan *plan, const char *real, const char *folder, bool writing)
+{
+    for (size_t i = 0; i < plan->secret_count; i++) {
+        const struct secret *secret = &plan->secrets[i];
+        if ((writing || secret->kind != SECRET_STARTUP) && path_in(real, secret->place.real) &&
+            !lies_in_group(plan, folder, secret))
+            return true;
+    }
+    return false;
+}
+
 static bool check_breadth(const struct plan *plan, const char *real, bool home_too, struct err *err)
 {
     if (strcmp(real, "/") == 0)
@@ -262,12 +284,22 @@ static bool is_named(const struct plan *plan, const char *real, bool writable)
     return false;
 }
 
+/* One that is absent has no entry, though the workload may be meant to make it. */
+static bool is_awaited(const struct plan *plan, const struct place *place)
+{
+    FOR_EACH(listed, plan->request->policy->paths)
+        if (listed->writable && place->error == ENOENT &&
+            str_eq(listed->path, str_from(place->named)))
+            return true;
+    return false;
+}
+
 /* To name a folder is to name the group's files in it, and those that its links lead to. */
 static bool is_opened(const struct plan *plan, const struct secret *secret, bool writable)
 {
     if (secret->kind == SECRET_STATE)
         return false;
-    if (is_named(plan, secret->place.real, writable))
+    if (is_named(plan, secret->place.real, writable) || is_awaited(plan, &secret->place))
         return true;
     for (size_t i = 0; secret->kind == SECRET_CREDENTIAL && i < plan->secret_count; i++) {
         const struct secret *outer = &plan->secrets[i];

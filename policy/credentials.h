@@ -5,6 +5,9 @@
 
 #include "base/mem.h"
 
+/* The logins of the agents that run outside. */
+#define AGENTS_GROUP "agents"
+
 struct credential_place {
     const char *group;
     const char *name;

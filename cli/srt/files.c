@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "drivers/file_search.h"
+#include "drivers/plan.h"
+#include "policy/credentials.h"
 
 #include <unistd.h>
 
@@ -110,8 +112,24 @@ bool srt_allows_writing(const struct srt_setup *setup, const char *path)
     return nearest(setup, setup->settings.filesystem.allow_write, resolved(setup->arena, path)) > 0;
 }
 
+/* A policy takes each path in its lists as named by the user, which opens credentials. So the paths
+ * that only follow from the settings are screened first. */
+struct screen {
+    struct spec_request request;
+    struct plan plan; /* has no secrets until they are needed */
+};
+
+static bool prepare_screen(struct screen *screen, struct err *err)
+{
+    screen->plan.request = &screen->request;
+    return screen->plan.secret_count || plan_find_secrets(&screen->plan, err);
+}
+
 struct expansion {
     const struct srt_setup *setup;
+    struct screen *screen;
+    bool writing;
+    const char *folder; /* the real path of the glob's own */
     struct names *out;
     struct err *err;
 };
@@ -119,7 +137,10 @@ struct expansion {
 static bool on_match(void *context, const char *path, bool unlisted)
 {
     struct expansion *e = context;
-    if (!unlisted)
+    if (!prepare_screen(e->screen, e->err))
+        return false;
+    if (!unlisted && !plan_is_kept_from(&e->screen->plan, resolved(e->setup->arena, path).ptr,
+                                        e->folder, e->writing))
         names_add(e->setup->arena, e->out, arena_str(e->setup->arena, str_from(path)));
     return e->out->count <= MATCHES_MAX ||
            fail(e->err, "the allow lists match more than %d paths; list the folders that hold them",
@@ -127,13 +148,16 @@ static bool on_match(void *context, const char *path, bool unlisted)
 }
 
 /* An allow list has no globs in a policy, so each becomes what it matches now. */
-static bool expand(const struct srt_setup *setup, struct srt_paths list, struct names *out,
-                   struct err *err)
+static bool expand(const struct srt_setup *setup, struct screen *screen, bool writing,
+                   struct names *out, struct err *err)
 {
-    struct file_search search = {.found = on_match,
-                                 .context = &(struct expansion){setup, out, err}};
+    const struct srt_filesystem *lists = &setup->settings.filesystem;
+    struct srt_paths list = writing ? lists->allow_write : lists->allow_read;
+    struct expansion expansion = {setup, screen, writing, NULL, out, err};
+    struct file_search search = {.found = on_match, .context = &expansion};
     FOR_EACH(listed, list) {
         struct split entry = split(setup, listed);
+        expansion.folder = entry.glob.len ? resolved(setup->arena, entry.folder).ptr : NULL;
         struct file_pattern pattern;
         const char *plain = entry.glob.len ? srt_absolute(setup, listed->path) : entry.folder;
         if (!entry.glob.len || access(plain, F_OK) == 0)
@@ -158,15 +182,39 @@ static struct texts without_repeats(struct names names)
     return (struct texts){names.items, kept};
 }
 
-static bool list_writable(const struct srt_setup *setup, const char *temporary, struct names *out,
-                          struct err *err)
+static bool lists_folder_of(struct names list, const char *path)
 {
-    if (!expand(setup, setup->settings.filesystem.allow_write, out, err))
+    FOR_EACH(folder, list)
+        if (path_within(str_from(path), *folder))
+            return true;
+    return false;
+}
+
+/* An agent that may write its own folder is meant to run here, and it keeps its login there. */
+static void add_logins(const struct srt_setup *setup, struct names *writable)
+{
+    for (const struct credential_place *known = credential_places; known->group; known++) {
+        if (strcmp(known->group, AGENTS_GROUP) != 0)
+            continue;
+        struct str moved = str_from(known->variable ? getenv(known->variable) : NULL);
+        const char *named = moved.len ? arena_printf(setup->arena, "%s/%s", moved.ptr, known->below)
+                                      : arena_printf(setup->arena, "~/%s", known->name);
+        const char *path = srt_absolute(setup, str_from(named));
+        if (lists_folder_of(*writable, path) && !srt_denies_reading(setup, path))
+            names_add(setup->arena, writable, str_from(path));
+    }
+}
+
+static bool list_writable(const struct srt_setup *setup, struct screen *screen,
+                          const char *temporary, struct names *out, struct err *err)
+{
+    if (!expand(setup, screen, true, out, err))
         return false;
     FOR_EACH(path, *out)
         if (path->len == 1)
             return fail(err, "filesystem.allowWrite has '/', which cannot be writable; list the "
                              "folders that need it");
+    add_logins(setup, out);
     if (temporary)
         names_add(setup->arena, out, str_from(temporary));
     for (struct str rest = STR("~/.npm/_logs|~/.claude/debug"), name;
@@ -236,11 +284,36 @@ static struct names list_unwritable(const struct srt_setup *setup, struct names 
     return paths;
 }
 
+/* In a policy, a read-only path inside a writable one takes the writing away. */
+static bool list_reopened(const struct srt_setup *setup, struct screen *screen,
+                          struct names reopened, struct names *readable, struct names *writable,
+                          struct err *err)
+{
+    struct names folders = {0};
+    for (size_t i = 0; reopened.count && i < writable->count; i++)
+        names_add(setup->arena, &folders, resolved(setup->arena, writable->items[i].ptr));
+    FOR_EACH(path, reopened) {
+        struct str real = resolved(setup->arena, path->ptr);
+        bool writes = texts_have((struct texts){folders.items, folders.count}, real);
+        FOR_EACH(folder, folders) {
+            if (writes || !path_within(real, *folder))
+                continue;
+            if (!prepare_screen(screen, err))
+                return false;
+            writes = !plan_is_kept_from(&screen->plan, real.ptr, folder->ptr, true);
+        }
+        if (!is_denied_credential(setup, real))
+            names_add(setup->arena, writes ? writable : readable, *path);
+    }
+    return true;
+}
+
 bool srt_list_files(struct srt_setup *setup, const char *temporary, struct err *err)
 {
     struct names reopened = {0}, readable = {0}, writable = {0}, unreadable = {0};
-    if (!list_writable(setup, temporary, &writable, err) ||
-        !expand(setup, setup->settings.filesystem.allow_read, &reopened, err))
+    struct screen screen = {{.workdir = setup->cwd}, {.arena = setup->arena}};
+    if (!list_writable(setup, &screen, temporary, &writable, err) ||
+        !expand(setup, &screen, false, &reopened, err))
         return false;
     if (list_unreadable(setup, reopened, &unreadable)) {
         names_add(setup->arena, &readable, STR("/"));
@@ -250,11 +323,8 @@ bool srt_list_files(struct srt_setup *setup, const char *temporary, struct err *
     if (geteuid() == 0 && !srt_denies_reading(setup, setup->cwd) &&
         !srt_allows_writing(setup, setup->cwd))
         names_add(setup->arena, &readable, str_from(setup->cwd));
-    /* In a policy, a read-only path inside a writable one takes the writing away. */
-    FOR_EACH(path, reopened)
-        if (!is_denied_credential(setup, resolved(setup->arena, path->ptr)))
-            names_add(setup->arena, srt_allows_writing(setup, path->ptr) ? &writable : &readable,
-                      *path);
+    if (!list_reopened(setup, &screen, reopened, &readable, &writable, err))
+        return false;
     setup->fixed = (struct srt_fixed){
         .deny_write = without_repeats(list_unwritable(setup, writable)),
         .deny_read = without_repeats(unreadable),

@@ -35,6 +35,7 @@ def test_denials_and_groups_hold_under_broad_grants(ultari):
     paths = write(ultari.home, "notes", ".bashrc", ".npmrc", ".aws/config", ".ssh/id", ".ssh/prod")
     paths += write(ultari.home, "diary/2020", "diary/open/list")
     paths += write(ultari.work, "main.c", "certs/a.pem", ".env")
+    paths += write(ultari.home, ".codex/auth.json", ".claude/settings.json")
     policy = with_files(
         [ultari.home / "missing", ultari.home / "diary/open"],
         deny_read=[".env", "~/diary", "~/.ssh/prod"],
@@ -44,7 +45,8 @@ def test_denials_and_groups_hold_under_broad_grants(ultari):
     script = PROBE + "mv certs moved 2>/dev/null || rm .env 2>/dev/null || echo kept"
     assert ultari.sh(script, *paths, policy=policy, flags=flags).ok().split() == [
         *("notes:x:w", ".bashrc:x:", ".npmrc::", "config:-:", "id:x:", "prod:-:"),
-        *("2020:-:", "list:x:", "main.c:x:w", "a.pem:x:", ".env:-:", "kept"),
+        *("2020:-:", "list:x:", "main.c:x:w", "a.pem:x:", ".env:-:"),
+        *("auth.json::", "settings.json:x:", "kept"),
     ]
 
 

@@ -125,6 +125,28 @@ def test_file_rules(srt, ultari):
     assert (ultari.work / "new").exists() and (ultari.work / "a.pem").read_text() == "text"
 
 
+def test_only_an_exact_path_opens_credentials_and_start_up_files(srt, ultari):
+    names = [".ssh/id", ".ssh/id.pub", ".npmrc", ".config/gh/hosts.yml", ".config/fish/config.fish"]
+    write(ultari.home, dict.fromkeys([*names, ".config/app/x", ".codex/auth.json"], "text"))
+    srt.configure(
+        filesystem={"allowRead": ["~/.*", "~/.ssh/*.pub"], "allowWrite": ["~/.config/*", "~/.s*/*"]}
+    )
+    srt.check(
+        works=["grep text ~/.ssh/id.pub ~/.config/fish/config.fish", "echo >~/.config/app/x"],
+        fails=["grep text ~/.ssh/id ~/.npmrc ~/.config/gh/hosts.yml", "echo >~/.config/fish/new"],
+    )
+    srt.configure(filesystem={"allowRead": ["~/.ssh", "~/.config/app"], "allowWrite": ["~"]})
+    (ultari.home / ".claude").mkdir()
+    srt.check(
+        works=[
+            "grep text ~/.ssh/id && echo >~/.config/app/x",
+            "grep text ~/.codex/auth.json && echo login >~/.claude/.credentials.json",
+        ],
+        fails=["echo >~/.ssh/authorized_keys"],
+    )
+    assert (ultari.home / ".claude/.credentials.json").read_text() == "login\n"
+
+
 def test_protected_names_hold_and_leave_no_placeholders(srt, ultari):
     kept = [".bashrc", "a/b/.zshrc", "a/.vscode/tasks.json", ".claude/agents/x", "c\n/.profile"]
     kept += ["a/.git/hooks/pre-push", "a/.git/config"]

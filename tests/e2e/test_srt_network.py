@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -261,3 +262,28 @@ def test_aws_requests_are_signed_again(srt, ultari, origin, prefix):
     srt.call("/usr/bin/python3", "-c", code).ok()
     check_signature(origin.requests[0], "s3")
     assert origin.requests[0].headers["x-amz-meta-s"].startswith("fake_value_")
+
+
+def test_extra_roots_and_safe_directories_reach_the_command(srt, ultari):
+    key = "-----BEGIN PRIVATE KEY-----\nmade-up\n-----END PRIVATE KEY-----\n"
+    root = "-----BEGIN CERTIFICATE-----\nZXh0cmE=\n-----END CERTIFICATE-----\n"
+    write(ultari.home, {"ca.pem": key + root})
+    ultari.environment |= {"GIT_CONFIG_COUNT": "1"}
+    ultari.environment |= {"GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "/a"}
+    network = {"tlsTerminate": {"extraCaCertPaths": ["~/ca.pem"]}}
+    srt.configure(network, git={"safeDirectories": ["/b"]})
+    output = srt.call("-c", "git config --get-all safe.directory; cat $SSL_CERT_FILE").ok()
+    assert output.startswith("/a\n/b\n") and root in output and "made-up" not in output
+    (ultari.home / "ca.pem").unlink()
+    assert "extraCaCertPaths" in srt.call("true").stderr
+
+
+def test_a_control_descriptor_that_fails_ends_the_command(srt):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        arguments = ("--control-fd", theirs.fileno(), "-c", "echo ready; exec sleep 600")
+        process = srt.start(*arguments, pass_fds=[theirs.fileno()])
+        assert process.stdout.readline() == "ready\n"
+        theirs.send(b"unread, so that closing the other end is a reset")
+    assert "cannot be obeyed" in process.communicate(timeout=TIMEOUT)[1]
+    assert process.returncode != 0
