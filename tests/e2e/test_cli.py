@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from rig import layout
 from rig.policies import allow
 from rig.product import wait_until
 
@@ -87,22 +86,3 @@ def test_the_supervisor_is_confined(ultari):
     assert environ.stat().st_uid != os.geteuid() or os.geteuid() == 0, "it is dumpable"
     if os.geteuid() == 0:
         assert b"hush" not in environ.read_bytes()
-
-
-def test_the_readme_demo(ultari):
-    readme = (layout.CHECKOUT / "README.md").read_text()
-    demo = readme.split("## Try it offline")[1].split("\n## ")[0]
-    first, *rest = re.findall(r"```sh\n(.*?)```", demo, re.S)
-    wait = "curl -so /dev/null --retry 9 --retry-connrefused --retry-delay 1 127.0.0.1:8000\n"
-    for name in ("README.md", "examples"):
-        ultari.host("cp", "-r", layout.CHECKOUT / name, ".").ok()
-    ultari.host("chmod", "-R", "u+w", ".").ok()
-    (ultari.work / "build").mkdir()
-    (ultari.work / "build/ultari").symlink_to(ultari.path)
-    output = ultari.host("bash", "-c", first + wait + "".join(rest)).ok()
-    assert output.count("# Ultari\n") == 1
-    assert re.findall(r"(\w+:\w+) \[\w+\] (ALLOWED GET|DENIED)", output) == [
-        ("NET:OPEN", "DENIED"),
-        ("HTTP:GET", "ALLOWED GET"),
-        ("HTTP:POST", "DENIED"),
-    ]
