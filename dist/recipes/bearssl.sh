@@ -5,7 +5,7 @@ spdx=MIT
 licences=(LICENSE.txt debian/copyright)
 
 build() {
-    CFLAGS+=" -Iinc -Isrc -DBR_USE_GETENTROPY=1"
+    CFLAGS+=" -Iinc -Isrc"
     compile_archive bearssl src/*.c src/*/*.c
     cp inc/*.h "$PREFIX/include"
 }
