@@ -6,6 +6,7 @@
 #include "cli/launch_driver.h"
 #include "cli/review/review.h"
 #include "cli/rule_show.h"
+#include "drivers/home_links.h"
 
 #include <sys/wait.h>
 
@@ -54,6 +55,8 @@ static int run(struct args *args, struct err *err)
     /* A stranger's image is not to have the project's logins. */
     bool keeps_home = !args_has(args, "fresh-home") && !launch.spec.image;
     AUTO_CLOSE int hold = keeps_home ? project_hold_home(&project, &launch.home, err) : -1;
+    bool has_links = hold >= 0 && launch.policy->filesystem.grant.count;
+    AUTO_CLOSE int links = has_links ? home_links_keep(launch.home) : -1;
     if ((keeps_home && hold < 0) || !start(&launch, &held, err))
         return EXIT_FAILURE;
     choose_remember(launch.name);

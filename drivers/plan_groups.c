@@ -2,6 +2,7 @@
  * the sandbox's home has links to that: a second mount would get past deny_read. */
 #include "drivers/plan.h"
 
+#include "drivers/home_links.h"
 #include "policy/credentials.h"
 #include "policy/files.h"
 
@@ -93,7 +94,7 @@ static bool show_folder(const struct home *home, const struct secret *secret)
     return true;
 }
 
-/* In a home that lasts the link is a real one, which the next run without the grant removes. */
+/* In a home that lasts the link is a real one, which a later run without the grant removes. */
 static bool keep_link(const struct home *home, const struct secret *secret, bool wanted)
 {
     struct plan *plan = home->plan;
@@ -110,7 +111,8 @@ static bool keep_link(const struct home *home, const struct secret *secret, bool
     char target[PATH_MAX];
     ssize_t length = readlinkat(folder, base, target, sizeof target);
     bool ours = length > 0 && str_eq((struct str){target, (size_t)length}, str_from(real));
-    return wanted ? ours : ours && unlinkat(folder, base, 0) == 0;
+    AUTO_CLOSE int claim = ours && !wanted ? home_links_claim(home->kept) : -1;
+    return wanted ? ours : claim >= 0 && unlinkat(folder, base, 0) == 0;
 }
 
 static bool lies_in_shown_folder(const struct plan *plan, const struct secret *secret)

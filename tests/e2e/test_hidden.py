@@ -1,6 +1,7 @@
 """Credential groups, deny entries, and the flags that open a path."""
 
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,11 @@ def test_a_granted_group_is_in_the_sandboxs_home_for_that_run(ultari):
     policy = with_files(deny_read=["~/.ssh/prod"])
     flags = ["--grant", "ssh", "--grant", "registries"]
     assert ultari.sh(f"mkdir ~/.ssh; {script}").ok().split() == ["-"] * 4
-    assert ultari.sh(script, policy=policy, flags=flags).ok().split() == ["x-", "x-"]
+    waiting = ("sh", "-c", f"echo; read line; {script}")
+    granted = ultari.start(*waiting, policy=policy, flags=flags, stdin=subprocess.PIPE)
+    granted.stdout.readline()
+    assert ultari.sh(script).ok().split() == ["-"] * 4
+    assert granted.communicate("\n")[0].split() == ["x-", "x-"]
     assert ultari.sh(f"{script}; echo own >~/.npmrc").ok().split() == ["-"] * 4
 
 
