@@ -225,12 +225,25 @@ static uint32_t first_id(uint32_t policy, uint32_t image)
     return image ? image : DEFAULT_ID;
 }
 
+/* 0 for an id that no workload can have. */
+static uint32_t usable_id(uint32_t id)
+{
+    return id > INT32_MAX ? 0 : id;
+}
+
+/* Git's index records owners, so under other ids it would read every file again on each side. */
+static bool runs_as_caller(const struct spec_request *request)
+{
+    return request->as_caller || (request->workdir && !request->image && geteuid() != 0);
+}
+
 static void choose_user(const struct spec_request *request, struct spec *spec)
 {
     const struct policy_process *process = &request->policy->process;
     struct image_config image = request->image ? request->image->config : (struct image_config){0};
-    spec->uid = first_id(process->run_as_user.id, request->as_caller ? geteuid() : image.uid);
-    spec->gid = first_id(process->run_as_group.id, request->as_caller ? getegid() : image.gid);
+    bool as_caller = runs_as_caller(request);
+    spec->uid = first_id(process->run_as_user.id, as_caller ? usable_id(geteuid()) : image.uid);
+    spec->gid = first_id(process->run_as_group.id, as_caller ? usable_id(getegid()) : image.gid);
     spec->user = image.user && spec->uid == image.uid ? image.user : "sandbox";
 }
 

@@ -69,7 +69,7 @@ def test_generated_files(ultari, etc):
     assert ultari.run("cat", "/etc/resolv.conf").ok() == "nameserver 127.0.0.1\n"
     names = set(ultari.run("cat", "/etc/hosts").ok().split())
     assert names == {"127.0.0.1", "::1", "localhost", socket.gethostname()}
-    own = (ultari.engine and os.geteuid()) or 1000
+    own = os.geteuid() or 1000
     assert ultari.sh("id").ok().split()[:2] == [f"uid={own}(sandbox)", f"gid={own}(sandbox)"]
 
 
@@ -92,6 +92,14 @@ def test_run_as(ultari, user, group):
     output = ultari.sh("id -u; id -g; whoami; touch made ~/made", policy=policy).ok()
     assert output.split() == [user, group, "sandbox"]
     assert (ultari.work / "made").stat().st_uid == os.geteuid()
+
+
+def test_the_caller_keeps_their_ids_only_in_a_shared_work_directory(ultari):
+    (ultari.work / "file").touch()
+    owners = "echo $(id -u) $(id -g) $(stat -c '%u %g' $1)"
+    assert ultari.sh(owners, "file").ok().split() == [str(os.geteuid() or 1000)] * 4
+    ultari.create("sleep", "9999").ok()
+    assert ultari.exec("id", "-u").ok() == "1000\n"
 
 
 def test_an_id_beyond_bwrap_is_refused_by_name(ultari):
@@ -173,9 +181,21 @@ def test_a_readable_root_still_hides_secrets(ultari):
     for name in (".ssh/key", ".ssh/known_hosts", ".netrc", "notes"):
         (ultari.home / name).write_text(f"{name}\n")
     policy = files(["/", ultari.home, ultari.home / ".ssh/known_hosts"])
+    # The folder above a denied file is pinned by a second view of it, in which the file is open.
+    (ultari.work / "keys").mkdir()
+    (ultari.work / "keys/key").write_text("denied\n")
+    policy["filesystem_policy"]["deny_read"] = ["keys/key"]
     ultari.environment["ULTARI_HOME"] = str(ultari.home / "state")
     script = """
         set -e; touch ~/own made; test -d /sys; ls -A /var/log
+        views=$(grep -o ' /.openshell/[0-9]* ' /proc/self/mountinfo | sort -u)
+        for view in /.openshell /.openshell/0 $views; do
+            for way in $view /proc/self/root$view; do
+                if chmod 700 $way || cd $way || umount -l $way || cat $way/key; then echo $way; fi
+            done
+        done 2>/dev/null
+        if mv keys moved || unshare -Urm true; then echo loose; fi
+        cat keys/key || :
         cd $1; cat notes .netrc .ssh/*; ls state
     """
     assert ultari.sh(script, ultari.home, policy=policy).ok() == "notes\n.ssh/known_hosts\n"
