@@ -281,12 +281,24 @@ static bool check_pace(uint64_t paced_until, struct err *err)
            fail(err, "proposals come too fast to be checked; send it again in a few seconds");
 }
 
-/* Charges the processor time used since *mark, which it moves on. */
-static void charge(uint64_t *paced_until, clock_t *mark)
+struct mark {
+    uint64_t wall_ms;
+    clock_t processor;
+};
+
+static struct mark mark_now(void)
 {
-    clock_t now = clock();
-    *paced_until = size_max(*paced_until, clock_monotonic_ms()) +
-                   (uint64_t)(now - *mark) * PACE_SHARE / (CLOCKS_PER_SEC / 1000);
+    return (struct mark){clock_monotonic_ms(), clock()};
+}
+
+/* Charges a rest for the processor time used since *mark, which it moves on. Waiting for the
+ * processor is no rest, as the gateway answers nobody meanwhile. */
+static void charge(uint64_t *paced_until, struct mark *mark)
+{
+    struct mark now = mark_now();
+    uint64_t rest =
+        (uint64_t)(now.processor - mark->processor) * (PACE_SHARE - 1) / (CLOCKS_PER_SEC / 1000);
+    *paced_until = size_max(*paced_until, mark->wall_ms) + (now.wall_ms - mark->wall_ms) + rest;
     *mark = now;
 }
 
@@ -308,7 +320,7 @@ static void take_proposal(struct footing *footing, const struct msg_propose *mes
         !draft_read_proposal(&footing->arena, message->body, &proposal, &invalid))
         answer.invalid = invalid.text;
     int64_t first_row = INT64_MAX;
-    clock_t mark = clock();
+    struct mark mark = mark_now();
     for (size_t i = 0; !answer.invalid && i < proposal.rule_count; i++) {
         const struct policy_rule *rule = &proposal.rules[i];
         struct chunk chunk;

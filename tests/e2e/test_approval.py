@@ -356,7 +356,7 @@ def test_costly_proposals_cannot_keep_the_gateway_busy(ultari, desk):
 
     def refusals(batch):
         operations = []
-        for number in range(16):
+        for number in range(32):
             path = f"/{batch}/{number}/*a{'[a-z]' * 24}"
             rules = [{"allow": {"method": "GET", "path": path}}]
             operations += proposal(A, protocol="rest", rules=rules)["operations"]
