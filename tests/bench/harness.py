@@ -1,8 +1,8 @@
-"""Runs measures inside the rig and reports them: harness.py JSON_FD ROUNDS MEASURE...
+"""Runs measures inside the rig and reports them: harness.py JSON_FD ROUNDS TIMEOUT MEASURE...
 
 A measure is a module in measures/ with a TITLE, a UNIT in which less is better, and
 contenders(bench), which returns {name: function giving one sample}, "ultari" first. One whose
-sample is slow and steady may set ROUNDS. For the other kind of measure, see growth.py.
+sample is slow and steady may cap ROUNDS. For the other kind of measure, see growth.py.
 """
 
 import importlib
@@ -10,8 +10,11 @@ import json
 import os
 import platform
 import re
+import signal
 import statistics
 import sys
+import time
+import traceback
 from contextlib import closing
 from pathlib import Path
 
@@ -23,7 +26,7 @@ def take(measure, bench, rounds):
     """Contenders take turns, so that a change in the machine's load falls on all of them."""
     contenders = measure.contenders(bench)
     samples = {name: [] for name in contenders}
-    for _ in range(getattr(measure, "ROUNDS", rounds)):
+    for _ in range(min(rounds, getattr(measure, "ROUNDS", rounds))):
         for name, sample in contenders.items():
             samples[name].append(sample())
     ours = statistics.median(samples["ultari"])
@@ -52,22 +55,46 @@ def describe_machine():
     return f"{os.cpu_count()} cores of {processor}, Linux {platform.release()}"
 
 
-def main(json_fd, rounds, *names):
-    report = {"machine": describe_machine(), "rounds": int(rounds), "measures": {}}
-    print(f"{report['machine']}; median (least to most) of {rounds} samples", flush=True)
-    bench = Bench()
-    for name in names:
+def give_up(*_):
+    raise RuntimeError("the measure is taking too long; see --timeout")
+
+
+def attempt(name, bench, rounds, timeout):
+    """Takes and shows a measure. If it fails, its outcome has only an "error"."""
+    start = time.monotonic()
+    signal.alarm(timeout)
+    try:
         measure = importlib.import_module(f"measures.{name}")
         if hasattr(measure, "jobs"):
-            report["measures"][name] = growth.take(measure, bench)
-            growth.show(report["measures"][name])
-            continue
-        with closing(bench):
-            report["measures"][name] = take(measure, bench, int(rounds))
-        show(report["measures"][name])
-    with open(int(json_fd), "w") as results:
-        print(json.dumps(report, indent=2), file=results)
+            outcome = growth.take(measure, bench)
+            growth.show(outcome)
+        else:
+            with closing(bench):
+                outcome = take(measure, bench, rounds)
+                show(outcome)
+    except Exception:
+        outcome = {"error": traceback.format_exc()}
+        print(f"\n{name} failed:\n{outcome['error']}", flush=True)
+    signal.alarm(0)
+    return outcome | {"seconds": round(time.monotonic() - start, 1)}
+
+
+def save(report, json_fd):
+    os.ftruncate(json_fd, 0)
+    os.pwrite(json_fd, f"{json.dumps(report, indent=2)}\n".encode(), 0)
+
+
+def main(json_fd, rounds, timeout, *names):
+    report = {"machine": describe_machine(), "rounds": int(rounds), "measures": {}}
+    print(f"{report['machine']}; median (least to most) of {rounds} samples", flush=True)
+    signal.signal(signal.SIGALRM, give_up)
+    bench = Bench()
+    for name in names:
+        report["measures"][name] = attempt(name, bench, int(rounds), int(timeout))
+        save(report, int(json_fd))
+    failed = [name for name, outcome in report["measures"].items() if "error" in outcome]
+    return f"\nFailed: {', '.join(failed)}" if failed else 0
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))

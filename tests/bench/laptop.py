@@ -1,6 +1,7 @@
 """A developer's machine: a home with toolchains and credentials, and a large checkout."""
 
 import itertools
+import os
 import tempfile
 from pathlib import Path
 
@@ -37,5 +38,5 @@ def check_out(machine):
         folder = machine.work.joinpath(*map(str, numbers))
         folder.mkdir(parents=True)
         for name in range(FILES_EACH):
-            (folder / str(name)).touch()
+            os.mknod(f"{folder}/{name}", 0o644)
     machine.host("sh", "-c", COMMIT, timeout=600).ok()

@@ -6,6 +6,7 @@ import processes
 
 TITLE = "200 idle sandboxes and their gateway"
 UNIT = "CPU ms per s"
+ROUNDS = 3
 
 SECONDS = 2
 

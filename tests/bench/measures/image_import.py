@@ -7,6 +7,7 @@ from measures.startup import milliseconds
 
 TITLE = "Import a gzip archive: the host's Python library and C headers"
 UNIT = "ms"
+ROUNDS = 3
 
 
 def contenders(bench):

@@ -11,6 +11,7 @@ from rig.srt import Srt
 
 TITLE = "Start and end a sandbox in a checkout of 300,000 files, with a full home"
 UNIT = "ms"
+ROUNDS = 3
 
 RUNS_PER_SAMPLE = 5
 PAUSE = 0.2  # seconds, for the search that follows a run which wrote nothing

@@ -11,6 +11,7 @@ from rig import vm
 
 TITLE = "Start and end a virtual machine that runs `true`"
 UNIT = "ms"
+ROUNDS = 3
 
 QEMU = """qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -nic none
     -serial null -machine q35,sata=off,smbus=off,i8042=off,smm=off -m 4096""".split()
