@@ -20,8 +20,7 @@ LINK := -Wl,--gc-sections,--start-group $(wildcard $(LIBRARIES:%=%/lib/*.a)) -Wl
 # The executable: musl, static and position independent.
 
 MUSL_SPECS := -specs=$(MUSL)/lib/musl-gcc.specs
-OBJECTS := $(patsubst %.c,build/release/%.o,$(wildcard main.c) dist/relro.c dist/bytes.c \
-	$(SOURCES))
+OBJECTS := $(patsubst %.c,build/release/%.o,$(wildcard main.c) dist/relro.c $(SOURCES))
 RELEASE_LINK := -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,text,--build-id
 # musl's default of 128 KiB for a thread's stack is too little for SQLite and Lua.
 RELEASE_LINK += -Wl,-z,stack-size=1048576
