@@ -112,9 +112,7 @@ static bool enter_namespaces(const struct identity *identity, struct err *err)
     gid_t gid = getegid();
     if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET) < 0)
         return refused("unshare", err);
-    if (!identity_map(identity, uid, gid))
-        return refused("mapping the user", err);
-    return identity_prepare_network(err);
+    return identity_map(identity, uid, gid) || refused("mapping the user", err);
 }
 
 static bool can_stand_in(uid_t id)

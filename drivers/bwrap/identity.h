@@ -31,7 +31,7 @@ MUST_USE bool identity_lend(struct identity *identity, int mount, const char *pa
                             struct err *err);
 
 /* Afterwards the process has no privilege on the host, and user, mount and network namespaces of
- * its own, with loopback up. */
+ * its own. */
 MUST_USE bool identity_finish(struct identity *identity, struct err *err);
 
 /* In a new user namespace: shows the ids that the process had outside as the identity's. Sets
