@@ -89,13 +89,13 @@ static void write_out(struct stream *stream, struct str data, bool secret)
     if (stream->error || stream->output != STREAM_WRITING || data.len == 0)
         return;
     size_t worth_sending = stream->transport ? STACKED_WRITE_MIN : GATHER_LIMIT;
-    if (stream->established && data.len >= worth_sending) {
+    bool direct = stream->established && data.len >= worth_sending;
+    if (direct)
         flush(stream);
-        if (!stream->error && queue_len(&stream->out) == 0)
-            data = str_skip(data, stream->ops->send(stream, data));
-    }
+    stream->out.secret |= secret; /* before sending, as some kinds of stream look at it */
+    if (direct && !stream->error && queue_len(&stream->out) == 0)
+        data = str_skip(data, stream->ops->send(stream, data));
     queue_add(&stream->out, data);
-    stream->out.secret |= secret && data.len > 0;
     stream_queued(stream);
 }
 

@@ -4,6 +4,7 @@
 #include "net/tls_engine.h"
 
 #include "base/mem.h"
+#include "base/random.h"
 #include "net/p256.h"
 #include "net/stream_kind.h"
 
@@ -231,6 +232,17 @@ static const br_ssl_server_context *blank_server(void)
     return blank;
 }
 
+/* Left to itself, BearSSL trusts RDRAND alone, and without that opens /dev/urandom, which the
+ * supervisor may not. */
+static void seed(br_ssl_engine_context *engine)
+{
+    uint8_t bytes[32];
+    random_fill(bytes, sizeof bytes);
+    br_ssl_engine_inject_entropy(engine, bytes, sizeof bytes);
+    explicit_bzero(bytes, sizeof bytes);
+    engine->rng_os_rand_done = true;
+}
+
 static struct handshake *new_handshake(const struct tls_identity *identity)
 {
     struct str der = identity->certificate;
@@ -242,6 +254,7 @@ static struct handshake *new_handshake(const struct tls_identity *identity)
 
     br_ssl_server_context *server = &handshake->server;
     *server = *blank_server();
+    seed(&server->eng);
     br_ssl_server_set_single_ec(server, &handshake->certificate, 1, &handshake->key,
                                 BR_KEYTYPE_SIGN, BR_KEYTYPE_EC, p256_curve(), p256_sign_handshake);
     size_t half = sizeof handshake->buffer / 2;

@@ -108,7 +108,7 @@ static void explain(struct stream *stream, SSL *ssl)
     else if (result == X509_V_ERR_CERT_HAS_EXPIRED || result == X509_V_ERR_CERT_NOT_YET_VALID)
         remedy = "check this host's clock, and if it is right the server needs a new certificate";
     else if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH)
-        remedy = "connect by a name that the certificate lists";
+        remedy = "connect by a name that the certificate lists in its subjectAltName";
 
     int reason = ERR_GET_REASON(ERR_peek_error());
     if (result != X509_V_OK)
@@ -134,7 +134,9 @@ static bool expect_peer(SSL *ssl, struct str host)
         ERR_raise(ERR_LIB_SSL, SSL_R_SSL3_EXT_INVALID_SERVERNAME);
         return false;
     }
-    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* A common name identifies no server (RFC 9110, 4.3.4). */
+    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
+                                                  X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     return X509_VERIFY_PARAM_set1_host(expected, name, 0) && SSL_set_tlsext_host_name(ssl, name);
 }
 

@@ -144,8 +144,12 @@ static enum stream_status openssl_fill(struct stream *stream)
 
 static size_t openssl_send(struct stream *stream, struct str data)
 {
+    SSL *ssl = openssl_of(stream)->ssl;
     size_t count = 0;
-    if (!SSL_write_ex(openssl_of(stream)->ssl, data.ptr, data.len, &count))
+    /* What is sent is sealed in place, but a key may come back. */
+    if (stream->out.secret && !(SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT))
+        SSL_set_options(ssl, SSL_OP_CLEANSE_PLAINTEXT);
+    if (!SSL_write_ex(ssl, data.ptr, data.len, &count))
         fail_with_library_error(stream);
     pass_on_output(stream);
     return count;

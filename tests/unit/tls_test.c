@@ -7,6 +7,8 @@
 #include "tests/unit/stream_support.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <openssl/crypto.h>
 
 /* The product's client offers both versions, so its server's choice is steered by the hello. */
 enum engine { BEARSSL, OPENSSL, ENGINES };
@@ -141,6 +143,8 @@ TEST(verifies_the_name_or_address_and_the_dates)
     }
     expect_refusal("b.test", "a.test", now, "hostname mismatch; connect by a name");
     expect_refusal("192.0.2.2", "192.0.2.1", now, "IP address mismatch");
+    /* With the dot it is a name, which this certificate has only as its common name. */
+    expect_refusal("192.0.2.1.", "192.0.2.1", now, "subjectAltName");
     expect_refusal("old.test", "old.test", now - year, "has expired; check this host's clock");
 
     const char *matching_any[] = {"", ".test"};
@@ -255,4 +259,71 @@ TEST(small_records_and_chacha20_are_honoured)
               TLSEXT_max_fragment_length_512);
     test_release(pair);
     SSL_CTX_free(context);
+}
+
+TEST(each_handshake_has_fresh_randomness)
+{
+    enum { RANDOM_AT = 11, RANDOM_SIZE = 32 };
+    set_up();
+    char randoms[2][RANDOM_SIZE];
+    for (size_t i = 0; i < ARRAY_LEN(randoms); i++) {
+        struct stream_pair pair = test_stream_pair(), tap = test_stream_pair();
+        struct str hello, answer;
+        tap.near = tls_connect(client, tap.near, STR("a.test"), 443, NULL);
+        RUN_UNTIL(stream_read_more(tap.far, queue_len(&tap.far->in), &hello) == STREAM_OK &&
+                  tls_hello_read(hello, &(struct tls_hello){0}) == TLS_HELLO_OK);
+        stream_write(pair.near, hello);
+        pair.far = accept_as(pair.far, BEARSSL, "a.test", time(NULL));
+        RUN_UNTIL(stream_read_more(pair.near, RANDOM_AT + RANDOM_SIZE, &answer) == STREAM_OK);
+        memcpy(randoms[i], answer.ptr + RANDOM_AT, RANDOM_SIZE);
+        test_release(pair);
+        test_release(tap);
+    }
+    CHECK(memcmp(randoms[0], randoms[1], RANDOM_SIZE) != 0);
+}
+
+#define ECHOED "a key that came back"
+static bool freed_unwiped;
+
+static void *take_block(size_t size, const char *file UNUSED, int line UNUSED)
+{
+    return calloc(1, size);
+}
+
+static void *resize_block(void *block, size_t size, const char *file UNUSED, int line UNUSED)
+{
+    return realloc(block, size);
+}
+
+static void search_and_free(void *block, const char *file UNUSED, int line UNUSED)
+{
+    if (block) {
+        freed_unwiped |= str_contains((struct str){block, malloc_usable_size(block)}, STR(ECHOED));
+        explicit_bzero(block, malloc_usable_size(block));
+    }
+    free(block);
+}
+
+static bool echo_is_left_behind(void (*write)(struct stream *, struct str), size_t size)
+{
+    static const char request[1 << 15];
+    struct stream_pair pair = connected(BEARSSL);
+    struct str arrived;
+    freed_unwiped = false;
+    write(pair.near, (struct str){request, size});
+    RUN_UNTIL(stream_read_more(pair.far, size - 1, &arrived) == STREAM_OK);
+    stream_write(pair.far, STR(ECHOED));
+    test_expect(pair.near, ECHOED);
+    stream_abort(pair.near);
+    test_release((struct stream_pair){.far = pair.far});
+    return freed_unwiped;
+}
+
+TEST(a_connection_that_carried_a_key_wipes_what_it_receives)
+{
+    CHECK(CRYPTO_set_mem_functions(take_block, resize_block, search_and_free));
+    set_up();
+    CHECK(echo_is_left_behind(stream_write, 10));
+    CHECK(!echo_is_left_behind(stream_write_secret, 10));
+    CHECK(!echo_is_left_behind(stream_write_secret, 1 << 15));
 }
