@@ -86,6 +86,9 @@ static bool next_field(struct reader *reader, struct http_field *field)
     if (line.len == 0)
         return true;
     struct str value = str_skip(line, field->name.len);
+    /* Space before the colon is refused from a client, and forgiven a server (RFC 9112, 5.1). */
+    while (reader->is_response && value.len > 0 && str_has(STR(" \t"), value.ptr[0]))
+        value = str_skip(value, 1);
     if (field->name.len == 0 || !str_starts(value, STR(":")))
         return fail(reader->err, "a header is malformed; write 'Name: value' on one line");
     if (!http_is_text(value))

@@ -137,6 +137,7 @@ TEST(a_response_is_framed_by_its_status_and_request)
     } cases[] = {
         {"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", false, HTTP_BODY_SIZED, true, false},
         {"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", true, HTTP_BODY_NONE, true, false},
+        {"HTTP/1.1 200 OK\r\nContent-Length \t: 5\r\n\r\n", false, HTTP_BODY_SIZED, true, false},
         {"HTTP/1.1 304 \r\nContent-Length: 5\r\n\r\n", false, HTTP_BODY_NONE, true, false},
         {"HTTP/1.1 204\r\nContent-Length: 5\r\n\r\n", false, HTTP_BODY_NONE, false, false},
         {"HTTP/1.1 100 Continue\r\n\r\n", false, HTTP_BODY_NONE, false, false},
