@@ -137,8 +137,12 @@ static bool pass_head(struct client *client, struct http_head *head, struct str 
     struct buf *text = &client->proxy->text;
     if (head->status == 101 && !exchange->upgrading)
         return upstream_failed(client, "sent an invalid response", "no upgrade was asked for");
-    bool framed = head->status == 101 && client->request.socket.read &&
-                  str_eq_nocase(head->upgrade, STR("websocket"));
+    /* Or what follows would be relayed unread, though the rules allowed only a WebSocket. */
+    if (head->status == 101 && client->request.socket.offered &&
+        !str_eq_nocase(head->upgrade, STR("websocket")))
+        return upstream_failed(client, "sent an invalid response",
+                               "it switched to a protocol that was not offered");
+    bool framed = head->status == 101 && client->request.socket.read;
     enum ws_extensions extensions = framed ? ws_extensions_of(&head->fields) : WS_PLAIN;
     if (extensions == WS_UNKNOWN)
         return upstream_failed(client, "sent an invalid response",

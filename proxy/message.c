@@ -66,13 +66,13 @@ static bool pass_graphql(struct messages *self, struct str text, bool fresh)
     return true;
 }
 
-/* Rules do not look inside other text, so one verdict serves until the policy changes. */
-static bool pass_plain_text(struct messages *self)
+/* Rules do not look inside other messages, so one verdict serves until the policy changes. */
+static bool pass_plain(struct messages *self, bool may_wait)
 {
     const struct request_content any = {.carrier = CARRIER_TEXT};
     if (self->text_passes)
         return true;
-    self->route->asking = !self->sent_text;
+    self->route->asking = may_wait && !self->sent_text;
     self->text_passes = request_pass_message(self->upgrade, self->route, &any, !self->sent_text);
     self->sent_text |= self->text_passes;
     if (!self->route->waiting)
@@ -83,7 +83,7 @@ static bool pass_plain_text(struct messages *self)
 static bool pass_rules(struct messages *self, bool fresh)
 {
     return self->upgrade->socket.graphql ? pass_graphql(self, buf_str(&self->text), fresh)
-                                         : pass_plain_text(self);
+                                         : pass_plain(self, true);
 }
 
 bool messages_review(struct messages *self)
@@ -100,7 +100,7 @@ bool messages_review(struct messages *self)
     for (struct str rest = buf_str(&self->subscriptions), each; str_next(&rest, '\0', &each);)
         if (!pass_graphql(self, each, false))
             return false;
-    return !self->sent_text || pass_plain_text(self);
+    return !self->sent_text || pass_plain(self, false);
 }
 
 /* ---- Middleware ---- */
@@ -172,6 +172,9 @@ bool messages_admit_binary(struct messages *self)
 {
     if (self->upgrade->socket.graphql)
         return refuse(self, REFUSAL_GRAPHQL, "a binary message cannot be judged; send it as text");
+    /* Many servers take either kind of message for the same command. */
+    if (!pass_plain(self, false))
+        return false;
     if (self->credentialed)
         return refuse(self, REFUSAL_KEY_UNINSPECTED,
                       "a credential is bound here, so binary messages need "

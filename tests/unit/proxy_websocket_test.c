@@ -94,3 +94,40 @@ TEST(subscriptions_count_until_their_socket_ends)
     RUN_UNTIL(bench.proxy->held_bytes == 0);
     bench_stop();
 }
+
+#define BINARY_FRAME "\x82\x82\1\1\1\1ih" /* "hi", masked */
+
+TEST(a_binary_message_needs_what_text_does)
+{
+    bench_start(", protocol: websocket, access: read-only");
+    struct stream_pair ends = open_socket();
+    bench_pass(ends.far, ends.near, "\x82\4down");
+    bench_send(ends.near, BINARY_FRAME);
+    CHECK_CONTAINS(bench_rest(ends.near, STREAM_END), "WEBSOCKET_TEXT /a not permitted");
+    CHECK(str_starts(bench_rest(ends.far, STREAM_END), STR("\x88")));
+
+    bench_set_policy(", protocol: websocket, access: read-write");
+    ends = open_socket();
+    bench_send(ends.near, BINARY_FRAME);
+    bench_expect(ends.far, "\x82\x82");
+    bench_set_policy(", protocol: websocket, access: read-only");
+    CHECK_CONTAINS(bench_rest(ends.near, STREAM_END), "not permitted");
+    bench_stop();
+}
+
+TEST(a_switch_to_anything_but_the_offered_websocket_is_refused)
+{
+    const char *answers[] = {"Upgrade: other\r\n\r\n", "Upgrade: websocket, x\r\n\r\n", "\r\n"};
+    bench_start(", protocol: websocket, access: read-only");
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++) {
+        struct stream *client = bench_captured();
+        bench_send(client, UPGRADE);
+        struct stream *server = bench_accept();
+        bench_expect(server, UPGRADE);
+        bench_send(server, "HTTP/1.1 101 Go\r\n");
+        bench_send(server, answers[i]);
+        bench_expect(client, "HTTP/1.1 502 ");
+        CHECK_CONTAINS(bench_rest(client, STREAM_END), "a protocol that was not offered");
+    }
+    bench_stop();
+}
