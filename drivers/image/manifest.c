@@ -15,6 +15,13 @@
 #define BASE_VARIANT "v8"
 #endif
 
+#define MANIFEST_KINDS \
+    "application/vnd.oci.image.manifest.v1+json|application/vnd.oci.image.index.v1+json|" \
+    "application/vnd.docker.distribution.manifest.v2+json|" \
+    "application/vnd.docker.distribution.manifest.list.v2+json"
+#define CONFIG_KINDS \
+    "application/vnd.oci.image.config.v1+json|application/vnd.docker.container.image.v1+json"
+
 enum { MOST_LAYERS = 1024, DEEPEST_INDEX = 4 };
 
 static bool mismatch(const char *wanted, struct err *err)
@@ -67,10 +74,20 @@ static bool runs_here(yyjson_val *platform)
            is_absent_or(platform, "architecture", ARCHITECTURE);
 }
 
+/* An index may also list signatures and the like, and kinds that are yet to be defined. */
+static bool is_image(yyjson_val *entry)
+{
+    struct str type = json_str(yyjson_obj_get(entry, "mediaType"));
+    struct str artifact = json_str(yyjson_obj_get(entry, "artifactType"));
+    return (!type.len || str_choice(MANIFEST_KINDS, type) >= 0) &&
+           (!artifact.len || str_choice(CONFIG_KINDS, artifact) >= 0);
+}
+
 bool manifest_suits(yyjson_val *entry)
 {
     yyjson_val *platform = yyjson_obj_get(entry, "platform");
-    return runs_here(platform) && is_absent_or(platform, "variant", BASE_VARIANT);
+    return is_image(entry) && runs_here(platform) &&
+           is_absent_or(platform, "variant", BASE_VARIANT);
 }
 
 bool manifest_none_suits(yyjson_val *entries, struct err *err)
@@ -135,6 +152,9 @@ bool manifest_install_layers(struct blobs *blobs, const struct descriptor *confi
     if (!rootfs || yyjson_arr_size(plain) != count)
         return fail(err, "its configuration does not list its layers; it is damaged, or is an "
                          "artifact of another kind than an image");
+    if (!is_absent_or(rootfs, "type", "layers"))
+        return fail(err, "its files are kept as '%.40s', not as layers; use another image",
+                    json_get_text(rootfs, "type"));
 
     struct store_addition image = {.id = *id, .source = blobs->source};
     AUTO_CLOSE int root = manifest_new_root(blobs->store, &image.folder, err);

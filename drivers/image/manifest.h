@@ -24,7 +24,7 @@ struct blobs {
 MUST_USE bool manifest_read(struct blobs *blobs, const struct descriptor *blob, yyjson_val **out,
                             struct err *err);
 
-/* Does this entry of an index suit this machine? One that names no platform does. */
+/* Is this entry of an index an image that suits this machine? One that names no platform does. */
 bool manifest_suits(yyjson_val *entry);
 /* Says which platforms an index has. Yields false. */
 bool manifest_none_suits(yyjson_val *entries, struct err *err);

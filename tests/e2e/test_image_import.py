@@ -56,6 +56,21 @@ def test_a_layout_folder_yields_this_machines_platform(ultari):
     assert contents(ultari) == FILES
 
 
+def test_what_else_an_index_lists_is_passed_over(ultari):
+    unknown, signature = (Image(tar({"etc/motd": text})) for text in ("unknown", "signature"))
+    unknown.entry["mediaType"] = "application/vnd.example.future+json"
+    signature.entry["artifactType"] = "application/vnd.example.signature"
+    load(ultari, tar(images.layout(unknown, signature, Image(tar(FILES))))).ok()
+    assert contents(ultari) == FILES
+
+
+def test_files_that_are_not_kept_as_layers_are_refused(ultari):
+    image = Image(tar(FILES))
+    image.config = image.config.replace(b'"layers"', b'"chunks"')
+    image.id = images.digest(image.config)
+    refused(ultari, load(ultari, tar(image.saved())), "kept as 'chunks'")
+
+
 def test_another_platform_is_refused_by_name(ultari):
     other = Image(tar(FILES), architecture="s390x")
     refused(ultari, load(ultari, tar(images.layout(other))), "it has: linux/s390x")
