@@ -5,7 +5,8 @@
 
 #include <sys/socket.h>
 
-#define API_VERSION "/v1.41"
+#define FIRST_VERSION "1.41"
+#define TOO_OLD "Minimum supported API version is "
 
 /* A first start may have to copy the whole image. */
 enum { PATIENCE_MS = 10 * 60 * 1000, PING_PATIENCE_MS = 20000, LONGEST_ANSWER = 8 << 20 };
@@ -33,9 +34,10 @@ static enum http_read ask(struct engine *engine, const char *method, const char 
     engine->reply.deadline = clock_monotonic_ms() + (is_ping ? PING_PATIENCE_MS : PATIENCE_MS);
     AUTO_BUF struct buf request = {.secret = true};
     buf_printf(&request,
-               "%s " API_VERSION "%s HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n"
+               "%s /v%s%s HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n"
                "Content-Type: application/%s\r\nContent-Length: %zu\r\n",
-               method, path, body.len && !body.ptr[0] ? "x-tar" : "json", body.len);
+               method, engine->version ? engine->version : FIRST_VERSION, path,
+               body.len && !body.ptr[0] ? "x-tar" : "json", body.len);
     if (engine->login.len)
         buf_printf(&request, "X-Registry-Auth: %.*s\r\n", STR_ARG(engine->login));
     buf_add(&request, STR("\r\n"));
@@ -62,8 +64,8 @@ static bool read_body(struct engine *engine, struct err *err)
     return true;
 }
 
-bool engine_begin(struct engine *engine, const char *method, const char *path, struct str body,
-                  struct err *err)
+static bool begin_once(struct engine *engine, const char *method, const char *path, struct str body,
+                       struct err *err)
 {
     engine->status = 0;
     engine->json = NULL;
@@ -87,6 +89,24 @@ bool engine_begin(struct engine *engine, const char *method, const char *path, s
     return fail(err, "%s says: %.*s", engine->kind->name, STR_ARG(str_head(message, 600)));
 }
 
+/* Docker drops old versions of the API. The oldest that it has left is the nearest to ours. */
+static bool move_to_oldest_version(struct engine *engine)
+{
+    const char *named = strstr(json_get_text(engine->json, "message"), TOO_OLD);
+    if (engine->status != 400 || engine->version || !named)
+        return false;
+    named += strlen(TOO_OLD);
+    engine->version = arena_cstr(engine->arena, (struct str){named, strspn(named, "0123456789.")});
+    return true;
+}
+
+bool engine_begin(struct engine *engine, const char *method, const char *path, struct str body,
+                  struct err *err)
+{
+    return begin_once(engine, method, path, body, err) ||
+           (move_to_oldest_version(engine) && begin_once(engine, method, path, body, err));
+}
+
 bool engine_call(struct engine *engine, const char *method, const char *path, struct str body,
                  struct err *err)
 {
@@ -104,6 +124,8 @@ bool engine_next(struct engine *engine, struct arena *scratch, struct err *err)
         return true;
     if (!json_parse(scratch, line, &engine->json, err))
         return check(engine, HTTP_READ_FAILED, err);
-    const char *error = json_get_text(engine->json, "error");
+    const char *error = json_get_text(yyjson_obj_get(engine->json, "errorDetail"), "message");
+    if (!error[0])
+        error = json_get_text(engine->json, "error");
     return !error[0] || fail(err, "%s says: %.600s", engine->kind->name, error);
 }

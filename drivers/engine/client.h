@@ -21,7 +21,8 @@ struct engine {
 
     /* Known after a call. */
     bool rootless;
-    bool is_podman; /* which may answer at Docker's socket too */
+    bool is_podman;      /* which may answer at Docker's socket too */
+    const char *version; /* of the API, if the engine has refused the usual one */
 
     /* Of the last call. */
     unsigned status;  /* 0 if no answer came */
