@@ -63,10 +63,18 @@ static void add_outcome(struct json record, const struct event *event)
     add_given(record, "status_detail", event->reason);
 }
 
+/* The schema lists these alone, and methods are case-sensitive. */
+static bool is_listed_method(struct str method)
+{
+    return str_choice("CONNECT|DELETE|GET|HEAD|OPTIONS|POST|PUT|TRACE|PATCH", method) >= 0;
+}
+
 static int activity_id(const struct event *event)
 {
     if (event->class == EVENT_CONFIG || event->class == EVENT_FINDING)
         return 1;
+    if (event->class == EVENT_HTTP && !is_listed_method(event->activity))
+        return OTHER;
     const char *const *names = classes[event->class].activities;
     for (int i = 0; names[i]; i++)
         if (str_eq_nocase(event->activity, str_from(names[i])))
@@ -84,7 +92,8 @@ static void add_type(struct arena *arena, struct json record, const struct event
     json_add_int(record, "category_uid", class->uid / 1000);
     json_add_text(record, "category_name", class->category);
     json_add_int(record, "activity_id", id);
-    json_add_text(record, "activity_name", activity);
+    add_given(record, "activity_name",
+              id == OTHER && event->activity.len ? event->activity : str_from(activity));
     json_add_int(record, "type_uid", class->uid * 100 + id);
     json_add_text(record, "type_name", arena_printf(arena, "%s: %s", class->name, activity));
 }
@@ -165,7 +174,10 @@ static void add_traffic(struct json record, const struct event *event,
 static void add_request(struct json record, const struct event *event)
 {
     struct json request = json_add_object(record, "http_request");
-    add_given(request, "http_method", event->activity);
+    if (is_listed_method(event->activity))
+        add_given(request, "http_method", event->activity);
+    if (!event->path.len) /* a URL must have one */
+        return;
     struct json url = json_add_object(request, "url");
     add_given(url, "scheme", event->scheme);
     add_given(url, "hostname", event->host);

@@ -1,4 +1,5 @@
 #include "base/event.h"
+#include "base/ocsf.h"
 #include "tests/unit/check.h"
 
 static struct str shorthand(struct event event)
@@ -52,4 +53,24 @@ TEST(a_file_name_cannot_forge_a_field_or_a_line)
                           .exit_code = 3};
     CHECK_STR(shorthand(event),
               "PROC:TERMINATE [INFO] x(1)\\u{20}\\[exit:0\\]\\u{a}\\u{1b}(9) [exit:3]");
+}
+
+static struct str request_record(const char *method, const char *path)
+{
+    static struct buf out;
+    out.len = 0;
+    struct event event = {
+        .class = EVENT_HTTP, .activity = str_from(method), .path = str_from(path)};
+    ocsf_write(&out, &event, &(struct log_stamp){.sandbox_id = "id", .sandbox_name = "demo"});
+    return buf_str(&out);
+}
+
+TEST(a_record_keeps_to_the_schemas_methods_and_urls)
+{
+    CHECK_CONTAINS(request_record("GET", "/a"), "\"activity_id\":3,\"activity_name\":\"Get\"");
+    CHECK_CONTAINS(request_record("GET", "/a"), "{\"http_method\":\"GET\",\"url\":");
+    CHECK_CONTAINS(request_record("GET", ""), "{\"http_method\":\"GET\"}");
+    CHECK_CONTAINS(request_record("PURGE", "/a"), "\"activity_id\":99,\"activity_name\":\"PURGE\"");
+    CHECK(!str_contains(request_record("PURGE", "/a"), STR("http_method")));
+    CHECK(!str_contains(request_record("get", "/a"), STR("http_method")));
 }
