@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "gateway/attachments.h"
 #include "gateway/revisions.h"
+#include "gateway/sandboxes_folder.h"
 #include "gateway/settings.h"
 
 enum { KEPT_RUNS = 100 };
@@ -186,7 +187,9 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
         (record->approval_mode &&
          !settings_insert(db, id, SETTING_PROPOSAL_APPROVAL_MODE, record->approval_mode, err)) ||
         !revisions_begin(db, id, policy, err) || !attachments_add(db, id, providers, err) ||
-        !sandbox_load(db, arena, id, record, err) || !db_commit(&change, err))
+        !sandbox_load(db, arena, id, record, err) ||
+        !folder_create(record, err) || /* for its log, which begins now */
+        !db_commit(&change, err))
         return false;
     announce(gateway, record, false);
     return true;

@@ -245,6 +245,7 @@ def test_a_running_sandbox_is_followed_and_takes_up_json(ultari):
     assert denied == ["during.test"]
     assert 5019 in {each["class_uid"] for each in found}
     changes = ultari.call("logs", "--source", "gateway").ok()
+    assert "[phase:Provisioning]" in changes
     assert "[phase:Ready]" in changes and "key:ocsf_json_enabled value:false]" in changes
     ultari.call("sandbox", "delete", "demo").ok()
     assert tail.wait(TIMEOUT) == 0
