@@ -12,7 +12,7 @@ build/release/manual: build/release/dist/manual.o $(PRODUCT_OBJECTS)
 
 build/plain/%.o: %.c $(SETTINGS)
 	mkdir -p $(@D)
-	$(COMPILER) $(MUSL_SPECS) $(COMPILE) -Og $(HARDENING) -o $@ $<
+	$(COMPILER) $(MUSL_SPECS) $(COMPILE) $(UNIT_WARNINGS) -Og $(HARDENING) -o $@ $<
 
 build/plain/ultari.a: $(PRODUCT_OBJECTS) $(PLAIN_SUPPORT) build/sources.txt
 	rm -f $@

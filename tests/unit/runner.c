@@ -179,7 +179,7 @@ int main(int argc, char **argv)
 
     int count[OUTCOMES] = {0};
     for (const struct check_test *test = first_test; test; test = test->next) {
-        const char *suite = basename(test->file);
+        const char *suite = strrchr(test->file, '/') + 1;
         char name[256];
         snprintf(name, sizeof name, "%.*s.%s", (int)(strlen(suite) - strlen("_test.c")), suite,
                  test->name);
