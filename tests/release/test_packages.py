@@ -152,4 +152,5 @@ def test_aarch64_fences_on_a_real_kernel(dist):
         timeout=1200,
     )
     assert console.count("== ") == 3, console
-    assert_fenced(*console.split("== \n")[1:3])
+    assert "Namespaces cannot be made inside the fence" in console
+    assert_fenced(*re.sub(r"^ultari: .*\n", "", console, flags=re.M).split("== \n")[1:3])
