@@ -187,10 +187,11 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
         (record->approval_mode &&
          !settings_insert(db, id, SETTING_PROPOSAL_APPROVAL_MODE, record->approval_mode, err)) ||
         !revisions_begin(db, id, policy, err) || !attachments_add(db, id, providers, err) ||
-        !sandbox_load(db, arena, id, record, err) ||
-        !folder_create(record, err) || /* for its log, which begins now */
-        !db_commit(&change, err))
+        !sandbox_load(db, arena, id, record, err) || !db_commit(&change, err))
         return false;
+    /* Its log begins now. A failure is the launch's to report, which tries again. */
+    struct err ignored;
+    (void)!folder_create(record, &ignored);
     announce(gateway, record, false);
     return true;
 }
