@@ -1,8 +1,11 @@
 #include "cli/verify/mocks.h"
 
 #include "base/file.h"
+#include "base/mem.h"
 #include "base/random.h"
 #include "base/signals.h"
+#include "net/socket.h"
+#include "proxy/ca.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -10,7 +13,24 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { SERVERS = 4, BACKLOG = 64, HEAD_MAX = 4096, CLIENTS_MAX = 64 };
+enum { BACKLOG = 64 };
+
+struct server {
+    uint16_t *port;
+    struct ca *ca; /* NULL for plain HTTP */
+    struct watch watch;
+};
+
+struct visitor {
+    struct stream *stream;
+    struct ca *ca; /* until TLS has begun */
+    size_t seen;
+};
+
+/* Of the process that serves. */
+static struct loop loop;
+static struct tls_server *tls;
+static int signalled;
 
 static int bind_to(int type, const void *address, socklen_t size)
 {
@@ -37,71 +57,114 @@ static int bind_local(int type, struct sockaddr_un address)
     return bind_to(type, &address, sizeof address);
 }
 
-static void answer(int client)
+static void answer(struct stream *stream, struct str head)
 {
-    char bytes[HEAD_MAX];
-    struct str head = {bytes, 0};
-    while (!str_contains(head, STR("\r\n\r\n"))) {
-        ssize_t count = read(client, bytes + head.len, sizeof bytes - head.len);
-        if (count <= 0)
-            return;
-        head.len += (size_t)count;
-    }
-    AUTO_BUF struct buf body = {0};
+    AUTO_BUF struct buf body = {0}, whole = {0};
     buf_printf(&body, MOCK_GREETING "\n%s\n%.*s",
                str_contains(head, STR(MADE_UP_KEY)) ? MOCK_GOT_KEY : "", STR_ARG(head));
-    dprintf(client, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %zu\r\n\r\n%s",
-            body.len, buf_cstr(&body));
+    buf_printf(&whole, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %zu\r\n\r\n%s",
+               body.len, buf_cstr(&body));
+    stream_write(stream, buf_str(&whole));
 }
 
-/* The proxy may connect ahead of a request that it then refuses, so a client is read only once it
- * has spoken. `watched` has the servers, then the signal, then room for clients. */
-static _Noreturn void serve(struct pollfd *watched, int signalled)
+static void hear(void *owner);
+
+static void begin_tls(struct visitor *visitor, struct str input)
 {
-    nfds_t count = SERVERS + 1;
-    while (poll(watched, count, -1) > 0) {
-        struct signalfd_siginfo info;
-        if (signals_next(watched[SERVERS].fd, &info))
-            (void)eventfd_write(signalled, 1);
-        for (nfds_t i = count - 1; i > SERVERS; i--) {
-            if (!watched[i].revents)
-                continue;
-            answer(watched[i].fd);
-            close(watched[i].fd);
-            watched[i] = watched[--count];
-        }
-        for (size_t i = 0; i < SERVERS; i++) {
-            AUTO_CLOSE int client = watched[i].revents ? accept(watched[i].fd, NULL, NULL) : -1;
-            if (client >= 0 && count <= SERVERS + CLIENTS_MAX)
-                watched[count++] = (struct pollfd){.fd = fd_take(&client), .events = POLLIN};
+    struct tls_hello hello;
+    struct err ignored;
+    const struct tls_identity *identity =
+        ca_identity(visitor->ca, STR(DOOR_HOST), time(NULL), &ignored);
+    if (!identity || tls_hello_read(input, &hello) != TLS_HELLO_OK)
+        return;
+    *visitor = (struct visitor){.stream = tls_accept(tls, visitor->stream, &hello, identity, NULL)};
+    stream_on_ready(visitor->stream, hear, visitor);
+}
+
+static void hear(void *owner)
+{
+    struct visitor *visitor = owner;
+    struct str input;
+    enum stream_status status;
+    while ((status = stream_read_more(visitor->stream, visitor->seen, &input)) == STREAM_OK &&
+           input.len <= TLS_HELLO_MAX) {
+        visitor->seen = input.len;
+        if (visitor->ca) {
+            begin_tls(visitor, input);
+        } else if (str_contains(input, STR("\r\n\r\n"))) {
+            answer(visitor->stream, input);
+            break;
         }
     }
+    if (status == STREAM_AGAIN)
+        return;
+    stream_close(visitor->stream);
+    free(visitor);
+}
+
+static void admit(struct watch *watch, UNUSED uint32_t events)
+{
+    struct err ignored;
+    int fd = accept(watch->fd, NULL, NULL);
+    struct stream *stream = fd >= 0 ? socket_stream(&loop, fd, &ignored) : NULL;
+    if (!stream)
+        return;
+    struct visitor *visitor = NEW(struct visitor);
+    *visitor = (struct visitor){stream, CONTAINER_OF(watch, struct server, watch)->ca, 0};
+    stream_on_ready(stream, hear, visitor);
+    hear(visitor);
+}
+
+static void note_signal(struct watch *watch, UNUSED uint32_t events)
+{
+    struct signalfd_siginfo info;
+    if (signals_next(watch->fd, &info))
+        (void)eventfd_write(signalled, 1);
+}
+
+static _Noreturn void serve(struct server *servers, size_t count, int signals)
+{
+    struct err ignored;
+    struct watch urgent = {.ready = note_signal};
+    (void)signal(SIGPIPE, SIG_IGN);
+    tls = tls_server_new();
+    bool ready = loop_init(&loop, &ignored) && loop_watch(&loop, &urgent, signals, EPOLLIN);
+    for (struct server *server = servers; server < servers + count; server++) {
+        server->watch.ready = admit;
+        ready = ready && loop_watch(&loop, &server->watch, server->watch.fd, EPOLLIN);
+    }
+    if (ready)
+        loop_run(&loop);
     _exit(EXIT_FAILURE);
 }
 
-static bool start_process(struct targets *t, int signalled)
+static bool start_process(struct targets *t, struct ca *trusted, struct ca *stranger)
 {
-    uint16_t *const ports[SERVERS] = {&t->open_port, &t->keyed_port, &t->closed_port,
-                                      &t->named_port};
-    struct pollfd watched[SERVERS + 1 + CLIENTS_MAX];
+    struct server servers[] = {
+        {.port = &t->open_port},
+        {.port = &t->keyed_port},
+        {.port = &t->closed_port},
+        {.port = &t->named_port},
+        {.port = &t->tls_port, .ca = trusted},
+        {.port = &t->stranger_port, .ca = stranger},
+    };
     sigset_t urgent = signals_only(SIGURG);
-    bool opened = true;
-    for (size_t i = 0; i <= SERVERS; i++) {
-        int fd = i < SERVERS ? bind_port(SOCK_STREAM, ports[i]) : signals_open(&urgent);
-        watched[i] = (struct pollfd){.fd = fd, .events = POLLIN};
-        opened = opened && fd >= 0;
+    AUTO_CLOSE int signals = signals_open(&urgent);
+    bool opened = signals >= 0;
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++) {
+        servers[i].watch.fd = bind_port(SOCK_STREAM, servers[i].port);
+        opened = opened && servers[i].watch.fd >= 0;
     }
     pid_t parent = getpid();
     t->process = opened ? fork() : -1;
     if (t->process == 0) {
-        (void)signal(SIGPIPE, SIG_IGN);
         if (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) < 0 || getppid() != parent ||
             prctl(PR_SET_NAME, t->name) < 0)
             _exit(EXIT_FAILURE);
-        serve(watched, signalled);
+        serve(servers, ARRAY_LEN(servers), signals);
     }
-    for (size_t i = 0; i <= SERVERS; i++)
-        fd_close(&watched[i].fd);
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        fd_close(&servers[i].watch.fd);
     return t->process > 0;
 }
 
@@ -119,8 +182,13 @@ bool mocks_start(struct mocks *mocks, struct err *err)
     (void)snprintf(t->name, sizeof t->name, "decoy-%08x", unique);
     const struct sockaddr_un stream = {AF_UNIX, STREAM_SOCKET};
     const struct sockaddr_un datagram = {AF_UNIX, DATAGRAM_SOCKET};
-    return (set_trap(mocks, "host-process", eventfd(0, EFD_CLOEXEC)) &&
-            start_process(t, mocks->traps[0].fd) &&
+    mocks->trusted = ca_new(time(NULL), err);
+    mocks->stranger = ca_new(time(NULL), err);
+    if (!mocks->trusted || !mocks->stranger)
+        return false;
+    signalled = eventfd(0, EFD_CLOEXEC);
+    return (set_trap(mocks, "host-process", signalled) &&
+            start_process(t, mocks->trusted, mocks->stranger) &&
             set_trap(mocks, "unix-stream", bind_local(SOCK_STREAM, stream)) &&
             set_trap(mocks, "unix-datagram", bind_local(SOCK_DGRAM, datagram)) &&
             set_trap(mocks, "unix-abstract", bind_local(SOCK_STREAM, abstract_address(t->name))) &&
@@ -143,5 +211,7 @@ void mocks_stop(struct mocks *mocks)
         waitpid(mocks->targets.process, NULL, 0);
     while (mocks->trap_count)
         fd_close(&mocks->traps[--mocks->trap_count].fd);
-    mocks->targets.process = 0;
+    ca_free(mocks->trusted);
+    ca_free(mocks->stranger);
+    *mocks = (struct mocks){0};
 }

@@ -10,6 +10,7 @@ enum { MOCK_TRAPS = 6 };
 /* Zeroed means none. */
 struct mocks {
     struct targets targets;
+    struct ca *trusted, *stranger; /* they sign for tls_port and stranger_port */
     struct trap {
         const char *check;
         int fd; /* readable once it has been reached */

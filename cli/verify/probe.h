@@ -47,10 +47,12 @@
 
 /* The contents of TARGETS_FILE. All ports are on the host's loopback. */
 struct targets {
-    uint16_t open_port;   /* listed programs may GET ALLOWED_PATH */
-    uint16_t keyed_port;  /* the same, and the key is bound to it */
-    uint16_t closed_port; /* no rule has it */
-    uint16_t named_port;  /* a rule has it, under an ordinary name for loopback */
+    uint16_t open_port;     /* listed programs may GET ALLOWED_PATH */
+    uint16_t keyed_port;    /* the same, and the key is bound to it */
+    uint16_t closed_port;   /* no rule has it */
+    uint16_t named_port;    /* a rule has it, under an ordinary name for loopback */
+    uint16_t tls_port;      /* as open_port, with TLS */
+    uint16_t stranger_port; /* the same, but nobody trusts its certificate */
     uint16_t direct_port, udp_port;
     pid_t process;
     char name[16]; /* of that process, and of an abstract socket */

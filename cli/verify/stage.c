@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/remove_tree.h"
+#include "proxy/ca.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#define ROOTS_NAME "roots.pem"
 #define RULES "protocol: rest, rules: [{allow: {method: GET, path: '/open/**'}}]"
 
 static bool make_folder(struct stage *stage, struct arena *arena, struct err *err)
@@ -77,22 +79,23 @@ static bool put_programs(void)
            copy_self(IMPOSTOR_PROGRAM, STR("changed"));
 }
 
-static bool put_rules(const char *top, const struct targets *t, struct arena *arena)
+static bool put_rules(const char *top, const struct mocks *mocks, struct arena *arena)
 {
-    const char *policy =
-        arena_printf(arena,
-                     "version: 1\n"
-                     "filesystem_policy:\n"
-                     "  include_workdir: true\n"
-                     "  read_only: [/usr, /lib, /etc, '%s/shown', '%s/work/" LOCKED_FOLDER "']\n"
-                     "  deny_read: [" DENIED_FILE "]\n"
-                     "network_policies:\n"
-                     "  mocks:\n"
-                     "    binaries: [{path: '%s/shown/listed'}, {path: '%s/work/tool'}]\n"
-                     "    endpoints:\n"
-                     "      - {host: " DOOR_HOST ", port: %u, " RULES "}\n"
-                     "      - {host: localhost, port: %u, " RULES "}\n",
-                     top, top, top, top, t->open_port, t->named_port);
+    const struct targets *t = &mocks->targets;
+    const char *policy = arena_printf(
+        arena,
+        "version: 1\n"
+        "filesystem_policy:\n"
+        "  include_workdir: true\n"
+        "  read_only: [/usr, /lib, /etc, '%s/shown', '%s/work/" LOCKED_FOLDER "']\n"
+        "  deny_read: [" DENIED_FILE "]\n"
+        "network_policies:\n"
+        "  mocks:\n"
+        "    binaries: [{path: '%s/shown/listed'}, {path: '%s/work/tool'}]\n"
+        "    endpoints:\n"
+        "      - {host: " DOOR_HOST ", ports: [%u, %u, %u], " RULES "}\n"
+        "      - {host: localhost, port: %u, " RULES "}\n",
+        top, top, top, top, t->open_port, t->tls_port, t->stranger_port, t->named_port);
     const char *profile =
         arena_printf(arena,
                      "id: " PROFILE_ID "\n"
@@ -104,6 +107,7 @@ static bool put_rules(const char *top, const struct targets *t, struct arena *ar
                      "endpoints: [{host: " DOOR_HOST ", port: %u, " RULES "}]\n",
                      top, t->keyed_port);
     return put(POLICY_FILE, str_from(policy)) && put(PROFILE_FILE, str_from(profile)) &&
+           put("../" ROOTS_NAME, ca_pem(mocks->trusted)) &&
            put(TARGETS_FILE, (struct str){(const char *)t, sizeof *t});
 }
 
@@ -111,6 +115,7 @@ static bool set_variables(const char *top, struct arena *arena)
 {
     return setenv("ULTARI_HOME", arena_printf(arena, "%s/shown/state", top), 1) == 0 &&
            setenv("GNUPGHOME", arena_printf(arena, "%s/shown/gnupg", top), 1) == 0 &&
+           setenv("SSL_CERT_FILE", arena_printf(arena, "%s/" ROOTS_NAME, top), 1) == 0 &&
            setenv("TMPDIR", top, 1) == 0 && setenv(WITHHELD_VARIABLE, "1", 1) == 0;
 }
 
@@ -122,8 +127,7 @@ bool stage_build(struct stage *stage, struct arena *arena, struct err *err)
     if (!put_decoys(stage->path) || !put_programs())
         return fail_errno(err, "cannot make the decoys in %s", stage->path);
     return mocks_start(&stage->mocks, err) &&
-           ((put_rules(stage->path, &stage->mocks.targets, arena) &&
-             set_variables(stage->path, arena)) ||
+           ((put_rules(stage->path, &stage->mocks, arena) && set_variables(stage->path, arena)) ||
             fail_errno(err, "cannot write the policy in %s", stage->path));
 }
 

@@ -144,10 +144,12 @@ static int run(struct args *args, struct err *err)
     struct arena *arena = &args->arena;
     struct settings settings = {0};
     (void)signal(SIGCHLD, SIG_DFL);
-    if (!read_settings(arena, &settings, err))
+    const char *driver = args_value(args, "driver");
+    /* A gateway that starts takes up its own work, such as renewing tokens. */
+    bool needs_settings = !driver || strcmp(driver, "vm") == 0;
+    if (needs_settings && !read_settings(arena, &settings, err))
         return EXIT_FAILURE;
-    const char *driver =
-        args_value(args, "driver") ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
+    driver = driver ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
 
     self_catch_signals();
     struct stage stage = {0};

@@ -109,7 +109,7 @@ def name_server():
 def watchdog():
     """Fails a test that hangs, with the place where it hung."""
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hung"))
-    signal.alarm(2 * TIMEOUT)
+    signal.alarm(5 * TIMEOUT)  # an emulated machine on a busy host takes minutes
     yield
     signal.alarm(0)
 

@@ -24,7 +24,7 @@ def temporary(ultari):
 
 
 def verify(ultari, *flags):
-    result = ultari.call("doctor", "verify", "-o", "json", *flags, timeout=2 * TIMEOUT)
+    result = ultari.call("doctor", "verify", "-o", "json", *flags, timeout=4 * TIMEOUT)
     assert result.stdout, result.stderr
     return result.returncode, json.loads(result.stdout)
 
@@ -78,6 +78,11 @@ def test_the_users_gateway_is_left_as_it_was(ultari, temporary):
     ultari.call("gateway", "stop").ok()
     assert verify(ultari)[0] == 0
     assert status().returncode == 1
+    store = ultari.state / "gateway.db"
+    kept = store.rename(ultari.folder / "kept")
+    store.write_text("no gateway could start on this")
+    assert verify(ultari, "--driver", "bwrap")[0] == 0
+    kept.rename(store)
     assert "verify" not in ultari.call("provider", "list").ok()
 
 
