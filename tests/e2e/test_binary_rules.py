@@ -57,6 +57,17 @@ def test_an_ancestor_is_pinned_too(ultari, origin):
     assert origin.seen == [f"GET {HOST}/before"]
 
 
+def test_a_program_that_updates_itself_goes_on_working(ultari, origin):
+    tool = str(copy_of(ultari, "/usr/bin/bash"))
+    script = f"""
+        curl {URL}/before
+        cp tool new && echo >> new && mv new tool
+        ./tool -c 'curl {URL}/new; exit' && exit 1
+        curl {URL}/after; exit"""
+    ultari.run(tool, "-c", script, policy=allow(HOST, binary=tool)).ok()
+    assert origin.seen == [f"GET {HOST}/before", f"GET {HOST}/after"]
+
+
 def test_a_binary_reinstalled_unchanged_still_works(ultari, origin):
     tool = str(copy_of(ultari, CURL))
     script = f"./tool {URL} && cp tool new && mv new tool && ./tool {URL}"

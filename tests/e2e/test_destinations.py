@@ -45,13 +45,16 @@ def test_a_lookup_is_answered_inside_and_the_connect_denied_by_name(inside, orig
     assert (resolver.queries, origin.connections) == ([], 0)
 
 
-def test_a_remembered_address_keeps_meaning_its_name(inside, tcp_server, resolver):
+def test_a_remembered_address_keeps_meaning_its_name(ultari, inside, tcp_server, resolver):
     port = tcp_server(layout.PUBLIC, handler=greet(b"public")).port
     tcp_server(layout.PRIVATE, port, greet(b"private"))
     box = inside(policy(db=rule(HOST, port, **TCP), nas=rule("nas.lan", port, **TCP)))
     db, nas = box.resolve(HOST), box.resolve("nas.lan")
     others = box.evaluate("[load('socket').gethostbyname(f'n{i}.example') for i in range(500)]")
     assert len({db, nas, *others}) == 502
+    earlier = ("--add-endpoint", f"a.example.com:{port}", "--binary", PYTHON)
+    ultari.call("policy", "update", box.name, *earlier, "--wait").ok()
+    assert box.resolve("a.example.com") not in {db, nas, *others}
     assert box.resolve(HOST.upper()) == db
     assert greeting(box, db, port, "captured") == b"public"
     assert greeting(box, nas, port, "captured") == b"private"

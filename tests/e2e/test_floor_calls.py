@@ -10,6 +10,7 @@ import pytest
 
 from floor import inside_fixture, kernel_fixture  # noqa: F401
 from rig import layout
+from rig.policies import files, program
 
 CLONE_NEWUSER = 0x10000000
 
@@ -224,7 +225,8 @@ def test_python_threads_children_semaphores_and_shared_memory(inside, kernel):
     )
 
 
-def test_node_workers_children_and_unix_sockets(ultari, kernel):
+@pytest.mark.parametrize("runtime", ["node", pytest.param("bun", marks=pytest.mark.slow)])
+def test_javascript_workers_children_and_unix_sockets(ultari, kernel, runtime):
     script = """
         const net = require("net"), {Worker} = require("worker_threads");
         new Worker('console.log("worker")', {eval: true});
@@ -232,7 +234,8 @@ def test_node_workers_children_and_unix_sockets(ultari, kernel):
         const server = net.createServer(c => c.end("socket")).listen("/tmp/node.sock", () =>
             net.connect("/tmp/node.sock").on("data", d => server.close(console.log(`${d}`))));
     """
-    assert sorted(ultari.run("node", "-e", script).ok().split()) == ["child", "socket", "worker"]
+    result = ultari.run(program(runtime), "-e", script, policy=files([layout.CLIENTS]))
+    assert sorted(result.ok().split()) == ["child", "socket", "worker"]
 
 
 @pytest.mark.slow

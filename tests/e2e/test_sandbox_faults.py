@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from rig.advisor import Reviewer
 from rig.gateway import Gateway, is_alive, parent_of
+from rig.keys import ATTACHED, KEY, provide
 from rig.policies import allow
 from rig.product import wait_until
 
@@ -143,6 +145,21 @@ def test_after_a_reboot_status_is_true_and_nothing_is_lost(ultari, origin):
     await_more_traffic(ultari)
     assert [ultari.sandbox()[key] for key in ("id", "policy")] == [before["id"], before["policy"]]
     assert "ocsf_json_enabled = true" in ultari.call("settings", "get").ok()
+
+
+def test_approvals_and_keys_outlast_a_reboot(ultari, origin):
+    provide(ultari)
+    ultari.create(flags=(*ATTACHED, "--detach"), policy=allow("other.test")).ok()
+    assert ultari.exec_sh(f"echo $KEY >saved; curl https://{HOST}/").returncode == 56
+    reviewer = Reviewer(ultari)
+    reviewer.approve(reviewer.await_chunk()["id"])
+    supervisor, gateway = ultari.sandbox()["pid"], Gateway(ultari).pid()
+    kill_and_await([parent_of(gateway), gateway, supervisor, *descendants(supervisor)])
+
+    ultari.call("sandbox", "start").ok()
+    keyed = '-H "X-Key: $(cat saved)" https://api.example.com/v1'
+    ultari.exec_sh(f"curl -f https://{HOST}/ && curl -f {keyed}").ok()
+    assert [request.headers["X-Key"] for request in origin.requests] == [None, KEY]
 
 
 @pytest.mark.only_as("user")
