@@ -255,8 +255,8 @@ static struct section *find_section(struct merge *m, struct str key)
 static void collect(struct merge *m, const struct git_config *config, bool after,
                     const struct git_config_judge *judge)
 {
-    for (const struct git_setting *item = config->items; item < config->items + config->count;
-         item++) {
+    for (size_t i = 0; i < config->count; i++) {
+        const struct git_setting *item = &config->items[i];
         if (is_header(item))
             continue;
         struct change *change = map_get(&m->by_key, item->key);
@@ -305,7 +305,8 @@ static void end_line(struct buf *out)
 static void rewrite(struct merge *m, const struct git_config *onto, struct buf *out)
 {
     size_t copied = 0;
-    for (const struct git_setting *item = onto->items; item < onto->items + onto->count; item++) {
+    for (size_t i = 0; i < onto->count; i++) {
+        const struct git_setting *item = &onto->items[i];
         struct section *section = find_section(m, item->key);
         bool emptied = section->changed && !section->kept && !section->added.len;
         bool dropped = emptied || is_replaced(m, item);
@@ -331,7 +332,8 @@ void git_config_merge(const struct git_config *before, const struct git_config *
     collect(&m, before, false, judge);
     collect(&m, after, true, judge);
     decide(&m, judge);
-    for (const struct git_setting *item = onto->items; item < onto->items + onto->count; item++) {
+    for (size_t i = 0; i < onto->count; i++) {
+        const struct git_setting *item = &onto->items[i];
         struct section *section = find_section(&m, item->key);
         section->kept += !is_header(item) && !is_replaced(&m, item);
         section->last = item;
