@@ -22,9 +22,10 @@ build/coverage/ultari: $(COVERED) $(filter-out $(COVERED:build/coverage/%=build/
 		$(patsubst %,build/release/tests/tally/%.o,tally fence count)
 	gcc $(MUSL_SPECS) $(RELEASE_LINK) $(COUNTERS) $(FENCE_WRAPS) -o $@ $^ $(LINK)
 
-build/coverage/%_test: $(COVERED) build/unit/tests/unit/%_test.o \
-		$(patsubst %,build/unit/tests/tally/%.o,tally count) build/unit/ultari.a
-	gcc $(SANITIZE) $(COUNTERS) -o $@ $^ $(LINK) -lm
+# On musl, like the objects that are counted: the two libraries' types differ.
+build/coverage/%_test: $(COVERED) build/plain/tests/unit/%_test.o \
+		$(patsubst %,build/release/tests/tally/%.o,tally count) build/plain/ultari.a
+	gcc $(MUSL_SPECS) $(RELEASE_LINK) -Wl,-S $(COUNTERS) -o $@ $^ $(LINK)
 
 build/coverage/dump: $(COVERED) $(patsubst %,build/unit/tests/tally/%.o,tally dump) build/unit/ultari.a
 	gcc $(SANITIZE) --coverage $(COUNTERS) -o $@ $^ $(LINK) -lm
