@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/str.h"
@@ -34,6 +35,10 @@ enum { CHECK_TIMEOUT_SECONDS = 60 };
 
 /* Ends the test as skipped; the reason is always shown. */
 #define SKIP(reason) check_skip(reason)
+
+/* For a test of a system call that qemu-user does not pass on to the kernel. */
+#define SKIP_IF_EMULATED(calls) \
+    (str_from(getenv("EMULATOR")).len ? SKIP("qemu-user lacks " calls) : (void)0)
 
 #define CHECK(...) ((__VA_ARGS__) ? (void)0 : FAIL("%s is false", #__VA_ARGS__))
 

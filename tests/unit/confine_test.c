@@ -48,8 +48,7 @@ static void try_everything(int folder)
 
 TEST(it_keeps_its_folder_and_the_network_and_nothing_else)
 {
-    if (str_from(getenv("EMULATOR")).len)
-        SKIP("qemu-user passes on neither Landlock nor seccomp");
+    SKIP_IF_EMULATED("Landlock and seccomp");
     CHECK(chdir(check_tmpdir()) == 0 && mkdir("own", 0700) == 0);
     CHECK(close(creat("decoy", 0600)) == 0);
     pid_t child = fork();

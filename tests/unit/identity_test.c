@@ -22,6 +22,7 @@ static void hold(void *owner, const struct call *call)
 /* The test itself stands for the process that has taken over the caller's pid. */
 TEST(a_caller_that_has_gone_is_not_mistaken_for_the_next_with_its_pid)
 {
+    SKIP_IF_EMULATED("seccomp");
     static struct filter filter;
     static struct loop loop;
     struct err err;

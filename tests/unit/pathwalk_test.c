@@ -67,6 +67,7 @@ TEST(a_folder_sorts_right_before_its_contents)
 
 TEST(literal_open_follows_no_link)
 {
+    SKIP_IF_EMULATED("openat2");
     make_tree();
     CHECK(path_open_literal(AT_FDCWD, "down/.", O_PATH) < 0 && errno == ELOOP);
     AUTO_CLOSE int link = path_open_literal(AT_FDCWD, "down", O_PATH | O_NOFOLLOW);

@@ -56,6 +56,7 @@ TEST(rules_grant_what_they_say_and_no_more)
 
 TEST(a_rule_never_follows_a_link)
 {
+    SKIP_IF_EMULATED("Landlock");
     CHECK(chdir(check_tmpdir()) == 0 && symlink("/", "link") == 0);
     struct setup_rule rule = {"link", LANDLOCK_WRITE};
     struct err err;
@@ -65,6 +66,7 @@ TEST(a_rule_never_follows_a_link)
 
 TEST(names_the_interpreter_of_a_script)
 {
+    SKIP_IF_EMULATED("openat2");
     AUTO_FREE char *shell = realpath("/bin/sh", NULL);
     const char *const cases[][2] = {
         {"#!/bin/sh\n", shell},
