@@ -151,6 +151,9 @@ def test_set_id_modes_are_refused_except_on_folders(calls, ultari):
         os.mkdir("folder"), os.symlink("file", "link")
         assert error(os.chmod, "link", 0o2755) == "EPERM"
         assert error(os.chmod, "missing", 0o2755) == error(os.chmod, "", 0o2755) == "ENOENT"
+        assert error(os.chmod, "x" * 5000, 0o2755) == "ENAMETOOLONG"
+        assert call("fchmodat", -100, 1, 0o2755) == "EFAULT"
+        assert call("fchmodat", 999, b"folder", 0o2755) == call("fchmod", 999, 0o2755) == "EBADF"
         assert error(os.chmod, "/usr", 0o2755) == "EROFS"
         folder = os.open("folder", os.O_RDONLY)
         for number, name in enumerate(["folder", folder, f"/proc/self/fd/{folder}"]):

@@ -224,3 +224,31 @@ def test_a_slow_reader_loses_no_datagram(inside):
         assert [server.recv(200000) for _ in lines] == lines
         """
     )
+
+
+def test_what_the_warden_does_for_a_caller_fails_as_it_would_in_the_kernel(inside):
+    inside(
+        """
+        DATAGRAM = socket.SOCK_DGRAM
+        server = listener(unix(DATAGRAM), "/tmp/log")
+        open("/tmp/file", "w").close()
+        listener(unix(DATAGRAM), "/tmp/stale").close()
+        for name, expected in [
+            ("/tmp/absent", "ENOENT"),
+            ("/tmp/file", "ECONNREFUSED"),
+            ("/tmp/stale", "ECONNREFUSED"),
+            ("\\0nobody", "ECONNREFUSED"),
+        ]:
+            assert error(unix().connect, name) == error(unix(DATAGRAM).connect, name) == expected
+            assert error(unix(DATAGRAM).sendto, b"x", name) == expected, name
+        assert error(unix(DATAGRAM).sendto, bytes(16 << 20), "/tmp/log") == "EMSGSIZE"
+        nameless, made = struct.pack("H", socket.AF_UNIX), unix()
+        assert error(checked, libc.connect(made.fileno(), nameless, 2)) == "EINVAL"
+
+        full = listener(unix(), "/tmp/full", backlog=0)
+        (first := unix()).connect("/tmp/full")
+        made.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("qq", 0, 10000))
+        address = nameless + b"/tmp/full"
+        assert error(checked, libc.connect(made.fileno(), address, len(address))) == "EAGAIN"
+        """
+    )
