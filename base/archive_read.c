@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "base/pathname.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -219,7 +220,7 @@ static bool put_top(struct reader *r, const struct archive_destination *to)
     const char *name = to->name;
     bool exists = lstat(to->path, &status) == 0 && S_ISDIR(status.st_mode);
     if (top.head.kind == ARCHIVE_FOLDER ? to->merge && !exists : !to->is_folder && !exists) {
-        path = str_head(path, str_find_last(path, '/'));
+        path = pathname_folder(path);
         name = to->path + path.len + 1;
     } else if (top.head.kind == ARCHIVE_FOLDER && to->merge) {
         name = ".";

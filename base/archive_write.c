@@ -1,6 +1,7 @@
 #include "base/archive.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -107,7 +108,7 @@ static bool add_entries(struct writer *w, DIR *entries, unsigned depth)
 static bool add_folder(struct writer *w, int parent, const char *name, const struct stat *status,
                        unsigned depth)
 {
-    if (status->st_ino == w->source->state.st_ino && status->st_dev == w->source->state.st_dev)
+    if (inode_eq(status, &w->source->state))
         return skip(w, "it is Ultari's state folder", false);
     if (depth >= ARCHIVE_MAX_DEPTH)
         return skip(w, "it lies more than 256 folders deep", true);

@@ -1,6 +1,7 @@
 #include "base/logreader.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 #include "base/loop.h"
 #include "base/paths.h"
 #include "base/times.h"
@@ -31,13 +32,6 @@ static bool is_wanted(const struct log_query *query, const struct logline *line)
     return line->level >= query->level && line->time_ms >= query->since_ms;
 }
 
-static bool is_same_file(int a, int b)
-{
-    struct stat one, other;
-    return fstat(a, &one) == 0 && fstat(b, &other) == 0 && one.st_ino == other.st_ino &&
-           one.st_dev == other.st_dev;
-}
-
 /* Opens the files newer than the one being read. Going the way that rotation moves them, this
  * can meet a file twice but cannot miss one. */
 static bool find_files(struct logreader *reader, enum log_source source, int ages, struct err *err)
@@ -54,9 +48,9 @@ static bool find_files(struct logreader *reader, enum log_source source, int age
         if (fd < 0)
             readable = errno == ENOENT || fail_errno(err, "cannot read %s/%s", reader->path,
                                                      logfile_name(log, age).text);
-        else if (reading >= 0 && is_same_file(fd, reading))
+        else if (reading >= 0 && inode_of_fds_eq(fd, reading))
             break;
-        else if (!track->count || !is_same_file(fd, track->files[track->count - 1]))
+        else if (!track->count || !inode_of_fds_eq(fd, track->files[track->count - 1]))
             track->files[track->count++] = fd_take(&fd);
     }
     if (reading >= 0)
@@ -193,7 +187,7 @@ bool logreader_refresh(struct logreader *reader, bool *deleted, struct err *err)
     while (read(reader->changes, notices, sizeof notices) > 0)
         continue;
     AUTO_CLOSE int named = open(reader->path, O_PATH | O_CLOEXEC);
-    *deleted = !is_same_file(named, reader->folder);
+    *deleted = !inode_of_fds_eq(named, reader->folder);
     for (enum log_source source = 0; source < LOG_SOURCES; source++) {
         reader->tracks[source].ended = false;
         if (!reader->query.without[source] && !find_files(reader, source, LOGFILE_WHOLE_AGES, err))

@@ -83,9 +83,9 @@ static void offer_sandboxes(struct arena *arena, struct str typed)
 {
     struct err err;
     const char *path;
-    if (!paths_state(arena, &path, &err))
+    if (!paths_sandboxes(arena, &path, &err))
         return;
-    DIR *folder = opendir(arena_printf(arena, "%s/sandboxes", path));
+    DIR *folder = opendir(path);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));)

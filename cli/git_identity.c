@@ -2,6 +2,7 @@
 
 #include "base/paths.h"
 #include "base/pathwalk.h"
+#include "base/small_file.h"
 #include "drivers/git/config.h"
 #include "policy/glob.h"
 
@@ -21,11 +22,8 @@ struct search {
 /* A sandbox may have written a repository's, so nothing is waited for. */
 static struct str read_text(struct search *s, const char *path)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     AUTO_BUF struct buf text = {.secret = true};
-    struct stat st;
-    bool read = fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
-                fd_read_all(fd, GIT_CONFIG_MAX, &text);
+    bool read = small_file_read(AT_FDCWD, path, GIT_CONFIG_MAX, &text);
     return read ? arena_str(s->arena, buf_str(&text)) : STR("");
 }
 

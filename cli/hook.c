@@ -1,5 +1,6 @@
 /* `hook`: Lua scripts that approve and reject. */
 #include "base/file.h"
+#include "base/pathname.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
@@ -22,8 +23,7 @@ static bool add_source(const char *file, struct json body, struct err *err)
 
 static const char *name_of(struct arena *arena, const char *file)
 {
-    const char *slash = strrchr(file, '/');
-    struct str name = str_from(slash ? slash + 1 : file);
+    struct str name = pathname_last(str_from(file));
     if (str_ends(name, STR(".lua")))
         name.len -= strlen(".lua");
     return arena_cstr(arena, name);

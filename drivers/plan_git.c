@@ -3,6 +3,8 @@
 #include "drivers/plan.h"
 
 #include "base/map.h"
+#include "base/pathname.h"
+#include "base/small_file.h"
 #include "drivers/git/config.h"
 #include "drivers/git/files.h"
 #include "drivers/git/layout.h"
@@ -39,7 +41,7 @@ static const char *join(struct plan *plan, const char *folder, const char *path)
 
 static const char *folder_of(struct plan *plan, const char *path)
 {
-    return arena_cstr(plan->arena, str_head(str_from(path), str_find_last(str_from(path), '/')));
+    return arena_cstr(plan->arena, pathname_folder(str_from(path)));
 }
 
 static mode_t mode_of(struct plan *plan, const char *folder, const char *name)
@@ -66,8 +68,7 @@ static bool is_writable(const struct plan *plan, const char *path)
 static struct str read_text(struct plan *plan, const char *path)
 {
     AUTO_BUF struct buf text = {0};
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    bool read = S_ISREG(git_stamp_of(fd).mode) && fd_read_all(fd, GIT_CONFIG_MAX, &text);
+    bool read = small_file_read(AT_FDCWD, path, GIT_CONFIG_MAX, &text);
     return read ? arena_str(plan->arena, buf_str(&text)) : STR("");
 }
 

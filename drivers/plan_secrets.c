@@ -1,6 +1,7 @@
 /* The places that a sandbox is kept out of: Ultari's state, credentials, and start-up files. */
 #include "drivers/plan.h"
 
+#include "base/pathname.h"
 #include "base/paths.h"
 #include "drivers/wsl.h"
 #include "policy/credentials.h"
@@ -96,7 +97,7 @@ static enum presence look_in_home(struct plan *plan, struct home *home, struct s
 {
     enum presence above = home->place.error == ENOENT ? ABSENT : FOLDER;
     if (str_has(name, '/'))
-        above = look_at_folder(plan, home, str_head(name, str_find_last(name, '/')));
+        above = look_at_folder(plan, home, pathname_folder(name));
     struct stat st;
     if (above != FOLDER)
         return above;

@@ -1,5 +1,7 @@
 #include "drivers/program.h"
 
+#include "base/pathname.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -26,7 +28,7 @@ const char *program_shipped_bwrap(void)
     if (length <= 0)
         return NULL;
     struct str folder = {self, (size_t)length};
-    folder = str_head(folder, str_find_last(folder, '/'));
+    folder = pathname_folder(folder);
     if (!str_ends(folder, STR("/bin")) || folder.len + sizeof SHIPPED_BWRAP > sizeof path)
         return NULL;
     folder.len -= strlen("bin");

@@ -1,6 +1,7 @@
 #include "drivers/programs.h"
 
 #include "base/file.h"
+#include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "drivers/toolchains.h"
 
@@ -82,11 +83,6 @@ static struct program search(const struct programs *programs, struct str name)
     return first;
 }
 
-static struct str last_part(struct str path)
-{
-    return str_has(path, '/') ? str_skip(path, str_find_last(path, '/') + 1) : path;
-}
-
 /* ".../node_modules/@scope/name" for a file in it; empty for any other. */
 static struct str package_of(const char *real)
 {
@@ -106,7 +102,7 @@ static struct program interpreter_of(const struct programs *programs, const char
     struct str rest = {head, len > 0 ? (size_t)len : 0}, line, word;
     if (str_consume(&rest, STR("#!")) && str_cut(rest, '\n', &line, &rest))
         while (str_next(&line, ' ', &word))
-            if (word.len && word.ptr[0] != '-' && !str_eq(last_part(word), STR("env")))
+            if (word.len && word.ptr[0] != '-' && !str_eq(pathname_last(word), STR("env")))
                 return search(programs, word);
     return (struct program){0};
 }
@@ -146,7 +142,7 @@ static bool can_be_shared(const struct program *program)
 {
     return program->real && !program->planted &&
            !programs_lists(program->programs, program->real, true) &&
-           !str_starts(last_part(str_from(program->real)), STR("python"));
+           !str_starts(pathname_last(str_from(program->real)), STR("python"));
 }
 
 /* False if it is on the host alone, and stays so. */
@@ -198,7 +194,7 @@ bool programs_has_any(const struct programs *programs, const struct policy_binar
         if (any_matches(binaries, count, programs->shares.items[i]))
             return true;
     for (size_t i = 0; i < count; i++) {
-        struct program found = search(programs, last_part(binaries[i].path.text));
+        struct program found = search(programs, pathname_last(binaries[i].path.text));
         if ((found.real && is_inside(programs, &found) &&
              any_matches(binaries, count, found.real)) ||
             has_match(programs, &binaries[i].path))
@@ -216,7 +212,7 @@ static void find_for_rule(struct programs *programs, const struct policy_rule *r
 {
     size_t shared_before = programs->shares.count;
     FOR_EACH(binary, rule->binaries) {
-        struct program found = search(programs, last_part(binary->path.text));
+        struct program found = search(programs, pathname_last(binary->path.text));
         bring_in(programs, &found);
     }
     if (programs->shares.count == shared_before &&

@@ -1,5 +1,6 @@
 #include "drivers/toolchains.h"
 
+#include "base/pathname.h"
 #include "base/paths.h"
 #include "base/pathwalk.h"
 
@@ -86,7 +87,7 @@ static void share(struct programs *programs, const char *path)
 
 static struct str folder_of(const char *path)
 {
-    return str_head(str_from(path), str_find_last(str_from(path), '/'));
+    return pathname_folder(str_from(path));
 }
 
 static const char *join(struct arena *arena, const char *folder, struct str part)

@@ -1,6 +1,7 @@
 #include "gateway/backup.h"
 
 #include "base/encode.h"
+#include "base/pathname.h"
 #include "gateway/providers.h"
 #include "gateway/revisions.h"
 #include "gateway/server.h"
@@ -51,8 +52,7 @@ static bool add_profiles(struct collection *c, const char *name, bool global)
             "SELECT id, file, text FROM profiles WHERE global = ? ORDER BY id", global);
     while (db_next(&rows)) {
         struct json profile = json_add_object(section, db_text(&rows, 0));
-        const char *file = db_text(&rows, 1), *slash = strrchr(file, '/');
-        json_add_text(profile, "file", slash ? slash + 1 : file);
+        json_add_str(profile, "file", pathname_last(db_str(&rows, 1)));
         json_add_str(profile, "text", db_str(&rows, 2));
     }
     return db_finish(&rows, c->err);

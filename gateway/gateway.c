@@ -1,6 +1,7 @@
 #include "gateway/gateway.h"
 
 #include "base/file.h"
+#include "base/inode.h"
 #include "base/signals.h"
 #include "gateway/home.h"
 #include "gateway/server.h"
@@ -39,7 +40,7 @@ static struct process *process_of(struct gateway *gateway)
 static bool is_still(const char *path, const struct stat *was)
 {
     struct stat now;
-    return stat(path, &now) == 0 && now.st_ino == was->st_ino && now.st_dev == was->st_dev;
+    return stat(path, &now) == 0 && inode_eq(&now, was);
 }
 
 void gateway_stop(struct gateway *gateway)

@@ -1,13 +1,11 @@
 #include "net/url.h"
 
 #include "base/address.h"
+#include "base/pathname.h"
 
 static bool is_name(struct str host)
 {
-    for (size_t i = 0; i < host.len; i++)
-        if (!ascii_is_alnum(host.ptr[i]) && !str_has(STR("-._"), host.ptr[i]))
-            return false;
-    return host.len > 0;
+    return host.len > 0 && str_consists_of(host, "-._");
 }
 
 static bool split_authority(struct url *url, struct err *err)
@@ -53,7 +51,7 @@ bool url_parse(struct str text, struct url *out, struct err *err)
 const char *url_join(struct arena *arena, const struct url *base, struct str location)
 {
     const char *scheme = base->encrypted ? "https" : "http";
-    struct str folder = str_head(base->path, str_find_last(base->path, '/'));
+    struct str folder = pathname_folder(base->path);
     const char *url = arena_cstr(arena, location);
     if (str_starts(location, STR("//")))
         return arena_printf(arena, "%s:%s", scheme, url);

@@ -16,10 +16,7 @@ static bool is_plain_text(struct str text)
 
 static bool is_method(struct str method)
 {
-    for (size_t i = 0; i < method.len; i++)
-        if (!ascii_is_alnum(method.ptr[i]) && !str_has(STR("-_"), method.ptr[i]))
-            return false;
-    return method.len && method.len <= METHOD_LENGTH_MAX;
+    return method.len && method.len <= METHOD_LENGTH_MAX && str_consists_of(method, "-_");
 }
 
 /* Empty, or a name that is no glob. */

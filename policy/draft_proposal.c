@@ -21,10 +21,8 @@ static bool check_keys(struct schema_reader *reader, const struct doc_node *node
 
 static bool is_name(struct str name)
 {
-    for (size_t i = 0; i < name.len; i++)
-        if (!ascii_is_alnum(name.ptr[i]) && !(i && str_has(STR("_-."), name.ptr[i])))
-            return false;
-    return name.len && name.len <= NAME_LENGTH_MAX;
+    return name.len && name.len <= NAME_LENGTH_MAX && ascii_is_alnum(name.ptr[0]) &&
+           str_consists_of(name, "_-.");
 }
 
 static bool check_endpoint(struct schema_reader *reader, const struct policy_endpoint *e)

@@ -2,6 +2,7 @@
 #include "policy/files.h"
 
 #include "base/file.h"
+#include "base/pathname.h"
 #include "policy/credentials.h"
 #include "policy/load.h"
 
@@ -18,7 +19,7 @@ static ssize_t denied_length(struct texts entries, struct str path)
             continue;
         struct str rest = str_skip(path, pattern.folder.len);
         while (pattern.below && rest.len && !glob_match(pattern.below, rest))
-            rest = str_head(rest, str_find_last(rest, '/'));
+            rest = pathname_folder(rest);
         ssize_t length = pattern.below ? (ssize_t)(pattern.folder.len + rest.len)
                                        : (ssize_t)size_max(pattern.folder.len, 1);
         if ((!pattern.below || rest.len) && length > longest)

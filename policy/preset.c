@@ -4,6 +4,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/json_yaml.h"
+#include "base/pathname.h"
 #include "policy/load.h"
 #include "policy/merge.h"
 
@@ -47,8 +48,7 @@ static const struct schema_type file_type = {OBJECT_OF(preset, file_fields),
 
 static struct str file_stem(const char *file)
 {
-    const char *slash = strrchr(file, '/');
-    struct str name = str_from(slash ? slash + 1 : file);
+    struct str name = pathname_last(str_from(file));
     return str_head(name, str_find_last(name, '.') ?: name.len);
 }
 

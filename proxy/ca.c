@@ -87,10 +87,8 @@ static bool is_certifiable(struct str host)
     struct address address;
     if (address_parse(host, &address))
         return true;
-    for (size_t i = 0; i < host.len; i++)
-        if (!ascii_is_alnum(host.ptr[i]) && !str_has(STR(".-_"), host.ptr[i]))
-            return false;
-    return host.len > 0 && host.len <= HOST_MAX && host.ptr[0] != '.';
+    return host.len > 0 && host.len <= HOST_MAX && host.ptr[0] != '.' &&
+           str_consists_of(host, ".-_");
 }
 
 /* The cached leaf or a blank one, now the most recently used. */

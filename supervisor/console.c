@@ -311,10 +311,3 @@ void console_dismiss(struct console *console)
     LIST_EACH(viewer, &console->viewers, struct viewer, link)
         drop(viewer);
 }
-
-void console_free(struct console *console)
-{
-    console_dismiss(console);
-    release_streams(console);
-    history_forget(&console->history, console->history.end);
-}

@@ -41,4 +41,3 @@ void console_remark(struct console *console, const char *text);
 void console_finish(struct console *console, const struct msg_report *report);
 /* Lets the viewers go. */
 void console_dismiss(struct console *console);
-void console_free(struct console *console);

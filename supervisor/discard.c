@@ -40,9 +40,3 @@ void discard_add(struct discard *discard, int fd)
     fd_close(&fd);
     source_free(source);
 }
-
-void discard_free(struct discard *discard)
-{
-    LIST_EACH(source, &discard->sources, struct source, link)
-        source_free(source);
-}

@@ -12,4 +12,3 @@ struct discard {
 
 /* Takes the non-blocking descriptor, or -1, and closes it when its last writer has. */
 void discard_add(struct discard *discard, int fd);
-void discard_free(struct discard *discard);

@@ -59,9 +59,3 @@ bool forwards_answer(struct forwards *forwards, struct wire *w)
     fd_close(&dial.socket);
     return true;
 }
-
-void forwards_free(struct forwards *forwards)
-{
-    LIST_EACH(forwarder, &forwards->clients, struct forwarder, link)
-        drop(forwarder);
-}

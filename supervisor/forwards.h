@@ -15,4 +15,3 @@ struct forwards {
 void forwards_adopt(struct forwards *forwards, struct channel *client);
 /* Handles the warden's DIAL. False if it is malformed. */
 MUST_USE bool forwards_answer(struct forwards *forwards, struct wire *w);
-void forwards_free(struct forwards *forwards);

@@ -296,18 +296,6 @@ struct jobs *jobs_new(const struct jobs_config *config)
     return jobs;
 }
 
-void jobs_free(struct jobs *jobs)
-{
-    if (!jobs)
-        return;
-    LIST_EACH(job, &jobs->all, struct job, link)
-        job_free(job);
-    console_free(&jobs->console);
-    discard_free(&jobs->discard);
-    forwards_free(&jobs->forwards);
-    free(jobs);
-}
-
 static struct job *job_new(struct jobs *jobs)
 {
     struct job *job = NEW(struct job);

@@ -18,7 +18,7 @@ struct jobs_config {
     struct event_sink *events;
     /* Called once for each adopted client: when its command has ended or failed to start, or the
      * client is lost. The client already has `report`, but waits until this returns, so a closing
-     * job_notice() still reaches it. The job is then freed. Do not call jobs_free from here. */
+     * job_notice() still reaches it. The job is then freed. */
     void (*ended)(void *owner, struct job *job, const struct msg_report *report);
     void *owner;
     /* Optional: the command of an adopted client, or the main command, is running. */
@@ -28,16 +28,15 @@ struct jobs_config {
     const int *folder; /* the sandbox's, for output that a client is slow to take; optional */
 };
 
-/* A main command gets the umask and limits that this process has now. */
+/* A main command gets the umask and limits that this process has now. Lasts as long as the
+ * process. */
 ALLOCATES struct jobs *jobs_new(const struct jobs_config *config);
-/* Drops the clients that are left, without calling `ended`. Takes NULL. */
-void jobs_free(struct jobs *jobs);
 
 /* Takes the client's socket, also on failure, which gives NULL. */
 MUST_USE struct job *jobs_adopt(struct jobs *jobs, int fd, struct err *err);
 
-/* Serves `exec`, `connect`, transfers and forwards on the control socket, which must be closed
- * before jobs_free. `started` and `ended` are not called for these. */
+/* Serves `exec`, `connect`, transfers and forwards on the control socket. `started` and `ended`
+ * are not called for these. */
 void jobs_offer(struct jobs *jobs, struct control *control);
 
 /* A main command that outlives its clients (supervisor/console.h). */
@@ -61,7 +60,7 @@ bool job_ran_out_of_memory(const struct job *job);
 
 /* The fence takes commands from now on; until this call, requests wait. Commands start in
  * `directory` unless they name one, with `env` (KEY=VALUE, ending with NULL) under their own
- * variables. All three are borrowed until jobs_fail or jobs_free. */
+ * variables. All three are borrowed until jobs_fail. */
 void jobs_ready(struct jobs *jobs, struct channel *warden, const char *const *env,
                 const char *directory);
 /* The providers' variables, for later jobs, under all others. Borrowed until the next call. */

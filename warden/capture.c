@@ -87,11 +87,6 @@ bool capture_confine(const struct capture *capture)
     return notifications >= 0 && passed_fds_send(capture->handoff, STR("."), &notifications, 1) > 0;
 }
 
-int capture_handoff_fd(const struct capture *capture)
-{
-    return capture->handoff;
-}
-
 bool capture_message(struct capture *capture, uint16_t type, struct wire *w)
 {
     struct msg_verdict verdict = {0};

@@ -25,12 +25,9 @@ MUST_USE bool capture_let_signal(struct capture *capture, struct err *err);
 
 /* Puts the calling process, a descendant of the warden about to exec, on the floor, and sends its
  * notification descriptor to the warden, which drops it when the job's last process ends. The
- * descriptor capture_handoff_fd() must still be open. Allocates nothing, so it suits a vfork
+ * capture's own descriptors must still be open. Allocates nothing, so it suits a vfork
  * child. False with errno set; the caller must then exit. */
 MUST_USE bool capture_confine(const struct capture *capture);
-
-/* Close-on-exec; for a child that closes what it does not need. */
-int capture_handoff_fd(const struct capture *capture);
 
 /* Handles a message of MSG_FAMILY_NETWORK, as a channel_handler does. */
 MUST_USE bool capture_message(struct capture *capture, uint16_t type, struct wire *w);

@@ -1,6 +1,7 @@
 /* `diff`, `apply` and `discard`. */
 #include "cli/commands.h"
 
+#include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "cli/output.h"
 #include "cli/review/review.h"
@@ -21,15 +22,8 @@ static const char *absolute(const struct held *held, const char *typed)
 {
     struct pathwalk here = {0};
     bool inside = pathwalk_from_here(&here, ".") && path_in(here.real, held->workdir);
-    AUTO_BUF struct buf path = {0};
-    buf_add(&path, str_from(typed[0] == '/' ? "" : inside ? here.real : held->workdir));
-    for (struct str rest = str_from(typed), part; str_next(&rest, '/', &part);) {
-        if (str_eq(part, STR("..")))
-            path.len = str_find_last(buf_str(&path), '/');
-        else if (part.len && !str_eq(part, STR(".")))
-            buf_printf(&path, "/%.*s", STR_ARG(part));
-    }
-    return path.len ? arena_cstr(held->arena, buf_str(&path)) : "/";
+    const char *from = typed[0] == '/' ? "" : inside ? here.real : held->workdir;
+    return pathname_tidy(held->arena, str_from(arena_printf(held->arena, "%s/%s", from, typed)));
 }
 
 static bool choose(struct held *held, const struct args *args, struct err *err)
@@ -60,8 +54,7 @@ static void choose_needs(struct held *held)
         struct held_change *change = &held->changes[i];
         change->chosen |= git && change->in_git && strstr(change->path, "/objects/");
         struct str path = str_from(change->path);
-        struct held_change *folder =
-            map_get(&held->by_path, str_head(path, str_find_last(path, '/')));
+        struct held_change *folder = map_get(&held->by_path, pathname_folder(path));
         if (change->chosen && folder && S_ISDIR(folder->mode) && !S_ISDIR(folder->before.mode))
             folder->chosen = true;
     }

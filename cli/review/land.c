@@ -1,5 +1,6 @@
 #include "cli/review/held.h"
 
+#include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "drivers/git/config.h"
 #include "drivers/git/files.h"
@@ -11,11 +12,6 @@
 
 /* Always the same, so that the next attempt removes what an interrupted one left. */
 #define UNFINISHED ".ultari-unfinished"
-
-static struct str folder_of(struct str path)
-{
-    return str_head(path, str_find_last(path, '/'));
-}
 
 static bool is_as_listed(const struct sides *sides, const struct held_change *change)
 {
@@ -61,7 +57,7 @@ static bool is_index(const struct held_change *change)
  * checkout and the host did neither, which the log of HEAD tells. */
 static enum held_state judge_index(const struct held *held, const struct held_change *change)
 {
-    struct str repository = folder_of(str_from(change->path));
+    struct str repository = pathname_folder(str_from(change->path));
     const char *log = arena_printf(held->arena, "%.*s/logs", STR_ARG(repository));
     if (!map_get(&held->by_path, str_from(arena_printf(held->arena, "%s/HEAD", log))))
         return HELD_MOOT;
@@ -75,7 +71,7 @@ static enum held_state state_at(const struct held *held, const struct held_chang
         return HELD_BARRED;
     if (sides_agree(sides, change))
         return HELD_MOOT;
-    if (sides->host < 0 && !map_get(&held->by_path, folder_of(str_from(change->path))))
+    if (sides->host < 0 && !map_get(&held->by_path, pathname_folder(str_from(change->path))))
         return HELD_CONFLICT;
     if (!change->raced && is_as_listed(sides, change))
         return may_be_packed(held, change) ? HELD_CONFLICT : HELD_READY;

@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "base/pathwalk.h"
 #include "base/remove_tree.h"
+#include "base/small_file.h"
 #include "drivers/git/files.h"
 #include "drivers/review.h"
 #include "policy/files.h"
@@ -188,10 +189,7 @@ static void add_change(struct buf *out, const struct held_change *c)
 
 static bool write_list(const struct held *held, struct str list, struct err *err)
 {
-    AUTO_CLOSE int fd =
-        openat(held->folder, LIST ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return (fd >= 0 && fd_write_all(fd, list) && fsync(fd) == 0 &&
-            renameat(held->folder, LIST ".new", held->folder, LIST) == 0) ||
+    return small_file_replace(held->folder, LIST, list) ||
            fail_errno(err, "cannot write %s/" LIST, held->path);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/srt/setup.h"
 
 #include "base/file.h"
+#include "base/pathname.h"
 #include "base/paths.h"
 #include "cli/launch.h"
 
@@ -12,16 +13,9 @@ const char *srt_absolute(const struct srt_setup *setup, struct str path)
 {
     bool from_home = str_eq(path, STR("~")) || str_starts(path, STR("~/"));
     const char *anchor = from_home ? setup->home : str_starts(path, STR("/")) ? "" : setup->cwd;
-    struct str rest =
-        str_from(arena_printf(setup->arena, "%s/%.*s", anchor, STR_ARG(str_skip(path, from_home))));
-    AUTO_BUF struct buf tidy = {0};
-    for (struct str part; str_next(&rest, '/', &part);) {
-        if (str_eq(part, STR("..")))
-            tidy.len = tidy.len ? str_find_last(buf_str(&tidy), '/') : 0;
-        else if (part.len && !str_eq(part, STR(".")))
-            buf_printf(&tidy, "/%.*s", STR_ARG(part));
-    }
-    return tidy.len ? arena_cstr(setup->arena, buf_str(&tidy)) : "/";
+    const char *whole =
+        arena_printf(setup->arena, "%s/%.*s", anchor, STR_ARG(str_skip(path, from_home)));
+    return pathname_tidy(setup->arena, str_from(whole));
 }
 
 static bool read_settings(struct srt_setup *setup, const char *file, struct err *err)

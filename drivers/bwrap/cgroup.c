@@ -1,6 +1,7 @@
 #include "drivers/bwrap/cgroup.h"
 
 #include "base/file.h"
+#include "base/small_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,17 +44,11 @@ static const char *own_group(struct arena *arena, const char *controller)
     return NULL;
 }
 
-static bool put(int group, const char *file, const char *text)
-{
-    AUTO_CLOSE int fd = openat(group, file, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && fd_write_all(fd, str_from(text));
-}
-
 static bool put_number(int group, const char *file, uint64_t number, const char *rest)
 {
     char text[64];
     (void)snprintf(text, sizeof text, "%" PRIu64 "%s", number, rest);
-    return put(group, file, text);
+    return small_file_set(group, file, text);
 }
 
 static int make_group(struct cgroup *cgroup, const char *parent_path)
@@ -93,7 +88,7 @@ static bool limit_v1(struct cgroup *cgroup, struct arena *arena, const struct sp
     AUTO_CLOSE int group = make_group(cgroup, own_group(arena, "memory"));
     return group >= 0 && put_number(group, "memory.limit_in_bytes", limits->memory_bytes, "") &&
            (put_number(group, "memory.memsw.limit_in_bytes", limits->memory_bytes, "") ||
-            put(group, "memory.swappiness", "0")) &&
+            small_file_set(group, "memory.swappiness", "0")) &&
            (*events = openat(group, "memory.oom_control", O_RDONLY | O_CLOEXEC)) >= 0;
 }
 
@@ -106,7 +101,7 @@ static bool limit_v2(struct cgroup *cgroup, const char *parent, const struct spe
         return false;
     return !limits->memory_bytes ||
            (put_number(group, "memory.max", limits->memory_bytes, "") &&
-            (put(group, "memory.swap.max", "0") || errno == ENOENT) &&
+            (small_file_set(group, "memory.swap.max", "0") || errno == ENOENT) &&
             (*events = openat(group, "memory.events", O_RDONLY | O_CLOEXEC)) >= 0);
 }
 
@@ -148,10 +143,11 @@ static const char *enter_scope(struct arena *arena, const char *name,
             poll(NULL, 0, WAIT_MS);
     }
     AUTO_CLOSE int group = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    bool ready = group >= 0 && mkdirat(group, "supervisor", 0755) == 0 &&
-                 put(group, "supervisor/cgroup.procs", "0") &&
-                 (!limits->cpu_millis || put(group, "cgroup.subtree_control", "+cpu")) &&
-                 (!limits->memory_bytes || put(group, "cgroup.subtree_control", "+memory"));
+    bool ready =
+        group >= 0 && mkdirat(group, "supervisor", 0755) == 0 &&
+        small_file_set(group, "supervisor/cgroup.procs", "0") &&
+        (!limits->cpu_millis || small_file_set(group, "cgroup.subtree_control", "+cpu")) &&
+        (!limits->memory_bytes || small_file_set(group, "cgroup.subtree_control", "+memory"));
     return ready ? path : NULL;
 }
 

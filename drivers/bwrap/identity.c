@@ -1,6 +1,7 @@
 #include "drivers/bwrap/identity.h"
 
 #include "base/file.h"
+#include "base/small_file.h"
 #include "drivers/bwrap/mounts.h"
 
 #include <errno.h>
@@ -17,12 +18,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool write_setting(const char *path, const char *text)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && fd_write_all(fd, str_from(text));
-}
 
 static bool setting_is(const char *path, const char *value)
 {
@@ -72,7 +67,7 @@ static bool write_map(const char *process, const char *map, unsigned inside, uns
     char path[64], line[64];
     (void)snprintf(path, sizeof path, "%s/%s", process, map);
     (void)snprintf(line, sizeof line, "%u %u 1\n", inside, outside);
-    return write_setting(path, line);
+    return small_file_set(AT_FDCWD, path, line);
 }
 
 /* The second address makes AI_ADDRCONFIG look names up, which it will not for 127.0.0.1 alone. */
@@ -89,7 +84,8 @@ bool identity_raise_loopback(void)
 bool identity_map(const struct identity *identity, uid_t uid, gid_t gid)
 {
     /* A process that is not dumpable may not open its own maps. */
-    return prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
+    return prctl(PR_SET_DUMPABLE, 1) == 0 &&
+           small_file_set(AT_FDCWD, "/proc/self/setgroups", "deny") &&
            write_map("/proc/self", "uid_map", identity->uid, uid) &&
            write_map("/proc/self", "gid_map", identity->gid, gid) && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
@@ -98,7 +94,7 @@ bool identity_prepare_network(struct err *err)
 {
     if (!identity_raise_loopback())
         return refused("raising loopback", err);
-    if (!write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
+    if (!small_file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
         return fail(err,
                     "cannot configure the sandbox's network (%s); in a container, leave "
                     "/proc/sys writable",

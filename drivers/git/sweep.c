@@ -1,5 +1,6 @@
 #include "drivers/git/sweep.h"
 
+#include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/layout.h"
@@ -157,7 +158,7 @@ static bool has(int folder, const char *name)
 
 static void clean_repository(const struct sweep *sweep, int fd, const char *path, bool is_new)
 {
-    struct str above = str_head(str_from(path), str_find_last(str_from(path), '/'));
+    struct str above = pathname_folder(str_from(path));
     bool linked =
         str_ends(above, STR("/worktrees")) && has(fd, "../../HEAD") && has(fd, "commondir");
     is_new = is_new || has_arrived(sweep, fd, "");

@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/paths.h"
 #include "base/remove_tree.h"
+#include "base/small_file.h"
 #include "drivers/image/config.h"
 #include "drivers/image/unpack.h"
 
@@ -154,13 +155,9 @@ const char *store_scratch(struct store *store, struct err *err)
 
 /* Records */
 
-static bool write_record(const struct store *store, const char *path, struct str text,
-                         struct err *err)
+static bool write_record(const char *path, struct str text, struct err *err)
 {
-    const char *draft = arena_printf(store->arena, "%s.new", path);
-    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return (fd >= 0 && fd_write_all(fd, text) && fsync(fd) == 0 && rename(draft, path) == 0) ||
-           fail_errno(err, "cannot write %s", path);
+    return small_file_replace(AT_FDCWD, path, text) || fail_errno(err, "cannot write %s", path);
 }
 
 static bool read_record(const struct store *store, const char *path, yyjson_val **out,
@@ -196,7 +193,7 @@ static bool write_names(const struct store *store, const char *name, const char 
         json_add_text(names, name, id);
     AUTO_BUF struct buf text = {0};
     json_write(&text, names);
-    return write_record(store, inside(store, store->path, "names.json"), buf_str(&text), err);
+    return write_record(inside(store, store->path, "names.json"), buf_str(&text), err);
 }
 
 bool store_name(struct store *store, const char *name, const char *id, struct err *err)
@@ -216,7 +213,7 @@ bool store_add(struct store *store, const struct store_addition *image, struct e
     json_add_copy(about, "config", image->config);
     AUTO_BUF struct buf text = {0};
     json_write(&text, about);
-    if (!write_record(store, inside(store, image->folder, "about.json"), buf_str(&text), err))
+    if (!write_record(inside(store, image->folder, "about.json"), buf_str(&text), err))
         return false;
     /* Nothing verifies the files again, so they are on disk before they have their name. */
     AUTO_CLOSE int folder = open(image->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

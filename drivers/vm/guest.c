@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/msg_process.h"
+#include "base/small_file.h"
 #include "drivers/bwrap/cgroup.h"
 #include "drivers/bwrap/tree.h"
 #include "drivers/carrier/bridge.h"
@@ -46,12 +47,6 @@ struct guest {
     int warden_end;
 };
 
-static bool put(const char *path, const char *text)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && fd_write_all(fd, str_from(text));
-}
-
 static bool mount_new(const char *type, const char *path)
 {
     (void)mkdir(path, 0755);
@@ -77,12 +72,12 @@ static bool prepare_system(const struct boot_plan *plan, struct err *err)
     umask(0);
     if (!mount_new("proc", "/proc") || !mount_new("sysfs", "/sys") ||
         !mount_new("devtmpfs", "/dev") || !identity_raise_loopback() ||
-        !put("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") ||
+        !small_file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") ||
         sethostname(plan->host_name, strlen(plan->host_name)) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
         return fail_errno(err, "cannot prepare the guest");
     /* Where the kernel has Yama. The warden is an ancestor of all that it looks into. */
-    put("/proc/sys/kernel/yama/ptrace_scope", "1");
+    small_file_set(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", "1");
     return load_modules(plan->modules, err);
 }
 
@@ -90,7 +85,8 @@ static bool make_limits(struct guest *guest, int *memory_events, struct err *err
 {
     const struct spec_limits *limits = &guest->plan.limits;
     if ((limits->cpu_millis || limits->memory_bytes) &&
-        (!mount_new("cgroup2", CGROUPS) || !put(CGROUPS "/cgroup.subtree_control", "+cpu +memory")))
+        (!mount_new("cgroup2", CGROUPS) ||
+         !small_file_set(AT_FDCWD, CGROUPS "/cgroup.subtree_control", "+cpu +memory")))
         return fail(err, "the guest's kernel has no control groups for --cpu and --memory; name "
                          "another in the setting vm_kernel");
     return cgroup_create(&guest->cgroup, limits, memory_events, err);

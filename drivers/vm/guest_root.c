@@ -1,6 +1,7 @@
 #include "drivers/vm/guest_root.h"
 
 #include "base/file.h"
+#include "base/pathname.h"
 #include "drivers/bwrap/tree.h"
 #include "drivers/vm/vm.h"
 
@@ -31,8 +32,7 @@ static bool make_way(struct arena *arena, const struct boot_plan *plan, const ch
     setfsgid(plan->gid);
     setfsuid(plan->uid);
     bool made =
-        dir_create(arena_cstr(arena, folder ? path : str_head(path, str_find_last(path, '/'))),
-                   0755, &ignored);
+        dir_create(arena_cstr(arena, folder ? path : pathname_folder(path)), 0755, &ignored);
     setfsuid(0);
     setfsgid(0);
     return made;

@@ -1,6 +1,7 @@
 #include "drivers/vm/kernel.h"
 
 #include "base/file.h"
+#include "base/pathname.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,7 +50,7 @@ static bool read_release(const char *image, char *release, size_t size, struct e
 static const char *find_modules(struct arena *arena, const char *image, const char *release)
 {
     static const char *const ways[] = {"../lib/modules", "../usr/lib/modules", ".."};
-    struct str folder = str_head(str_from(image), str_find_last(str_from(image), '/'));
+    struct str folder = pathname_folder(str_from(image));
     for (size_t i = 0; i < ARRAY_LEN(ways); i++) {
         const char *path = arena_printf(arena, "%.*s/%s/%s", STR_ARG(folder), ways[i], release);
         if (access(arena_printf(arena, "%s/modules.builtin", path), F_OK) == 0)
