@@ -1,7 +1,7 @@
 /* What the two halves of `policy explain` share. */
 #pragma once
 
-#include "cli/subject.h"
+#include "cli/policy/citation.h"
 
 /* Nothing but a verdict exits with 0 or 1, so that a script can trust both. */
 enum { EXPLAIN_ALLOWED, EXPLAIN_DENIED, EXPLAIN_FAILED };

@@ -1,5 +1,6 @@
 #include "cli/remedy.h"
 
+#include "cli/policy/citation.h"
 #include "policy/draft.h"
 
 struct attempt {

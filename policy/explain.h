@@ -87,6 +87,10 @@ struct near_misses {
     size_t count;
 };
 
+/* Does the rule name the caller or one of its ancestors, itself or by a link to it? */
+bool rule_lists_caller(const struct policy_rule *rule, struct texts chain,
+                       const struct gates_conditions *conditions);
+
 /* The rules that fail to allow a request by one thing, nearest first, each once. `conditions` are
  * those that the gates were compiled under. */
 struct near_misses explain_near_misses(struct arena *arena, const struct policy *policy,

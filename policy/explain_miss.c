@@ -25,10 +25,9 @@ struct finding {
     const char *text;
 };
 
-static bool stands_for(const struct survey *survey, const struct policy_binary *binary,
+static bool stands_for(const struct gates_conditions *under, const struct policy_binary *binary,
                        struct str path)
 {
-    const struct gates_conditions *under = survey->conditions;
     for (size_t i = 0; i < under->alias_count; i++)
         if (str_eq(under->aliases[i].target, path) &&
             str_eq(under->aliases[i].listed, binary->path.text))
@@ -36,11 +35,12 @@ static bool stands_for(const struct survey *survey, const struct policy_binary *
     return match_glob(binary->path.glob, path, false);
 }
 
-static bool lists_caller(const struct survey *survey, const struct policy_rule *rule)
+bool rule_lists_caller(const struct policy_rule *rule, struct texts chain,
+                       const struct gates_conditions *conditions)
 {
     FOR_EACH(binary, rule->binaries)
-        FOR_EACH(path, survey->aim->chain)
-            if (stands_for(survey, binary, *path))
+        FOR_EACH(path, chain)
+            if (stands_for(conditions, binary, *path))
                 return true;
     return false;
 }
@@ -169,7 +169,7 @@ static struct finding miss_of(const struct survey *survey, const struct policy_r
 static struct finding nearest_of(const struct survey *survey, const struct policy_rule *rule)
 {
     struct finding best = {0};
-    bool binary = lists_caller(survey, rule);
+    bool binary = rule_lists_caller(rule, survey->aim->chain, survey->conditions);
     FOR_EACH(e, rule->endpoints) {
         struct finding its = miss_of(survey, rule, e, binary);
         best = its.failure > best.failure ? its : best;

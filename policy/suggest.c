@@ -1,6 +1,7 @@
 #include "policy/suggest.h"
 
 #include "policy/draft.h"
+#include "policy/explain.h"
 #include "policy/load.h"
 #include "policy/merge.h"
 
@@ -52,30 +53,14 @@ static void *find(struct suggestion *s, const void *owner, const void *model, st
     return value;
 }
 
-static bool lists_caller(const struct suggestion *s, const struct policy_rule *rule,
-                         const struct traffic_call *call)
-{
-    const struct gates_conditions *conditions = s->request->conditions;
-    FOR_EACH(binary, rule->binaries) {
-        FOR_EACH(member, call->chain) {
-            if (binary->path.glob && glob_match(binary->path.glob, *member))
-                return true;
-            for (size_t i = 0; i < conditions->alias_count; i++)
-                if (str_eq(conditions->aliases[i].listed, binary->path.text) &&
-                    str_eq(conditions->aliases[i].target, *member))
-                    return true;
-        }
-    }
-    return false;
-}
-
 static void keep_deny_rules(struct suggestion *s, const struct traffic_call *call,
                             struct policy_endpoint *into)
 {
     FOR_EACH(rule, gates_policy(s->request->gates)->rules)
         FOR_EACH(e, rule->endpoints)
             if (e->deny_rules.count && e->protocol == PROTOCOL_REST &&
-                traffic_governed_by(call, e) && lists_caller(s, rule, call))
+                traffic_governed_by(call, e) &&
+                rule_lists_caller(rule, call->chain, s->request->conditions))
                 FOR_EACH(deny, e->deny_rules)
                     endpoint_add_deny(s->arena, into, deny);
 }
@@ -156,7 +141,8 @@ static void add_whole(struct suggestion *s, const struct traffic_call *call,
     FOR_EACH(rule, gates_policy(s->request->gates)->rules)
         FOR_EACH(e, rule->endpoints)
             if ((crowded ? guards(e, endpoint_rank(crowded)) : endpoint_inspects(e)) &&
-                traffic_governed_by(call, e) && lists_caller(s, rule, call))
+                traffic_governed_by(call, e) &&
+                rule_lists_caller(rule, call->chain, s->request->conditions))
                 (void)find_place(s, call, e, false);
 }
 
