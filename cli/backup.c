@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/passphrase.h"
-#include "cli/provider_source.h"
+#include "cli/provider/source.h"
 #include "gateway/client.h"
 
 static void print_summary(const char *path, yyjson_val *reply)

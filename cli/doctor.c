@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/paths.h"
-#include "cli/launch_driver.h"
+#include "cli/launch/driver.h"
 #include "cli/output.h"
 #include "drivers/wsl.h"
 #include "policy/policy.h"

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/launch_driver.h"
+#include "cli/launch/driver.h"
 #include "cli/output.h"
 
 static int list(struct args *args, struct err *err)

@@ -1,10 +1,10 @@
 /* `ultari home`: the private homes that last from one run in a project to the next. */
 #include "cli/commands.h"
 
-#include "cli/agents.h"
 #include "cli/choose.h"
+#include "cli/launch/agents.h"
+#include "cli/launch/project.h"
 #include "cli/output.h"
-#include "cli/project.h"
 
 #include <dirent.h>
 #include <unistd.h>

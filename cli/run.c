@@ -1,9 +1,9 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
-#include "cli/attach.h"
+#include "cli/access/attach.h"
 #include "cli/choose.h"
-#include "cli/launch_driver.h"
+#include "cli/launch/driver.h"
 #include "cli/review/review.h"
 #include "cli/rule_show.h"
 #include "drivers/home_links.h"

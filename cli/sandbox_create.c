@@ -3,12 +3,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/access/connect.h"
+#include "cli/access/revive.h"
 #include "cli/choose.h"
-#include "cli/connect.h"
-#include "cli/create_extras.h"
-#include "cli/launch_driver.h"
+#include "cli/launch/create_extras.h"
+#include "cli/launch/driver.h"
 #include "cli/output.h"
-#include "cli/revive.h"
 
 #include <limits.h>
 #include <sys/stat.h>

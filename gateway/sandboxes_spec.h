@@ -17,7 +17,7 @@ struct sandbox_spec {
     const char *policy_file;           /* a host file that is kept read-only inside; may be NULL */
     const char *const *preset_files;   /* the same */
     const char *const *home_files;     /* PATH=CONTENT, put in its home at each start */
-    const char *const *host_env;       /* with `toolchains`, for siblings (cli/sibling.h) */
+    const char *const *host_env;       /* with `toolchains`, for siblings (cli/launch/sibling.h) */
     unsigned restart_policy;           /* its place in RESTART_POLICIES */
     uint64_t cpu_millis, memory_bytes; /* 0 for no limit */
     bool tty;

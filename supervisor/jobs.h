@@ -51,7 +51,7 @@ struct main_command {
  * attached have its output and exit code; it may then be started again. */
 struct job *jobs_start_main(struct jobs *jobs, const struct main_command *command);
 /* Attaches the socket, which it takes, to the main command, so that nothing is missed however
- * soon that ends. Its other end is for connect_main() of cli/connect.h. */
+ * soon that ends. Its other end is for connect_main() of cli/access/connect.h. */
 MUST_USE bool jobs_adopt_viewer(struct jobs *jobs, int fd, struct err *err);
 /* Has there been one job only, which is known to have written nothing? False for NULL. */
 bool jobs_were_idle(const struct jobs *jobs);

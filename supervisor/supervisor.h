@@ -41,8 +41,10 @@ struct supervisor_config {
     struct supervisor_extras extras;
 
     enum {
-        MAIN_OF_CLIENT, /* the client asks for it (cli/attach.h), and it ends with the client */
-        MAIN_WATCHED,   /* `command`, with the client attached from the start (cli/connect.h) */
+        MAIN_OF_CLIENT, /* the client asks for it (cli/access/attach.h), and it ends with the client
+                         */
+        MAIN_WATCHED,   /* `command`, with the client attached from the start (cli/access/connect.h)
+                         */
         MAIN_DETACHED,  /* `command`, with no client */
     } main;
     const char *const *command;

@@ -1,7 +1,7 @@
 /* Where a rule comes from: the file and line, and the preset, provider or approval behind it. */
 #pragma once
 
-#include "cli/subject.h"
+#include "cli/policy/subject.h"
 
 struct citation {
     const char *file;   /* NULL if no file has it, as when a flag added it */

@@ -2,7 +2,7 @@
 #include "cli/srt/setup.h"
 
 #include "base/file.h"
-#include "cli/policy_path.h"
+#include "cli/policy/api_path.h"
 #include "policy/print.h"
 
 #include <errno.h>

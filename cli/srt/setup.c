@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/pathname.h"
 #include "base/paths.h"
-#include "cli/launch.h"
+#include "cli/launch/launch.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* `srt`, and `policy convert`. */
 #include "base/file.h"
-#include "cli/attach.h"
+#include "cli/access/attach.h"
 #include "cli/choose.h"
 #include "cli/commands.h"
-#include "cli/launch.h"
+#include "cli/launch/launch.h"
 #include "cli/srt/setup.h"
 #include "drivers/program.h"
 #include "policy/print.h"

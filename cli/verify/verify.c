@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/paths.h"
-#include "cli/launch_driver.h"
+#include "cli/launch/driver.h"
 #include "cli/output.h"
 #include "cli/verify/self.h"
 #include "cli/verify/stage.h"
