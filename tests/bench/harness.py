@@ -40,13 +40,17 @@ def summarise(samples, ours):
     return {"median": median, "ultari_ratio": ours / median if median else None} | spread
 
 
+def figure(number):
+    return f"{number:.3g}" if number < 999 else f"{number:,.0f}"
+
+
 def show(outcome):
     print(f"\n{outcome['title']} ({outcome['unit']})")
     for name, result in outcome["results"].items():
-        spread = f"({result['min']:.3g} to {result['max']:.3g})"
+        spread = f"({figure(result['min'])} to {figure(result['max'])})"
         compared = name != "ultari" and result["ultari_ratio"] is not None
         ratio = f"ultari takes {result['ultari_ratio']:.2f}x" if compared else ""
-        print(f"  {name:10}{result['median']:8.3g}  {spread:22}{ratio}".rstrip(), flush=True)
+        print(f"  {name:10}{figure(result['median']):>9}  {spread:23}{ratio}".rstrip(), flush=True)
 
 
 def describe_machine():
