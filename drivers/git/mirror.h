@@ -23,6 +23,7 @@ enum {
     MIRROR_FINAL = 4,   /* the workload is dead */
     MIRROR_GIVE_UP = 8, /* set aside on the host what still cannot be saved */
     MIRROR_SWEPT = 16,  /* and the repositories that it made are harmless */
+    MIRROR_IN_USE = 32, /* a git command is about to run in the fence */
 };
 
 enum mirror_state {

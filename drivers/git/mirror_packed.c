@@ -11,10 +11,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { PACKED_MAX = 1 << 30 };
-
 #define FIRST_HOP MIRROR_OWN "/1"
-#define LAST_HOP "5"
+#define LAST_BUT_ONE "4"
 
 /* Where a new version can arrive. Libraries that know no links replace the first. */
 struct slot {
@@ -26,9 +24,10 @@ static bool publish_merged(struct mirror *mirror, struct mirror_node *node, int 
 {
     AUTO_BUF struct buf base = {0}, inner = {0}, host = {0}, merged = {0};
     if ((node->base_fd >= 0 && (lseek(node->base_fd, 0, SEEK_SET) < 0 ||
-                                !fd_read_all(node->base_fd, PACKED_MAX, &base))) ||
-        !fd_read_all(fd, PACKED_MAX, &inner) ||
-        (!git_read_file(node->parent->host_fd, node->name, PACKED_MAX, &host) && errno != ENOENT)) {
+                                !fd_read_all(node->base_fd, MIRROR_PACKED_MAX, &base))) ||
+        !fd_read_all(fd, MIRROR_PACKED_MAX, &inner) ||
+        (!git_read_file(node->parent->host_fd, node->name, MIRROR_PACKED_MAX, &host) &&
+         errno != ENOENT)) {
         mirror_trouble(mirror, node);
         return false;
     }
@@ -91,7 +90,7 @@ static bool settle(struct mirror *mirror, struct mirror_node *node, const struct
 
 static int open_hops(int folder)
 {
-    static const char *const hops[] = {"1", "2", "3", "4", LAST_HOP};
+    static const char *const hops[] = {"1", "2", "3", LAST_BUT_ONE, MIRROR_LAST_HOP};
     int fd = git_open_folder(folder, MIRROR_OWN);
     if (fd < 0 && mkdirat(folder, MIRROR_OWN, 0755) == 0)
         fd = git_open_folder(folder, MIRROR_OWN);
@@ -101,6 +100,34 @@ static int open_hops(int folder)
     if (!ok)
         fd_close(&fd);
     return fd;
+}
+
+/* Moves the last hop there, while nobody is at work at the old one. */
+static void start_spooling(struct mirror *mirror, struct mirror_node *node)
+{
+    AUTO_ARENA struct arena arena = {0};
+    int hops = node->inner_fd;
+    AUTO_CLOSE int spool = mirror_spool_open(mirror, hops);
+    mirror->spooling =
+        spool >= 0 &&
+        symlinkat(mirror_link_target(&arena, mirror, node, 2), spool, MIRROR_LAST_HOP) == 0 &&
+        symlinkat(MIRROR_SPOOL "/" MIRROR_LAST_HOP, hops, "next") == 0 &&
+        renameat(hops, "next", hops, LAST_BUT_ONE) == 0;
+    if (!mirror->spooling)
+        return;
+    fd_close(&node->inner_fd);
+    node->inner_fd = fd_take(&spool);
+}
+
+static void tend_spool(struct mirror *mirror, struct mirror_node *node, bool idle)
+{
+    if ((mirror->flags & MIRROR_IN_USE) && idle && !mirror->spool[0])
+        start_spooling(mirror, node);
+    if (!(mirror->flags & MIRROR_FINAL))
+        return;
+    struct git_stamp left = git_stamp_at(node->inner_fd, MIRROR_LAST_HOP);
+    if (!S_ISREG(left.mode) || git_stamp_eq(left, node->inner))
+        mirror_spool_remove(mirror);
 }
 
 void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node)
@@ -114,9 +141,13 @@ void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node)
         mirror_trouble(mirror, node);
         return;
     }
+    bool is_root = folder == mirror->root;
+    if (is_root && mirror->starting)
+        mirror_spool_recover(mirror, node);
     AUTO_ARENA struct arena arena = {0};
-    const struct slot last = {node->inner_fd, LAST_HOP, LAST_HOP ".lock",
-                              mirror_link_target(&arena, mirror, node, 1)};
+    unsigned depth = is_root && mirror->spooling ? 2 : 1;
+    const struct slot last = {node->inner_fd, MIRROR_LAST_HOP, MIRROR_LAST_HOP ".lock",
+                              mirror_link_target(&arena, mirror, node, depth)};
     const struct slot first = {folder->inner_fd, node->name, "packed-refs.lock", FIRST_HOP};
     /* Opened first: a writer that comes after the looks below reads this version or a later. */
     AUTO_CLOSE int host = git_open_file(folder->host_fd, node->name);
@@ -127,4 +158,6 @@ void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node)
     } else if (mirror->starting) {
         mirror_trouble(mirror, node);
     }
+    if (is_root)
+        tend_spool(mirror, node, idle);
 }

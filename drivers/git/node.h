@@ -37,6 +37,8 @@ struct mirror {
     struct mirror_node *root;
     int mount; /* of the inner root, in the tree */
     size_t node_count;
+    char spool[17]; /* its name on the host; empty until one is wanted */
+    bool spooling;
 
     /* For the pass under way. */
     unsigned flags;
@@ -68,4 +70,14 @@ bool mirror_unmark_index(const struct mirror_node *node, int fd, struct buf *out
 void mirror_release_index(struct mirror *mirror, struct mirror_node *node);
 
 /* mirror_packed.c */
+enum { MIRROR_PACKED_MAX = 1 << 30 };
+#define MIRROR_LAST_HOP "5"
 void mirror_sync_packed_refs(struct mirror *mirror, struct mirror_node *node);
+
+/* mirror_spool.c: for the root. The spools are in a MIRROR_OWN of the host's. */
+#define MIRROR_SPOOL "spool"
+/* Makes this run's, and mounts it in `hops`, the fence's MIRROR_OWN. -1 if there can be none. */
+int mirror_spool_open(struct mirror *mirror, int hops);
+void mirror_spool_remove(const struct mirror *mirror);
+/* Merges what killed runs have left into `node`, the packed refs. */
+void mirror_spool_recover(struct mirror *mirror, struct mirror_node *node);

@@ -141,7 +141,8 @@ static void serve_mirrors(struct git_watch *watch, uint64_t now, unsigned flags)
     struct barrier *barrier = &watch->barrier;
     barrier_gather(barrier, now);
     bool needed = barrier->holding >= 0 || barrier->armed < 0;
-    enum mirror_state state = sync_mirrors(watch, flags | (needed ? MIRROR_SETTLED : 0));
+    enum mirror_state state =
+        sync_mirrors(watch, flags | (needed ? MIRROR_SETTLED | MIRROR_IN_USE : 0));
     if (state != MIRROR_REFS_BEHIND || now > barrier->holding_since_ms + LOCK_WAIT_MS)
         barrier_release(barrier);
     if (state != MIRROR_ALIKE)

@@ -110,11 +110,7 @@ def descendants(pid):
             yield from descendants(child)
 
 
-def test_a_kill_loses_no_commit_and_leaves_no_litter(ultari, checkout):
-    before = set(checkout.rglob("*"))
-    shell = Shell(ultari)
-    assert set(checkout.rglob("*")) == before
-    assert shell.can("git commit -m kept --allow-empty")
+def kill_outright(shell):
     processes = [shell.process.pid, *descendants(shell.process.pid)]
     ours = [pid for pid in processes if b"gateway" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
     assert len(ours) > 3
@@ -122,7 +118,32 @@ def test_a_kill_loses_no_commit_and_leaves_no_litter(ultari, checkout):
         for pid in reversed(ours):
             os.kill(pid, sent)
     shell.finish()
+
+
+def test_a_kill_loses_no_commit_and_leaves_no_litter(ultari, checkout):
+    before = set(checkout.rglob("*"))
+    shell = Shell(ultari)
+    assert set(checkout.rglob("*")) == before
+    assert shell.can("git commit -m kept --allow-empty")
+    kill_outright(shell)
     assert host(ultari, "git log --format=%s; git status -s; git fsck") == "kept\nfirst\n"
+
+
+@pytest.mark.parametrize("host_packs", [False, True])
+def test_refs_packed_just_before_a_kill_are_restored(ultari, checkout, host_packs):
+    host(ultari, "git pack-refs --all")
+    shell = Shell(ultari)
+    lock = checkout / ".git/packed-refs.lock"
+    lock.touch()  # keeps the sandbox's version from arriving
+    assert shell.can("git commit -m kept --allow-empty && git tag v1 && git pack-refs --all")
+    kill_outright(shell)
+    lock.unlink()
+    assert host(ultari, "git tag; git log --format=%s") == "first\n"
+    host(ultari, "git pack-refs --all" if host_packs else "touch -d yesterday .git/packed-refs")
+    wait_until(lambda: "restored the refs" in ultari.run("git", "status").stderr)
+    kept = "--glob=refs/rescued" if host_packs else "main"
+    assert host(ultari, f"git tag; git log --format=%s {kept}; git fsck") == "v1\nkept\nfirst\n"
+    assert not (checkout / ".git/.ultari").exists()
 
 
 def test_a_large_index_is_whole_from_the_first_read(ultari, checkout):
