@@ -16,6 +16,7 @@ static bool hold_changes(struct launch *launch, struct held *held, yyjson_val *t
     const char *name = arena_cstr(held->arena, str_from(json_get_text(ticket, "name")));
     if (!held_create(held, name, err))
         return false;
+    held->index = tracked_open_index(launch->spec.workdir);
     launch->review = held->path;
     return true;
 }

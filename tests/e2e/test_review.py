@@ -169,6 +169,16 @@ def test_a_branch_that_the_host_moved_and_packed_is_a_conflict(ultari):
     assert changes(ultari)[".git/refs/heads/main"] == "conflict"
 
 
+def test_a_file_that_the_host_removed_and_the_sandbox_replaced_is_a_conflict(ultari):
+    on_host(ultari, "git init -q; mkdir d; echo 0 | tee a b c d/e; git add .")
+    shell = Shell(ultari, **REVIEW)
+    assert shell.can("sed -i s/0/1/ a b c d/e && echo 1 > new")
+    on_host(ultari, "rm -r a d; git rm -qf b")
+    shell.finish()
+    conflicts = {path for path, state in changes(ultari).items() if state == "conflict"}
+    assert conflicts == {"a", "b", "d", "d/e"}
+
+
 def test_nothing_is_lost_to_a_kill_a_reused_name_or_a_failed_apply(ultari):
     (ultari.work / "z").mkdir()
     shell = Shell(ultari, **REVIEW)
