@@ -67,6 +67,13 @@ int choose_scope(struct args *args, const char **name, struct err *err)
     return EXIT_USAGE;
 }
 
+bool choose_policy_file(const struct args *args, const char **file, struct err *err)
+{
+    *file = args_value(args, "policy") ?: args_operand(args, 0);
+    return (*file && !(args_has(args, "policy") && args->operand_count)) ||
+           fail(err, "give one policy file, as FILE or with --policy");
+}
+
 bool choose_can_ask(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);

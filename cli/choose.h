@@ -15,6 +15,9 @@ void choose_forget(const char *name);
  * code, 0 to go on. */
 MUST_USE int choose_scope(struct args *args, const char **name, struct err *err);
 
+/* For a command that takes one policy, as its operand or with --policy. */
+MUST_USE bool choose_policy_file(const struct args *args, const char **file, struct err *err);
+
 /* Is there a terminal to ask on? */
 bool choose_can_ask(void);
 /* Asks there, on one line. An empty answer means `usually`, and the end of input no. */

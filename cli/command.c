@@ -2,25 +2,10 @@
 
 #include "cli/globals.h"
 #include "cli/help.h"
+#include "cli/mistakes.h"
 
 #include <errno.h>
 #include <stdio.h>
-
-/* Tracks the known word closest to a mistyped one. */
-struct suggestion {
-    struct str typed;
-    const char *best;
-    size_t distance;
-};
-
-static void suggest(struct suggestion *suggestion, const char *known)
-{
-    size_t distance = str_distance(suggestion->typed, str_from(known));
-    if (distance <= 2 && (!suggestion->best || distance < suggestion->distance)) {
-        suggestion->best = known;
-        suggestion->distance = distance;
-    }
-}
 
 const char *args_value(const struct args *args, const char *name)
 {
@@ -80,22 +65,12 @@ const struct flag *command_find_flag(const struct command *command, const char *
     else
         *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
 
-    struct suggestion near = {.typed = name};
     const struct flag *const lists[] = {command->flags, global_flags};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        for (const struct flag *flag = lists[i]; flag && flag->name; flag++) {
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        for (const struct flag *flag = lists[i]; flag && flag->name; flag++)
             if (is_long ? str_eq(name, str_from(flag->name)) : flag->letter == word[1])
                 return flag;
-            if (flag->help)
-                suggest(&near, flag->name);
-        }
-    }
-    /* A value may be a secret, so only the name is repeated. */
-    int shown = is_long ? (int)name.len + 2 : 2;
-    if (near.best)
-        err_set(err, "unknown option '%.*s'; did you mean '--%s'?", shown, word, near.best);
-    else
-        err_set(err, "unknown option '%.*s'", shown, word);
+    mistake_flag(command, word, err);
     return NULL;
 }
 
@@ -115,14 +90,6 @@ static const char *take_secret(struct args *args, char *value)
     const char *copy = arena_cstr(&args->arena, str_from(value));
     memset(value, '*', strlen(value));
     return copy;
-}
-
-static bool takes_secrets(const struct command *command)
-{
-    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
-        if (flag->secret)
-            return true;
-    return false;
 }
 
 /* Reads the flag at **words and leaves *words on the last word that it used. */
@@ -201,11 +168,8 @@ static bool parse_arguments(struct args *args, char **words, struct err *err)
             break;
         } else if (args->operand_count < command->max_operands) {
             *ARENA_PUSH(&args->arena, args->operands, args->operand_count) = word;
-        } else if (takes_secrets(command)) {
-            return fail(err, "unexpected argument, not shown in case it is secret; a key and its "
-                             "value go together, as KEY=VALUE");
         } else {
-            return fail(err, "unexpected argument '%s'", word);
+            return mistake_operand(args, word, err);
         }
     }
     args->tail = (const char *const *)words;
@@ -221,35 +185,30 @@ const struct command *command_find(const struct command *parent, const char *wor
     return NULL;
 }
 
-static bool enter_subcommand(struct args *args, const char *word, struct err *err)
+static bool enter_subcommand(const struct command *root, struct args *args, const char *word,
+                             struct err *err)
 {
-    const struct command *parent = args->command, *found = command_find(parent, word);
-    const char *refusal = found ? NULL : globals_refusal(parent->name, word);
+    const struct command *found = command_find(args->command, word);
+    const char *refusal = found ? NULL : globals_refusal(args->command->name, word);
     if (refusal)
         return fail(err, "'%s %s' is not supported: %s", args->path, word, refusal);
-    if (found) {
-        args->command = found;
-        args->path = arena_printf(&args->arena, "%s %s", args->path, found->name);
-        return true;
-    }
-    struct suggestion near = {.typed = str_from(word)};
-    for (const struct command *const *each = parent->subcommands; *each; each++)
-        if ((*each)->summary)
-            suggest(&near, (*each)->name);
-    if (near.best)
-        return fail(err, "unknown command '%s'; did you mean '%s'?", word, near.best);
-    return fail(err, "unknown command '%s'", word);
+    if (!found)
+        return mistake_command(root, args, word, err);
+    args->command = found;
+    args->path = arena_printf(&args->arena, "%s %s", args->path, found->name);
+    return true;
 }
 
 bool command_parse(struct args *args, char **words, struct err *err)
 {
+    const struct command *root = args->command;
     args->path = args->program;
     for (; args->command->subcommands && *words && !args->wants_version; words++) {
         const char *word = *words;
         if (strcmp(word, "help") == 0)
             args->wants_help = true;
         else if (word[0] == '-' && word[1] ? !parse_flag(args, &words, err)
-                                           : !enter_subcommand(args, word, err))
+                                           : !enter_subcommand(root, args, word, err))
             return false;
     }
     return parse_arguments(args, words, err);

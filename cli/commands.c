@@ -16,7 +16,7 @@ static const struct command policy = {
     .name = "policy",
     .alias = "pol",
     .summary = "Work with policies",
-    .example = "policy validate --policy policy.yaml",
+    .example = "policy validate policy.yaml",
     SUBCOMMANDS(&command_policy_set, &command_policy_update, &command_policy_get,
                 &command_policy_list, &command_policy_delete, &command_policy_validate,
                 &command_policy_convert, &command_policy_explain, &command_policy_test,
@@ -83,7 +83,7 @@ static const struct command gateway = {
 const struct command command_root = {
     .name = "ultari",
     .summary = "Run an AI agent, or any command, inside a fence",
-    .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
+    .example = "run --allow api.github.com -- curl https://api.github.com/zen",
     SUBCOMMANDS(&command_run, &command_diff, &command_apply, &command_discard, &command_srt,
                 &command_init, &command_trust, &command_home, &sandbox, &command_forward,
                 &command_tunnel, &command_logs, &command_term, &policy, &command_rule,

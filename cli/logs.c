@@ -97,7 +97,9 @@ static int run(struct args *args, struct err *err)
 
 static const struct flag flags[] = {
     {.name = "lines", .letter = 'n', .value = "COUNT", .help = "Show the last COUNT lines (200)"},
-    {.name = "tail", .help = "Go on printing new lines, until the sandbox is deleted"},
+    {.name = "tail",
+     .letter = 'f',
+     .help = "Go on printing new lines, until the sandbox is deleted"},
     {.name = "since", .value = "AGE", .help = "Only lines newer than this: 30s, 5m, 2h, 7d"},
     {.name = "source",
      .value = "SOURCE",

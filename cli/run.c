@@ -91,6 +91,6 @@ const struct command command_run = {
             LAUNCH_APPROVAL_FLAG,
             {0},
         },
-    .example = "run --policy policy.yaml -- curl https://api.github.com/zen",
+    .example = "run --allow api.github.com -- curl https://api.github.com/zen",
     .run = run,
 };

@@ -212,6 +212,22 @@ static int child_main(void *argument)
     _exit(JOB_CODE_NOT_FOUND);
 }
 
+/* What a shell would have understood is the usual cause. A variable's value may be a secret. */
+static void explain_not_found(const char *const *argv, struct err *err)
+{
+    const char *name = argv[0];
+    const char *remedy = "check the name and PATH, and that the policy lists its folder";
+    size_t shown = strcspn(name, "=");
+    if (name[0] != '/' && strchr(name, ' '))
+        remedy = "give its words one by one, or the whole line to 'sh -c'";
+    else if (name[shown])
+        remedy = "set a variable with --env, before '--'";
+    else if (argv[1] && strcmp(argv[1], "--") == 0)
+        remedy = "if it is a value, put its own option before it";
+    err_set(err, "%.*s%s: command not found in the sandbox; %s", (int)size_min(shown, 200), name,
+            name[shown] ? "=..." : "", remedy);
+}
+
 static uint8_t explain(const struct child *child, struct err *err)
 {
     const char *name = child->argv[0], *cause = strerror(child->error);
@@ -225,10 +241,7 @@ static uint8_t explain(const struct child *child, struct err *err)
                 "the policy lists the interpreter's folder",
                 name);
     else if (child->error == ENOENT)
-        err_set(err,
-                "%.200s: command not found in the sandbox; check the name and PATH, and that "
-                "the policy lists its folder",
-                name);
+        explain_not_found((const char *const *)child->argv, err);
     else if (child->error == EACCES)
         err_set(err, "%.200s: %s; it must be an executable file in a folder that the policy lists",
                 name, cause);

@@ -1,5 +1,6 @@
 /* `policy diff` and `policy lint`. */
 #include "base/file.h"
+#include "cli/choose.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/policy/subject.h"
@@ -119,11 +120,9 @@ static void describe_finding(const struct lint_finding *finding, const char *fil
 
 static int lint(struct args *args, struct err *err)
 {
-    const char *file = args_value(args, "policy") ?: args_operand(args, 0);
-    if (!file || (args_has(args, "policy") && args->operand_count)) {
-        err_set(err, "give one policy file, as FILE or with --policy");
+    const char *file;
+    if (!choose_policy_file(args, &file, err))
         return EXIT_USAGE;
-    }
     AUTO_POLICY const struct policy *policy = NULL;
     AUTO_SUBJECT struct subject subject = {.arena = &args->arena};
     subject.sandbox = args_value(args, "sandbox");

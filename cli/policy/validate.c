@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/choose.h"
 #include "cli/commands.h"
 #include "policy/policy.h"
 
@@ -14,7 +15,9 @@ static void add_line(struct buf *out, const char *text, const char *ending)
 
 static int validate(struct args *args, struct err *err)
 {
-    const char *file = args_value(args, "policy");
+    const char *file;
+    if (!choose_policy_file(args, &file, err))
+        return EXIT_USAGE;
     AUTO_POLICY const struct policy *policy = NULL;
     AUTO_BUF struct buf remarks = {0}, result = {0};
     struct err problem;
@@ -37,11 +40,13 @@ static int validate(struct args *args, struct err *err)
 const struct command command_policy_validate = {
     .name = "validate",
     .summary = "Check a policy or preset file",
+    .operands = "[FILE]",
+    .max_operands = 1,
     .flags =
         (const struct flag[]){
-            {.name = "policy", .value = "FILE", .help = "the YAML or JSON file", .required = true},
+            {.name = "policy", .value = "FILE", .help = "The same as FILE"},
             {0},
         },
-    .example = "policy validate --policy policy.yaml",
+    .example = "policy validate policy.yaml",
     .run = validate,
 };

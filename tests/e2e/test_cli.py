@@ -20,7 +20,18 @@ from rig.product import wait_until
         (["run", "--name", "a", "--name", "b"], "given twice"),
         (["run", "--env", "secret"], "NAME=VALUE"),
         (["run", "--env", "OPENSHELL_SANDBOX=secret"], "reserved"),
-        (["policy", "validate"], "--policy FILE is required"),
+        (["policy", "validate"], "give one policy file"),
+        (["rule", "approve"], "--chunk-id ID is required"),
+        (["rule", "approve", "demo", "1"], "'1'; write it as in: ultari rule approve demo --chunk"),
+        (["settings", "set", "demo", "secret"], "as in: ultari settings set demo --key"),
+        (["make"], "to run it in a sandbox, start with 'ultari run --'"),
+        (["--", "make"], "as in 'run -- make'"),
+        (["--allow=secret", "run"], "'--allow' here; a command's options go after its name"),
+        (["run", "-policy", "x"], "did you mean '--policy'?"),
+        (["approve"], "did you mean 'ultari rule approve'?"),
+        (["provider", "attach"], "did you mean 'ultari sandbox provider attach'?"),
+        (["ps"], "did you mean 'sandbox list'?"),
+        (["rule", "list"], "did you mean 'get'?"),
         (["\x1b[2J"], "\\u{1b}[2J"),
     ],
 )
@@ -33,6 +44,13 @@ def test_a_usage_error_says_what_to_type(ultari, arguments, message):
 
 def test_options_end_where_the_command_starts(ultari):
     assert ultari.call("run", "echo", "--name", "-h").ok() == "--name -h\n"
+
+
+def test_what_only_a_shell_would_run_says_so(ultari):
+    assert "to 'sh -c'" in ultari.run("make && make test").stderr
+    assigned = ultari.run("TOKEN=secret", "env").stderr
+    assert "with --env" in assigned and "secret" not in assigned
+    assert "its own option" in ultari.call("run", "policy.yaml", "--", "true").stderr
 
 
 def test_a_name_is_never_a_path(ultari):
