@@ -77,7 +77,7 @@ static bool read_policy(const struct project *project, const struct policy **out
 /* In its canonical form, where nothing hides behind comments, anchors or control characters. */
 static void show(const struct project *project, const struct policy *policy)
 {
-    output_line(stderr, "%s asks for:\n", file_of(project));
+    output_line(stderr, "%s asks for:", file_of(project));
     for (struct str rest = policy_yaml(policy, project->arena), line; str_next(&rest, '\n', &line);)
         output_line(stderr, "    %.*s", STR_ARG(line));
 }

@@ -56,7 +56,8 @@ def test_a_projects_policy_counts_only_as_it_was_trusted(ultari, origin):
     ultari.run("true", policy={"version": 1}).ok()
     assert origin.seen == []
 
-    assert "host: api.example.com" in ultari.call("trust", "--yes").stderr
+    shown = ultari.call("trust", "--yes").stderr
+    assert "asks for:\n" in shown and "host: api.example.com" in shown
     ultari.run(*FETCH).ok()
     file.write_text(file.read_text() + "\n")
     assert "has changed since" in ultari.run(*FETCH).stderr
