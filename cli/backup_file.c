@@ -57,6 +57,8 @@ bool backup_file_new_secret(struct args *args, struct json backup, const char **
 bool backup_file_check_target(const char *path, bool replace, struct err *err)
 {
     struct stat info;
+    if (strcmp(path, "-") == 0)
+        return fail(err, "a backup is not written to standard output; give the name of a file");
     if (lstat(path, &info) < 0)
         return true;
     if (!S_ISREG(info.st_mode))

@@ -74,6 +74,7 @@ def test_all_but_secrets_moves(ultari, other):
     assert KEY not in path.read_text() and "hush" not in path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
     assert "add --replace" in refusal(ultari, "backup", path)
+    assert "not written to standard output" in refusal(ultari, "backup", "-")
 
     empty = contents(other)
     assert "add      hook/registries" in other.call("restore", path, "--dry-run").ok()
