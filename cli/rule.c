@@ -139,6 +139,19 @@ static bool decide(struct visit *visit, const char *verb, struct err *err)
                 api_path(&visit->api, "/%s/%s", args_value(visit->args, "chunk-id"), verb), err);
 }
 
+/* The approval stands whether or not this call works. */
+static void report_keeping(struct visit *visit)
+{
+    struct api *api = &visit->api;
+    struct err ignored;
+    if (!api_call(api, "GET", api_path(api, "/v1/sandboxes/%s", visit->sandbox), API_NO_BODY,
+                  &ignored))
+        return;
+    const char *advice = rule_show_keeping(api->arena, api->reply);
+    if (advice)
+        output_line(stdout, "%s", advice);
+}
+
 static int approve(struct args *args, struct err *err)
 {
     AUTO_VISIT struct visit visit = {0};
@@ -170,6 +183,7 @@ static int approve(struct args *args, struct err *err)
     if (span)
         output_line(stdout, "It expires at %s.",
                     json_get_text(yyjson_obj_get(reply, "chunk"), "expires_at"));
+    report_keeping(&visit);
     return EXIT_SUCCESS;
 }
 
@@ -205,10 +219,12 @@ static int approve_all(struct args *args, struct err *err)
     if (!call(&visit, "POST", "/approve-all", err))
         return EXIT_FAILURE;
     yyjson_val *reply = visit.api.reply;
-    if (!output_structured(args, reply))
-        output_line(stdout, "OK %zu chunk(s) approved, %zu skipped. Policy version: %jd",
-                    yyjson_arr_size(yyjson_obj_get(reply, "approved")), report_skipped(reply),
-                    (intmax_t)json_get_int(reply, "policy_version"));
+    if (output_structured(args, reply))
+        return EXIT_SUCCESS;
+    output_line(stdout, "OK %zu chunk(s) approved, %zu skipped. Policy version: %jd",
+                yyjson_arr_size(yyjson_obj_get(reply, "approved")), report_skipped(reply),
+                (intmax_t)json_get_int(reply, "policy_version"));
+    report_keeping(&visit);
     return EXIT_SUCCESS;
 }
 

@@ -197,6 +197,15 @@ void rule_show(struct buf *out, yyjson_val *chunk)
     }
 }
 
+const char *rule_show_keeping(struct arena *arena, yyjson_val *sandbox)
+{
+    if (!yyjson_is_true(yyjson_obj_get(sandbox, "transient")) ||
+        str_choice("Stopped|Completed|Error", json_str(yyjson_obj_get(sandbox, "phase"))) < 0)
+        return NULL;
+    return arena_printf(arena, "The run has ended; keep the rules with 'ultari rule export %s'.",
+                        json_get_text(sandbox, "name"));
+}
+
 void rule_show_leftovers(struct arena *arena, const char *sandbox)
 {
     AUTO_API struct api api = {
@@ -214,7 +223,7 @@ void rule_show_leftovers(struct arena *arena, const char *sandbox)
         report("  %s", json_get_text(yyjson_arr_get(chunks, i), "summary"));
     if (count > LEFTOVERS_SHOWN)
         report("  and %zu more", count - LEFTOVERS_SHOWN);
-    report("review with 'ultari rule get %s'; keep for next time with 'ultari rule export %s > "
-           "%s.yaml'",
+    report("review with 'ultari rule get %s'", sandbox);
+    report("for next time: 'ultari rule export %s > %s.yaml', then run with '--policy %s.yaml'",
            sandbox, sandbox, sandbox);
 }

@@ -11,5 +11,8 @@ void rule_show_risk(struct buf *out, yyjson_val *chunk);
 void rule_show_obstacle(struct buf *out, yyjson_val *chunk);
 void rule_show_yaml(struct buf *out, yyjson_val *chunk);
 
+/* Of a sandbox of the API. If it was a run and has ended, an approval there reaches no later one:
+ * gives a sentence that says how to keep it. Else NULL. */
+const char *rule_show_keeping(struct arena *arena, yyjson_val *sandbox);
 /* Says on stderr what a run has left pending, if anything. */
 void rule_show_leftovers(struct arena *arena, const char *sandbox);

@@ -36,6 +36,12 @@ static struct prompt *ask(struct term *term, enum question question, const char 
     return prompt;
 }
 
+/* What to say once an approval is through. */
+static const char *approved(const struct term *term, struct arena *arena, const char *usually)
+{
+    return rule_show_keeping(arena, feed_sandbox(term)) ?: usually;
+}
+
 static void confirm(struct term *term)
 {
     struct prompt *prompt = &term->prompt;
@@ -53,7 +59,8 @@ static void confirm(struct term *term)
         break;
     default:
         term->review.deciding = prompt->has_chosen;
-        act_request(term, "POST", prompt->path, prompt->body, "Approved those listed.");
+        act_request(term, "POST", prompt->path, prompt->body,
+                    approved(term, &prompt->arena, "Approved those listed."));
     }
     prompt_close(term);
 }
@@ -106,8 +113,9 @@ static void approve(struct term *term)
     struct json body = json_object(&arena);
     json_add_text(body, "review_token", review->token.text);
     review->deciding = true;
+    const char *done = arena_printf(&arena, "Approved: %s", json_get_text(chunk, "summary"));
     act_request(term, "POST", queue_path(term, &arena, review->shown.text, "approve"), body,
-                arena_printf(&arena, "Approved: %s", json_get_text(chunk, "summary")));
+                approved(term, &arena, done));
 }
 
 static void ask_reason(struct term *term)

@@ -308,6 +308,7 @@ def test_a_run_lists_its_drafts_and_export_keeps_them(ultari, origin):
     assert f"ultari rule export {ultari.name}" in first.stderr
     second = ultari.sh(script, policy=ultari.call("rule", "export", ultari.name).ok())
     assert (second.returncode, vm.without_notice(second.stderr)) == (0, "")
+    assert "The run has ended" in ultari.call("rule", "approve-all", ultari.name).ok()
 
 
 def test_auto_mode_approves_only_what_has_no_finding_or_note(ultari, origin):
