@@ -39,10 +39,10 @@ def contents(ultari):
     return json.loads(back_up(ultari).read_text())["backup"]["contents"]
 
 
-def rewritten(path, change):
-    """A copy with changed contents and the checksum that fits them."""
+def rewritten(path, change, part="contents"):
+    """A copy with that part changed, or with None the whole, and the checksum that fits."""
     file = json.loads(path.read_text())
-    change(file["backup"]["contents"])
+    change(file["backup"][part] if part else file["backup"])
     line = json.dumps(file["backup"], separators=(",", ":"), ensure_ascii=False)
     copy = path.with_name("rewritten.json")
     copy.write_text(json.dumps(file | {"sha256": hashlib.sha256(line.encode()).hexdigest()}))
@@ -156,6 +156,12 @@ def unsealed(path):
     return json.loads(cipher.decrypt(sealed[8:20], sealed[36:] + sealed[20:36], b"ultari backup"))
 
 
+def flip_last_bit(backup):
+    sealed = bytearray(base64.b64decode(backup["sealed"]))
+    sealed[-1] ^= 1
+    backup["sealed"] = base64.b64encode(sealed).decode()
+
+
 def test_keys_move_under_a_passphrase(ultari, other, origin):
     refresh = {"strategy": "oauth2_client_credentials", "token_url": "https://id.example.com/token"}
     provide(ultari, refresh=refresh)
@@ -180,6 +186,8 @@ def test_keys_move_under_a_passphrase(ultari, other, origin):
     assert "not the passphrase" in refusal(other, "restore", path, *from_file)
     assert "12 characters" in refusal(other, "backup", "new.json", "--with-keys", *from_file)
     phrase.write_bytes(f"{PASSPHRASE} \r\n".encode("utf-8-sig"))
+    edited = rewritten(path, flip_last_bit, None)
+    assert "its seal is broken" in refusal(other, "restore", edited, "--yes", *from_file)
     other.call("restore", path, "--yes", *from_file).ok()
 
     other.sh(f'curl -f -H "x-key: $KEY" https://{HOST}/', flags=ATTACHED).ok()
