@@ -14,7 +14,7 @@ struct suggestion {
 static void suggest(struct suggestion *suggestion, const char *known)
 {
     size_t distance = str_distance(suggestion->typed, str_from(known));
-    size_t most = str_starts(suggestion->typed, (struct str){known, 1}) ? 2 : 1;
+    size_t most = suggestion->typed.len > 2 && suggestion->typed.ptr[0] == known[0] ? 2 : 1;
     if (distance <= most && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = known;
         suggestion->distance = distance;
@@ -85,6 +85,8 @@ bool mistake_command(const struct command *root, struct args *args, const char *
         buf_printf(&meant, "'%s'", near.best);
     if (meant.len)
         return fail(err, "unknown command '%s'; did you mean %s?", word, buf_cstr(&meant));
+    if (command_find(root, word))
+        return fail(err, "unknown command '%s'; did you mean '%s %s'?", word, args->program, word);
     if (at_root && command_find(root, "run"))
         return fail(err, "unknown command '%s'; to run it in a sandbox, start with '%s run --'",
                     word, args->program);

@@ -23,13 +23,13 @@ from rig.product import wait_until
         (["policy", "validate"], "give one policy file"),
         (["rule", "approve"], "--chunk-id ID is required"),
         (["rule", "approve", "demo", "1"], "'1'; write it as in: ultari rule approve demo --chunk"),
-        (["settings", "set", "demo", "secret"], "as in: ultari settings set demo --key"),
         (["make"], "to run it in a sandbox, start with 'ultari run --'"),
         (["--", "make"], "as in 'run -- make'"),
         (["--allow=secret", "run"], "'--allow' here; a command's options go after its name"),
         (["run", "-policy", "x"], "did you mean '--policy'?"),
         (["approve"], "did you mean 'ultari rule approve'?"),
         (["provider", "attach"], "did you mean 'ultari sandbox provider attach'?"),
+        (["sandbox", "logs"], "did you mean 'ultari logs'?"),
         (["ps"], "did you mean 'sandbox list'?"),
         (["rule", "list"], "did you mean 'get'?"),
         (["\x1b[2J"], "\\u{1b}[2J"),
@@ -40,6 +40,11 @@ def test_a_usage_error_says_what_to_type(ultari, arguments, message):
     assert result.returncode == 2
     assert message in result.stderr
     assert "secret" not in result.stderr
+
+
+def test_a_stray_word_that_may_be_a_secret_gets_the_example(ultari):
+    message = ultari.call("settings", "set", "demo", "hush").stderr
+    assert "as in: ultari settings set demo --key" in message and "hush" not in message
 
 
 def test_options_end_where_the_command_starts(ultari):

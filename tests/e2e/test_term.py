@@ -72,6 +72,15 @@ def test_approve_and_reject(ultari, tmux, origin):
     tmux.expect("newer; G follows", without="late.example.com")
 
 
+def test_an_approval_after_a_run_says_how_to_keep_it(ultari, tmux):
+    ultari.run("curl", "-s", "https://pypi.org/", name="once")
+    start(tmux)
+    tmux.expect("Endpoints: pypi.org:443")
+    tmux.press("a", READING)
+    tmux.expect("The run has ended; keep the rules with 'ultari rule export once'")
+    assert "host: pypi.org" in ultari.call("rule", "export", "once").ok()
+
+
 def test_only_a_key_for_what_is_shown_approves(ultari, tmux):
     ultari.create().ok()
     deny(ultari, "a.example.com", "b.example.com", "c.example.com")
