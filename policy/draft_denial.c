@@ -77,7 +77,8 @@ struct str draft_path_glob(struct arena *arena, struct str path)
 static bool governs(const struct policy_endpoint *e, const struct msg_denial *denial)
 {
     const struct glob *hosts = pattern_or_all(&e->host);
-    return hosts && endpoint_has_port(e, denial->port) && glob_match(hosts, denial->host);
+    return hosts && !e->any_public && endpoint_takes_port(e, denial->port) &&
+           glob_match(hosts, denial->host);
 }
 
 static bool selects(const struct policy_endpoint *e, const struct msg_denial *denial)
@@ -180,7 +181,7 @@ bool draft_narrowest(struct arena *arena, const struct policy *policy,
         endpoints[i].host.text = denial->host;
         endpoints[i].ports.items = &port;
         endpoints[i].ports.count = 1;
-        endpoints[i].public_only = false;
+        endpoints[i].public_only = endpoints[i].any_port = endpoints[i].allow_private = false;
     }
     bool is_glob = str_has(denial->binary, '*');
     const struct policy_binary binary = {

@@ -101,6 +101,18 @@ TEST(a_draft_agrees_with_the_endpoints_options)
     CHECK(!passes(outside, denied("/bin/c", "x.a.com", "GET", "/v3")));
 }
 
+TEST(a_draft_takes_after_an_endpoint_for_any_port)
+{
+    const char *base = "{version: 1, network_policies: {r: {binaries: [{path: /bin/a}], endpoints: "
+                       "[{host: a.com, any_port: true, access: read-only}]}}}";
+    AUTO_GATES struct gates *gates = with_draft(base, denied("/bin/b", "a.com", NULL, NULL));
+    struct msg_denial read = denied("/bin/b", "a.com", "GET", "/");
+    CHECK(gates && passes(gates, read));
+    CHECK(!passes(gates, denied("/bin/b", "a.com", "PUT", "/")));
+    read.port = 444;
+    CHECK(!passes(gates, read));
+}
+
 TEST(a_masked_key_in_a_path_stands_for_one_segment)
 {
     AUTO_GATES struct gates *gates = with_draft(
