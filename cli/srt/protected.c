@@ -46,18 +46,16 @@ static bool is_folder(int parent, const struct dirent *entry)
 }
 
 /* Every sandbox guards the repository at the top of a writable folder, in a way that lets git save
- * its settings. One further down it would only clean up after. Under srt a write to a hook fails.
- */
-static void take_repository(struct search *search, int checkout)
+ * its settings. One further down it would only clean up after. */
+static void take_repository(struct search *search)
 {
     struct str folder = buf_str(&search->path);
-    bool is_guarded = folder.len == search->cwd_length;
+    if (folder.len == search->cwd_length)
+        return;
     FOR_EACH(path, search->writable)
-        is_guarded |= str_eq(*path, folder);
-    if (!is_guarded)
-        add_each(search, ".git/", STR(IN_GIT_FOLDER));
-    else if (faccessat(checkout, ".git/hooks", F_OK, 0) == 0)
-        add(search, ".git/", STR("hooks"));
+        if (str_eq(*path, folder))
+            return;
+    add_each(search, ".git/", STR(IN_GIT_FOLDER));
 }
 
 /* True if there is nothing more to look for under that name. */
@@ -78,7 +76,7 @@ static void visit(struct search *search, int folder, const struct dirent *entry,
 {
     const char *name = entry->d_name;
     if (depth > 1 && strcmp(name, ".git") == 0 && is_folder(folder, entry))
-        take_repository(search, folder);
+        take_repository(search);
     if ((name[0] == '.' && take_name(search, str_from(name), depth > 1)) || depth == 1 ||
         !is_folder(folder, entry) || strcmp(name, "node_modules") == 0)
         return;

@@ -59,24 +59,12 @@ struct listing {
     struct mirror_node *folder;
 };
 
-static bool is_sample(const char *name)
-{
-    return str_ends(str_from(name), STR(".sample"));
-}
-
-static bool is_left_out(const struct mirror_node *folder, const char *name)
-{
-    return folder->role == GIT_HOOKS && is_sample(name);
-}
-
 static void add_child(void *context, const char *name, unsigned type)
 {
     (void)type;
     const struct listing *l = context;
     if (map_get(&l->folder->children, str_from(name)) || str_ends(str_from(name), STR(".lock")) ||
         strcmp(name, MIRROR_OWN) == 0)
-        return;
-    if (is_left_out(l->folder, name))
         return;
     if (l->mirror->node_count == NODES_MAX || l->folder->depth == DEPTH_MAX) {
         errno = E2BIG;
@@ -131,8 +119,9 @@ static void mount_live(struct mirror *mirror, struct mirror_node *node)
     AUTO_CLOSE int source = path_open_literal(node->parent->host_fd, node->name, O_PATH);
     bool made = source >= 0 && mkdirat(node->parent->inner_fd, node->name, 0755) == 0;
     AUTO_CLOSE int target = made ? open_in_fence(mirror, node) : -1;
+    bool writable = node->role != GIT_HOOKS && !node->foreign;
     node->mounted =
-        target >= 0 && mount_bind(source, target, node->foreign ? MOUNT_READ_ONLY : MOUNT_WRITABLE);
+        target >= 0 && mount_bind(source, target, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
     node->host = git_stamp_of(source);
     if (!node->mounted)
         mirror_trouble(mirror, node);
@@ -188,7 +177,7 @@ static void open_side(struct mirror *mirror, struct mirror_node *node, int *fd, 
 static void note_content(void *found, const char *name, unsigned type)
 {
     (void)type;
-    *(bool *)found |= !is_sample(name);
+    *(bool *)found |= !str_ends(str_from(name), STR(".sample"));
 }
 
 /* Makes the side that is missing. False if the folder is not to be walked. */
@@ -225,7 +214,7 @@ static void finish_removal(struct mirror *mirror, struct mirror_node *node)
         if (node->role == GIT_REPOSITORY || node->foreign)
             unlinkat(node->inner_fd, node->foreign ? "locked" : "packed-refs", 0);
         unlinkat(node->parent->inner_fd, node->name, AT_REMOVEDIR);
-    } else if (!node->foreign && node->role != GIT_HOOKS) {
+    } else if (!node->foreign) {
         unlinkat(node->parent->host_fd, node->name, AT_REMOVEDIR);
     }
     node_reset(mirror, node);
@@ -264,17 +253,17 @@ static void walk_folder(struct mirror *mirror, struct mirror_node *node)
 
 static void sync_folder(struct mirror *mirror, struct mirror_node *node)
 {
-    bool live =
-        node->parent->role == GIT_REPOSITORY && (node->role == GIT_STORE || node->role == GIT_REFS);
+    bool live = node->parent->role == GIT_REPOSITORY &&
+                (node->role == GIT_STORE || node->role == GIT_REFS || node->role == GIT_HOOKS);
     node->foreign |= node->parent->foreign;
     if (node->mounted && node->host_now.inode != node->host.inode)
         unmount(mirror, node);
     else if (live && !node->mounted && !node->paired && !node->inner_now.mode)
         mount_live(mirror, node);
-    else if (!node->mounted)
+    else if (!node->mounted && !(node->role == GIT_HOOKS && node->host_now.mode))
         walk_folder(mirror, node);
     /* Unable to enter these, the host's git would look for a repository in the work tree. */
-    if (node->mounted && !(node->host_now.mode & S_IXUSR))
+    if (node->mounted && node->role != GIT_HOOKS && !(node->host_now.mode & S_IXUSR))
         fchmodat(node->parent->host_fd, node->name, (node->host_now.mode & 07777) | S_IRWXU, 0);
     if (node->mounted && node->role == GIT_REFS && (mirror->flags & MIRROR_PATROL))
         patrol(mirror, node);
@@ -291,9 +280,7 @@ static void examine(struct mirror_node *node)
     const struct mirror_node *parent = node->parent;
     node->host_now = git_stamp_at(parent->host_fd, node->name);
     node->inner_now = git_stamp_at(parent->inner_fd, node->name);
-    if (parent->role == GIT_HOOKS && is_folder(node))
-        node->role = GIT_HOOKS;
-    else if (node->role != GIT_REPOSITORY || !node->paired || parent->role != GIT_MODULES)
+    if (node->role != GIT_REPOSITORY || !node->paired || parent->role != GIT_MODULES)
         node->role = git_role_of(parent->role, str_from(node->name), is_folder(node));
 }
 
@@ -332,9 +319,8 @@ static void sync_children(struct mirror *mirror, struct mirror_node *folder)
     qsort((void *)nodes, count, sizeof(void *), compare_urgency);
     for (size_t i = 0; i < count; i++) {
         struct mirror_node *node = nodes[i];
-        /* A sample is listed if it came before the HEAD that gave its folder this role. */
-        if (!is_left_out(folder, node->name) && (node->host_now.mode || node->inner_now.mode ||
-                                                 node->mounted || node->role == GIT_PACKED_REFS))
+        if (node->host_now.mode || node->inner_now.mode || node->mounted ||
+            node->role == GIT_PACKED_REFS)
             sync_node(mirror, node);
         else
             node_free(mirror, map_remove(&folder->children, str_from(node->name)));

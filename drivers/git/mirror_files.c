@@ -155,16 +155,9 @@ static bool is_essential(const struct mirror_node *node)
            (node->role == GIT_HEAD || node->role == GIT_CONFIG || node->role == GIT_COMMONDIR);
 }
 
-static bool is_hook(const struct mirror_node *node)
-{
-    return node->parent->role == GIT_HOOKS;
-}
-
 /* These two return false if the fence's change is still to be dealt with. */
 static bool send_removal(struct mirror *mirror, struct mirror_node *node)
 {
-    if (is_hook(node) && node->host_now.mode)
-        mirror_refuse(mirror, node);
     if (!mirror_may_publish(mirror, node) || !S_ISREG(node->host_now.mode) ||
         !git_stamp_eq(node->host, node->host_now))
         return true;
@@ -176,7 +169,7 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
     if (!mirror_may_publish(mirror, node) || !S_ISREG(node->inner_now.mode) ||
         (node->host_now.mode && !S_ISREG(node->host_now.mode))) {
         /* Most unknown files are git's temporary ones. */
-        if (node->role == GIT_UNKNOWN && !is_hook(node) && !(mirror->flags & MIRROR_FINAL))
+        if (node->role == GIT_UNKNOWN && !(mirror->flags & MIRROR_FINAL))
             return node->host_now.mode != 0;
         mirror_refuse(mirror, node);
         return true;
@@ -232,9 +225,6 @@ static bool fetch_file(struct mirror *mirror, struct mirror_node *node)
             ? !create_first(node, &content)
             : !git_replace(node->parent->inner_fd, node->name, &content, &node->inner_now))
         return false;
-    AUTO_CLOSE int hook = is_hook(node) ? git_open_file(node->parent->inner_fd, node->name) : -1;
-    if (hook >= 0)
-        fchmod(hook, content.mode & 0777);
     buf_clear(&node->base_text);
     buf_add(&node->base_text, buf_str(&text));
     if (mirror_is_index(node)) {
@@ -293,8 +283,7 @@ void mirror_sync_file(struct mirror *mirror, struct mirror_node *node)
 {
     if (S_ISDIR(node->host_now.mode))
         node->host_now.size = node->host_now.modified_ns = 0;
-    if ((node->put_off && (mirror->flags & MIRROR_SETTLED)) ||
-        (is_hook(node) && node->host_now.mode && node->host.mode != node->host_now.mode))
+    if (node->put_off && (mirror->flags & MIRROR_SETTLED))
         node->host = (struct git_stamp){0};
     if (!git_stamp_eq(node->inner, node->inner_now)) {
         if (!(node->inner_now.mode ? send_file : send_removal)(mirror, node))

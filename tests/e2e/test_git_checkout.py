@@ -217,14 +217,6 @@ def test_submodules(ultari, checkout):
     assert host(ultari, "git -C libs/old log -1 --format=%s") == "alone\n"
 
 
-def test_a_new_submodules_sample_hooks_are_not_reported(ultari, checkout):
-    """Git writes them before the HEAD that shows what their folder is."""
-    shell = Shell(ultari)
-    assert shell.can("mkdir -p .git/modules/m/hooks; touch .git/modules/m/hooks/update.sample")
-    assert shell.can("git status && cp .git/HEAD .git/modules/m && git status")
-    assert shell.finish() == ""
-
-
 def test_starting_in_a_subfolder(ultari, checkout):
     (checkout / "part").mkdir()
     script = "touch b; git add -A; git commit -qam second; ! touch ../c 2>/dev/null"

@@ -88,23 +88,6 @@ def test_what_the_config_names_in_the_tree_is_read_only(ultari, checkout):
     assert which_succeed(ultari, attempts, policy=policy) == attempts[-1:]
 
 
-def test_a_change_to_a_hook_stays_in_the_sandbox_and_is_reported(ultari, checkout):
-    hooks = checkout / ".git/hooks"
-    add = "echo 'touch {1}' > .git/hooks/{0}; chmod +x .git/hooks/{0}"
-    host(ultari, add.format("pre-commit", "early"))
-    shell = Shell(ultari)
-    host(ultari, add.format("post-commit", "late"))
-    before = {path: path.read_text() for path in hooks.iterdir()}
-    assert shell.can("git commit -m second --allow-empty && rm early late")
-    assert shell.can(f"{add.format('commit-msg', 'ran')}; {add.format('pre-commit', 'ran')}")
-    assert shell.can("rm .git/hooks/post-commit && git status && rm -r .git/hooks")
-    said = shell.finish()
-    for name in ("commit-msg", "pre-commit", "post-commit"):
-        assert f"{hooks / name} stays in this sandbox" in said
-    assert "no grant allows it" in said
-    assert {path: path.read_text() for path in hooks.iterdir()} == before and nothing_runs(ultari)
-
-
 def test_huskys_installer_writes_to_a_copy(ultari, checkout):
     hook = checkout / ".husky/_/pre-commit"
     host(ultari, f"mkdir -p {hook.parent}; echo 'touch checked' > {hook}; chmod +x {hook}")

@@ -94,7 +94,7 @@ def test_git_and_a_mapped_database_work_there(box):
 
 
 def test_the_host_side_holds_only_the_planned_tree(box):
-    result = box.exec_sh(f"cat {box.folder}/unlisted; touch /usr/x .git/.ultari/host-git/hooks/x")
+    result = box.exec_sh(f"cat {box.folder}/unlisted; touch /usr/x .git/hooks/x")
     assert "No such file" in result.stderr and result.stderr.count("Read-only file system") == 2
     qemu = processes_of("vhost-user-fs-pci")[-1]
     status = Path(f"/proc/{qemu}/status").read_text()
