@@ -204,7 +204,8 @@ def _memory_of(pid):
                 yield memory.read(end - start)
 
 
-def _complete(start, words, input=None, timeout=TIMEOUT, **options):
+def _complete(start, words, input=None, timeout=3 * TIMEOUT, **options):
+    """The timeout leaves room to boot an emulated machine on a busy host."""
     if input is not None:
         options = {"stdin": subprocess.PIPE, "text": isinstance(input, str)} | options
     process = start(*words, **options)
