@@ -1,6 +1,6 @@
 # The executable for `test sanitize` and for `coverage`. tests/tally/ is linked into these alone.
 
-FENCE_WRAPS := -Wl,--wrap=tree_build,--wrap=landlock_enforce
+FENCE_WRAPS := -Wl,--wrap=tree_build,--wrap=tree_fill,--wrap=landlock_enforce
 
 build/sanitize/ultari: $(patsubst %,build/unit/%.o,main $(SOURCES:.c=) \
 		$(addprefix tests/tally/,tally fence sanitize))

@@ -9,11 +9,13 @@
 #include <fcntl.h>
 
 __typeof__(tree_build) __real_tree_build;
+__typeof__(tree_fill) __real_tree_fill;
 __typeof__(landlock_enforce) __real_landlock_enforce;
 
+/* Fills the tree before the warden starts, since a sanitized one needs the loader in it. */
 bool __wrap_tree_build(struct tree *tree, const struct spec *spec, struct err *err)
 {
-    if (!__real_tree_build(tree, spec, err))
+    if (!__real_tree_build(tree, spec, err) || !__real_tree_fill(tree, err))
         return false;
     AUTO_CLOSE int tally = open(TALLY_PATH, O_PATH | O_CLOEXEC);
     for (size_t i = 0; tally >= 0 && i < spec->entry_count; i++) {
@@ -24,6 +26,12 @@ bool __wrap_tree_build(struct tree *tree, const struct spec *spec, struct err *e
         return (place >= 0 && mount_bind(tally, place, MOUNT_WRITABLE)) ||
                fail_errno(err, "cannot mount the tally");
     }
+    return true;
+}
+
+bool __wrap_tree_fill(struct tree *tree, struct err *err)
+{
+    (void)tree, (void)err;
     return true;
 }
 
