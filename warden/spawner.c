@@ -13,13 +13,11 @@ struct monitor_link {
     struct spawner *spawner;
     struct channel *channel;
     uint32_t job;
-    bool has_spoken;
 };
 
 static void pass_report(struct monitor_link *monitor, struct msg_report report)
 {
     report.job = monitor->job;
-    monitor->has_spoken = true;
     channel_send(monitor->spawner->supervisor, MSG_PROCESS_REPORT, msg_report_layout, &report);
     msg_report_close(&report);
     if (!msg_report_is_final(&report))
@@ -41,11 +39,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
 /* The command is killed when its monitor dies. */
 static void on_lost(void *owner)
 {
-    static const char unstarted[] =
-        "cannot start a process in the sandbox; it may be out of memory or of open files";
-    struct monitor_link *monitor = owner;
-    pass_report(monitor, monitor->has_spoken ? msg_report_killed(SIGKILL)
-                                             : msg_report_failed(JOB_CODE_FAILURE, unstarted));
+    pass_report(owner, msg_report_killed(SIGKILL));
 }
 
 static bool fork_monitor(struct monitor_link *monitor, struct msg_spawn *spawn, struct err *err)
@@ -59,8 +53,10 @@ static bool fork_monitor(struct monitor_link *monitor, struct msg_spawn *spawn, 
     if (!monitor->channel)
         return false;
     pid_t pid = fork();
-    if (pid == 0)
+    if (pid == 0) {
+        close(ends[0]); /* room for its loop, so that it can report any lack of descriptors */
         monitor_main(theirs, spawn, monitor->spawner->confinement);
+    }
     return pid > 0 || fail_errno(err, "cannot start a process in the sandbox");
 }
 
