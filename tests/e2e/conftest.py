@@ -126,6 +126,7 @@ def pytest_runtest_makereport(item, call):
 def pytest_addoption(parser):
     parser.addoption("--rig-users", default="", help="set by tests/e2e/run")
     parser.addoption("--rig-part", default="0/1", help="set by tests/e2e/run")
+    parser.addoption("--thorough", action="store_true", help="also the costly repeats")
     parser.addoption("--seeds", type=int, default=1, help="how many to generate requests from")
     parser.addoption("--kills", type=int, default=12, help="how many processes to kill")
     parser.addoption("--requests", type=int, default=10000, help="how many the soak sends")
@@ -141,11 +142,24 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("driver", drivers.parameters(marker.args or drivers.DRIVERS))
 
 
+def is_costly_repeat(item):
+    """A boot for a test that the other drivers run, or as root a slow one that tester runs."""
+    if marker := item.get_closest_marker("drivers"):
+        chosen = marker.args or marker.kwargs.get("always_boot")
+        return item.callspec.params["driver"] == "vm" and not chosen
+    if os.geteuid() != 0 or "user" not in item.config.getoption("--rig-users"):
+        return False
+    differs = item.get_closest_marker("only_as") or drivers.is_about_a_driver(item)
+    return bool(item.get_closest_marker("slow")) and not differs
+
+
 def pytest_collection_modifyitems(config, items):
     """A test for the other user is left to that user's run, or skipped if there is none."""
     part, parts = map(int, config.getoption("--rig-part").split("/"))
     files = sorted({item.path for item in items})[part::parts]
     items[:] = [item for item in items if item.path in files]
+    if not config.getoption("--thorough"):
+        items[:] = [item for item in items if not is_costly_repeat(item)]
     drivers.skip_what_needs_a_static_executable(items)
     me = "root" if os.geteuid() == 0 else "user"
     for item in list(items):

@@ -163,7 +163,7 @@ def test_each_event_arrives_before_the_next_is_sent(ultari, origin):
     assert client.wait() == 0
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers(always_boot=True)
 def test_rotating_and_detaching_under_a_running_process(ultari, origin):
     provide(ultari)
     ultari.create("sleep", "999", flags=("--detach", *ATTACHED), policy=allow("other.test")).ok()

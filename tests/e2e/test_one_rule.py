@@ -36,7 +36,7 @@ def denied_connection(ultari, binary, destination):
     return line[len(start) : -1]
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers(always_boot=True)
 def test_a_listed_get_is_served_and_logged(ultari, origin):
     result = ultari.run("curl", "-sS", "-w", " %{http_code}", ZEN, policy=POLICY)
     assert (result.ok(), vm.without_notice(result.stderr)) == ("GET api.github.com/zen 200", "")

@@ -49,7 +49,7 @@ def test_a_foreground_command_gives_its_output_and_code(ultari, code, phase, rea
     assert (sandbox["phase"], sandbox["reason"], sandbox["exit_code"]) == (phase, reason, code)
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers(always_boot=True)
 def test_files_and_variables_outlast_a_stop(ultari):
     ultari.create(*sh("echo $A >>starts; exec sleep 99"), name="demo", env={"A": "b c"}).ok()
     starts = ultari.files() / "starts"

@@ -48,7 +48,7 @@ def assert_nothing_is_left(temporary):
     wait_until(lambda: not processes_in(temporary), "the last process to end")
 
 
-@pytest.mark.drivers
+@pytest.mark.drivers(always_boot=True)
 def test_every_promise_holds(ultari, temporary, resolver):
     code, report = verify(ultari)
     assert (not_passed(report), report["error"], code) == ({}, None, 0)

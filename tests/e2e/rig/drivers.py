@@ -20,6 +20,10 @@ def parameters(names):
     return [pytest.param(n, marks=[] if n == "bwrap" else [pytest.mark.slow]) for n in me_too]
 
 
+def is_about_a_driver(item):
+    return item.path.name.startswith(("test_engines", "test_image", "test_vm"))
+
+
 def skip_what_needs_a_static_executable(items):
     """A sanitized one needs the host's libc, which no image, container or machine has."""
     with layout.ULTARI.open("rb") as executable:
@@ -27,8 +31,7 @@ def skip_what_needs_a_static_executable(items):
             return
     for item in items:
         driver = item.callspec.params.get("driver") if hasattr(item, "callspec") else None
-        elsewhere = item.path.name.startswith(("test_engines", "test_image", "test_vm"))
-        if elsewhere or driver not in (None, "bwrap"):
+        if is_about_a_driver(item) or driver not in (None, "bwrap"):
             item.add_marker(pytest.mark.skip("needs a static executable"))
 
 
