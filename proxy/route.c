@@ -39,6 +39,7 @@ void route_branch(struct route *route, const struct route *from, struct waker wa
 {
     *route = *from;
     route->lookup = NULL;
+    route->unresolved = from->unresolved ? mem_cstr(str_from(from->unresolved)) : NULL;
     route->pin_wait = (struct pin_wait){0};
     route->appeal = (struct appeal){0};
     route->refusal = (struct refusal){.status = from->refusal.status, .layer = from->refusal.layer};

@@ -131,6 +131,13 @@ def test_a_refused_connection_explains_itself(ultari, origin):
     assert "upstream_unreachable" in answer and answer.endswith("2")
 
 
+def test_each_stream_to_a_name_that_does_not_resolve_is_told_so(ultari, resolver):
+    url = "https://nowhere.example.com/"
+    script = f"for i in 1 2 3; do curl -sS --noproxy '*' -w '%{{http_version}}\\n' {url}; done"
+    answers = ultari.sh(script, policy=allow("nowhere.example.com")).ok()
+    assert answers.count("upstream_unreachable") == 3 and answers.endswith("2\n")
+
+
 SMUGGLING = {
     "a line in a value": {"fields": [("x", "a\r\nContent-Length: 5")]},
     "a line in a name": {"fields": [("x: a\r\ny", "b")]},
