@@ -47,6 +47,7 @@ def test_plain_http_takes_its_own_variable_and_a_tunnel(ultari, origin):
     assert "it must allow tunnels to port 81" in refused
 
 
+@pytest.mark.slow
 def test_a_websocket_passes(ultari, authority, resolver):
     squid = Squid(ultari)
     ultari.environment["HTTPS_PROXY"] = Squid.URL
