@@ -5,8 +5,8 @@
 #include "base/msg_access.h"
 #include "base/msg_network.h"
 #include "base/worker.h"
-#include "drivers/bwrap/cgroup.h"
 #include "drivers/carrier/digests.h"
+#include "drivers/fence/cgroup.h"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>

@@ -1,10 +1,10 @@
 #include "drivers/engine/attendant.h"
 
 #include "base/file.h"
-#include "drivers/bwrap/keeper.h"
 #include "drivers/engine/container.h"
 #include "drivers/engine/entry.h"
 #include "drivers/engine/graft.h"
+#include "drivers/fence/keeper.h"
 #include "drivers/handover.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* The Docker and Podman drivers (docs/drivers.md). The engine supplies the image, the limits and
  * the outer namespaces; the tree is the one that bwrap would get. This is the supervisor's side. */
-#include "drivers/bwrap/bwrap.h"
+#include "drivers/fence/custody.h"
 
 #include "base/file.h"
 #include "drivers/engine/attendant.h"
@@ -108,7 +108,7 @@ static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
     contained.stand_in = prepared->stand_in;
     if (spec->image_root)
         contained.image_mount = prepared->fds[ATTENDANT_ROOT];
-    bool started = bwrap_run(&contained, &program, box, err);
+    bool started = custody_start(&contained, &program, box, err);
     if (started && spec->limits.memory_bytes)
         box->memory_events = open_memory_events(prepared->fds[ATTENDANT_CGROUPS]);
     fd_close(&prepared->attendant);
@@ -120,7 +120,7 @@ static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
 /* The container is no descendant of its keeper, and must not go on unguarded. */
 static bool collect(struct sandbox *box)
 {
-    bool kept = bwrap_collect(box);
+    bool kept = custody_collect(box);
     if (!kept && box->process > 0)
         shutdown(box->channel, SHUT_WR);
     return kept;
@@ -166,8 +166,8 @@ static bool prepare_podman(struct spec_request *request, struct arena *arena, st
     { \
         .name = #kind, .is_engine = true, .probe = probe_##kind, .prepare = prepare_##kind, \
         .find_image = find_in_##kind, .start = start, .collect = collect, \
-        .add_late_files = bwrap_add_late_files, .memory_kills = bwrap_memory_kills, \
-        .stop = bwrap_stop, .end = bwrap_end, \
+        .add_late_files = custody_add_late_files, .memory_kills = custody_memory_kills, \
+        .stop = custody_stop, .end = custody_end, \
     }
 
 const struct driver driver_docker = ENGINE_DRIVER(docker);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/msg_process.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 #include "drivers/handover.h"
 
 #include <errno.h>

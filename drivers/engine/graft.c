@@ -1,9 +1,9 @@
 #include "drivers/engine/graft.h"
 
 #include "base/file.h"
-#include "drivers/bwrap/identity.h"
-#include "drivers/bwrap/mounts.h"
 #include "drivers/engine/entry.h"
+#include "drivers/fence/identity.h"
+#include "drivers/fence/mounts.h"
 #include "drivers/handover.h"
 
 #include <fcntl.h>

@@ -2,9 +2,9 @@
 #include "drivers/engine/container.h"
 
 #include "base/file.h"
-#include "drivers/bwrap/identity.h"
 #include "drivers/engine/entry.h"
 #include "drivers/engine/images.h"
+#include "drivers/fence/identity.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 #include "base/inode.h"
 #include "base/pathwalk.h"
 #include "base/remove_tree.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 
 #include <dirent.h>
 #include <errno.h>

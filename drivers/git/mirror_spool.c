@@ -6,7 +6,7 @@
 #include "base/pathwalk.h"
 #include "base/random.h"
 #include "base/remove_tree.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 #include "drivers/git/packed_refs.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 #include "drivers/git/config.h"
 
 #include <time.h>

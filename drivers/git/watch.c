@@ -2,7 +2,7 @@
 
 #include "base/loop.h"
 #include "base/pathwalk.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 #include "drivers/git/files.h"
 
 #include <fcntl.h>

@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/small_file.h"
-#include "drivers/bwrap/cgroup.h"
-#include "drivers/bwrap/tree.h"
 #include "drivers/carrier/bridge.h"
+#include "drivers/fence/cgroup.h"
+#include "drivers/fence/tree.h"
 #include "drivers/vm/guest_root.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/pathname.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 #include "drivers/vm/vm.h"
 
 #include <dirent.h>

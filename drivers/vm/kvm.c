@@ -1,7 +1,7 @@
 #include "drivers/vm/kvm.h"
 
 #include "base/file.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Whether hardware can run the guest, and how QEMU gets at it. */
 #pragma once
 
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 
 #define KVM_DEVICE "/dev/kvm"
 #define KVM_COPY_FOLDER TREE_STORE "/kvm"

@@ -4,8 +4,9 @@
 #include "base/file.h"
 #include "base/pathwalk.h"
 #include "base/settings.h"
-#include "drivers/bwrap/bwrap.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/bubblewrap.h"
+#include "drivers/fence/custody.h"
+#include "drivers/fence/tree.h"
 #include "drivers/program.h"
 #include "drivers/vm/boot.h"
 #include "drivers/vm/kvm.h"
@@ -198,7 +199,7 @@ static bool vm_start(const struct spec *spec, struct sandbox *box, struct err *e
     grant_reading_everywhere(&spec->setup);
     struct spec unlimited = *spec;
     unlimited.limits = (struct spec_limits){0};
-    if (!bwrap_run(&unlimited, &machine.program, box, err))
+    if (!custody_start(&unlimited, &machine.program, box, err))
         return false;
     box->memory_events = fd_take(&machine.program.fds[FD_MEMORY_EVENTS]);
     box->remark = no_kvm;
@@ -212,9 +213,9 @@ const struct driver driver_vm = {
     .probe = vm_probe,
     .find_image = image_find,
     .start = vm_start,
-    .collect = bwrap_collect,
-    .add_late_files = bwrap_add_late_files,
-    .memory_kills = bwrap_memory_kills,
-    .stop = bwrap_stop,
-    .end = bwrap_end,
+    .collect = custody_collect,
+    .add_late_files = custody_add_late_files,
+    .memory_kills = custody_memory_kills,
+    .stop = custody_stop,
+    .end = custody_end,
 };

@@ -2,8 +2,8 @@
  * around the product's own functions. */
 #include "base/file.h"
 #include "base/landlock.h"
-#include "drivers/bwrap/mounts.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/mounts.h"
+#include "drivers/fence/tree.h"
 #include "tests/tally/tally.h"
 
 #include <fcntl.h>

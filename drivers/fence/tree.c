@@ -1,8 +1,8 @@
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 
 #include "base/pathwalk.h"
-#include "drivers/bwrap/mounts.h"
-#include "drivers/bwrap/overlay.h"
+#include "drivers/fence/mounts.h"
+#include "drivers/fence/overlay.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 
 #include "base/file.h"
 

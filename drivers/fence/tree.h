@@ -5,7 +5,7 @@
  * What the keeper mounts in the tree later propagates into the running fence. */
 #pragma once
 
-#include "drivers/bwrap/identity.h"
+#include "drivers/fence/identity.h"
 #include "drivers/spec.h"
 
 #define TREE_STORE "/tmp"

@@ -1,21 +1,12 @@
-/* The default driver: namespaces on this host, finished by bubblewrap. This is the supervisor's
- * side of it; the rest runs in the keeper. */
-#include "drivers/bwrap/bwrap.h"
+#include "drivers/fence/custody.h"
 
 #include "base/file.h"
-#include "base/msg_process.h"
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/bubblewrap.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool bwrap_probe(const struct settings *settings, struct err *err)
-{
-    (void)settings;
-    return landlock_check(err) && bwrap_find(err);
-}
 
 static bool make_pair(int type, int *ours, int *theirs)
 {
@@ -27,8 +18,8 @@ static bool make_pair(int type, int *ours, int *theirs)
     return true;
 }
 
-bool bwrap_run(const struct spec *spec, const struct keeper_program *program, struct sandbox *box,
-               struct err *err)
+bool custody_start(const struct spec *spec, const struct keeper_program *program,
+                   struct sandbox *box, struct err *err)
 {
     *box = (struct sandbox){-1, -1, .on_notice = box->on_notice, .context = box->context,
                             .memory_events = -1};
@@ -63,18 +54,6 @@ bool bwrap_run(const struct spec *spec, const struct keeper_program *program, st
     return true;
 }
 
-static bool bwrap_start(const struct spec *spec, struct sandbox *box, struct err *err)
-{
-    const char *root = TREE_ROOT;
-    /* The tree's mounts already say where devices may be opened. */
-    const char *const arguments[] = {"--dev-bind", root,         "/", "--proc",
-                                     "/proc",      "--chdir",    "/", TREE_WARDEN,
-                                     "warden",     WARDEN_GATED, NULL};
-    return landlock_check(err) &&
-           bwrap_run(spec, &(struct keeper_program){.arguments = arguments, .gated = true}, box,
-                     err);
-}
-
 /* False at the end of the reports. Returns early if a request has been carried out. */
 static bool receive_reports(struct sandbox *box, int flags)
 {
@@ -97,23 +76,23 @@ static bool receive_reports(struct sandbox *box, int flags)
     }
 }
 
-bool bwrap_collect(struct sandbox *box)
+bool custody_collect(struct sandbox *box)
 {
     return box->process > 0 && receive_reports(box, MSG_DONTWAIT);
 }
 
-void bwrap_add_late_files(struct sandbox *box, bool wait)
+void custody_add_late_files(struct sandbox *box, bool wait)
 {
     if (send(box->reports, &(char){KEEPER_LATE_FILES}, 1, MSG_NOSIGNAL) == 1 && wait)
         receive_reports(box, 0);
 }
 
-uint64_t bwrap_memory_kills(const struct sandbox *box)
+uint64_t custody_memory_kills(const struct sandbox *box)
 {
     return box->process > 0 ? cgroup_memory_kills(box->memory_events) : 0;
 }
 
-void bwrap_end(struct sandbox *box)
+void custody_end(struct sandbox *box)
 {
     if (box->process <= 0 || box->reports < 0)
         return;
@@ -126,9 +105,9 @@ void bwrap_end(struct sandbox *box)
     fd_close(&box->memory_events);
 }
 
-bool bwrap_stop(struct sandbox *box, struct err *err)
+bool custody_stop(struct sandbox *box, struct err *err)
 {
-    bwrap_end(box);
+    custody_end(box);
     if (box->process > 0) {
         while (waitpid(box->process, NULL, 0) < 0 && errno == EINTR)
             continue;
@@ -138,15 +117,3 @@ bool bwrap_stop(struct sandbox *box, struct err *err)
         *err = box->cause;
     return !box->failed;
 }
-
-const struct driver driver_bwrap = {
-    .name = "bwrap",
-    .probe = bwrap_probe,
-    .find_image = image_find,
-    .start = bwrap_start,
-    .collect = bwrap_collect,
-    .add_late_files = bwrap_add_late_files,
-    .memory_kills = bwrap_memory_kills,
-    .stop = bwrap_stop,
-    .end = bwrap_end,
-};

@@ -1,12 +1,12 @@
-#include "drivers/bwrap/keeper.h"
-#include "drivers/bwrap/find.h"
+#include "drivers/fence/keeper.h"
 
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/signals.h"
-#include "drivers/bwrap/guard.h"
-#include "drivers/bwrap/late_files.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/bubblewrap.h"
+#include "drivers/fence/guard.h"
+#include "drivers/fence/late_files.h"
+#include "drivers/fence/mounts.h"
 #include "drivers/handover.h"
 
 #include <errno.h>

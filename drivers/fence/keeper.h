@@ -7,7 +7,7 @@
  * that the workload sends. */
 #pragma once
 
-#include "drivers/bwrap/cgroup.h"
+#include "drivers/fence/cgroup.h"
 
 /* The first byte of each packet on the report socket; the rest is text. */
 enum { KEEPER_NOTICE = 'N', KEEPER_FAILURE = 'F' };

@@ -3,7 +3,7 @@
  * milliseconds, which is why no fence starts with them. */
 #pragma once
 
-#include "drivers/bwrap/tree.h"
+#include "drivers/fence/tree.h"
 
 /* On failure /etc is as it was. */
 MUST_USE bool late_files_add(struct tree *tree, struct err *err);

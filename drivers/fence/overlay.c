@@ -1,7 +1,7 @@
-#include "drivers/bwrap/overlay.h"
+#include "drivers/fence/overlay.h"
 
 #include "base/pathwalk.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "drivers/bwrap/find.h"
+#include "drivers/fence/bubblewrap.h"
 
 #include "base/file.h"
 #include "drivers/program.h"

@@ -1,4 +1,4 @@
-#include "drivers/bwrap/guard.h"
+#include "drivers/fence/guard.h"
 
 #include "base/inode.h"
 #include "base/loop.h"

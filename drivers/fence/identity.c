@@ -1,8 +1,8 @@
-#include "drivers/bwrap/identity.h"
+#include "drivers/fence/identity.h"
 
 #include "base/file.h"
 #include "base/small_file.h"
-#include "drivers/bwrap/mounts.h"
+#include "drivers/fence/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "drivers/bwrap/cgroup.h"
+#include "drivers/fence/cgroup.h"
 
 #include "base/file.h"
 #include "base/small_file.h"

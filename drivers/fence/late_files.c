@@ -1,4 +1,4 @@
-#include "drivers/bwrap/late_files.h"
+#include "drivers/fence/late_files.h"
 
 #include "base/pathwalk.h"
 
