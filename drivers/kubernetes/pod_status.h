@@ -1,0 +1,36 @@
+/* Reads what has become of a sandbox's pod from the API server's JSON. Pure. */
+#pragma once
+
+#include "base/json.h"
+
+enum pod_phase {
+    POD_SCHEDULING,
+    POD_UNSCHEDULABLE, /* not final: a node may be added, or fall free */
+    POD_STARTING,      /* on a node: mounting the volume, pulling images */
+    POD_RUNNING,
+    POD_PULL_FAILED,
+    POD_NO_SECCOMP_PROFILE,
+    POD_START_FAILED, /* refused by the node or its runtime, or the init container failed */
+    POD_EVICTED,
+    POD_OUT_OF_MEMORY,
+    POD_DELETED,
+    POD_ENDED,
+};
+
+/* Text is never NULL, and lives in the arena or the JSON. It is the cluster's or the pod's: escape
+ * it where it is shown. */
+struct pod_status {
+    enum pod_phase phase;
+    bool final;           /* the pod will not run, or not again: stop waiting */
+    const char *text;     /* one line: the cause and, if something is wrong, "; " and the remedy */
+    const char *message;  /* POD_ENDED: what the entry wrote to its termination log, or "" */
+    int exit_code;        /* POD_ENDED: the entry's */
+    const char *image_id; /* of the main container, as the runtime names it; "" until it starts */
+    const char *node;     /* "" until it is scheduled */
+};
+
+/* `gone`: it came with a DELETED event. `pod` is NULL if the server no longer has it. */
+struct pod_status pod_status_read(struct arena *arena, yyjson_val *pod, bool gone);
+
+/* One word, such as "Unschedulable" or "ImagePullFailed". */
+const char *pod_phase_name(enum pod_phase phase);
