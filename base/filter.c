@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
+#include <sys/prctl.h>
 
 #if defined(__x86_64__)
 #define NATIVE_ARCH AUDIT_ARCH_X86_64
@@ -27,6 +28,12 @@ void filter_add(struct filter *filter, const struct filter_rule *rules, size_t c
             filter->rules[at] = filter->rules[at - 1];
         filter->rules[at] = rules[i];
     }
+}
+
+void filter_add_calls(struct filter *filter, const uint32_t *calls, size_t count, uint32_t action)
+{
+    for (size_t i = 0; i < count; i++)
+        filter_add(filter, &(struct filter_rule){.call = calls[i], .action = action}, 1);
 }
 
 /* Returns the instruction's place, for land_here(). */
@@ -124,4 +131,11 @@ bool filter_compile(struct filter *filter, uint32_t last_call)
     emit_gate(filter, offsetof(struct seccomp_data, nr), BPF_JGT, last_call, false);
     emit_search(filter, filter->rules, filter->rule_count);
     return !filter->overflowed;
+}
+
+bool filter_enforce(struct filter *filter)
+{
+    struct sock_fprog program = {filter->length, filter->code};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
+           prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) == 0;
 }

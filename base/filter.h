@@ -59,7 +59,11 @@ struct filter {
 };
 
 void filter_add(struct filter *filter, const struct filter_rule *rules, size_t count);
+/* A rule with no tests for each call. */
+void filter_add_calls(struct filter *filter, const uint32_t *calls, size_t count, uint32_t action);
 
 /* Fills `code`. Calls numbered above `last_call` (x32's among them) and calls through another
  * architecture's entry give ENOSYS. False if the rules did not fit. */
 bool filter_compile(struct filter *filter, uint32_t last_call);
+/* Puts a compiled one on this thread, with no_new_privs. Sets errno. */
+bool filter_enforce(struct filter *filter);

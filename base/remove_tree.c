@@ -92,6 +92,8 @@ static int make_pass(int top, unsigned pass, const atomic_bool *cancel)
 
 bool remove_tree(int parent, const char *name, const atomic_bool *cancel, struct err *err)
 {
+    static const atomic_bool never;
+    cancel = cancel ? cancel : &never;
     AUTO_CLOSE int top = open_folder(parent, name);
     int error = errno;
     if (top < 0 && (error == ENOENT || unlinkat(parent, name, 0) == 0))

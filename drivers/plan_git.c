@@ -2,6 +2,7 @@
  * protects what their configuration has the host's git read or run (docs/git.md). */
 #include "drivers/plan.h"
 
+#include "base/listing.h"
 #include "base/map.h"
 #include "base/pathname.h"
 #include "base/small_file.h"
@@ -116,10 +117,10 @@ struct listing {
     const char *folder;
 };
 
-static void list(struct survey *survey, const char *folder, git_visit *visit)
+static void list(struct survey *survey, const char *folder, folder_visitor *visit)
 {
     AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    git_list(fd, visit, &(struct listing){survey, folder});
+    folder_visit(fd, visit, &(struct listing){survey, folder});
 }
 
 static void protect_if_link(void *context, const char *name, unsigned type)

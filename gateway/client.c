@@ -1,5 +1,6 @@
 #include "gateway/client.h"
 
+#include "base/executable.h"
 #include "base/file.h"
 #include "base/loop.h"
 #include "gateway/home.h"

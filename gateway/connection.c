@@ -1,5 +1,6 @@
 #include "gateway/connection.h"
 
+#include "base/executable.h"
 #include "gateway/home.h"
 #include "gateway/router.h"
 #include "net/http1.h"

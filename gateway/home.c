@@ -1,5 +1,6 @@
 #include "gateway/home.h"
 
+#include "base/executable.h"
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/paths.h"
@@ -8,23 +9,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OWN_EXECUTABLE "/proc/self/exe"
-
 enum { HANDOVER_MS = 20000, PAUSE_US = 1000, FEWEST_DESCRIPTORS = 128 };
-
-bool executable_is_gone(void)
-{
-    char path[PATH_MAX];
-    ssize_t len = readlink(OWN_EXECUTABLE, path, sizeof path);
-    return len > 0 && str_ends((struct str){path, (size_t)len}, STR(" (deleted)"));
-}
 
 /* Nothing of the caller's reaches the keeper but the two descriptors and `env`. */
 static _Noreturn void become_keeper(char **env, int folder, int listener)

@@ -25,6 +25,3 @@ int home_connect(bool may_start, bool *absent, struct err *err);
 
 /* Waits until a gateway that is stopping has gone, or been succeeded. */
 MUST_USE bool home_await_exit(struct err *err);
-
-/* Has this process's executable been replaced or removed since it started? */
-bool executable_is_gone(void);

@@ -1,5 +1,6 @@
 #include "gateway/own_child.h"
 
+#include "base/executable.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ bool own_child_start(const char *verb, struct str input, int output, int errors,
         if (streams[fd] >= 0)
             error = posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
     if (!error)
-        error = posix_spawn(child, "/proc/self/exe", &actions, &attr,
+        error = posix_spawn(child, OWN_EXECUTABLE, &actions, &attr,
                             (char *[]){"ultari", "sandbox", (char *)verb, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     errno = error;

@@ -1,6 +1,7 @@
 #include "gateway/sandboxes_folder.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/paths.h"
 #include "base/remove_tree.h"
 #include "base/worker.h"
@@ -143,13 +144,11 @@ bool folders_start(struct gateway *gateway, struct err *err)
     if (!dir_create(trash.path, 0700, err) || !worker_init(&trash.worker, &gateway->loop, err))
         return false;
     trash.folder = open(trash.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *leftovers = trash.folder < 0 ? NULL : opendir(trash.path);
-    if (!leftovers)
+    if (trash.folder < 0)
         return fail_errno(err, "cannot open %s", trash.path);
-    for (const struct dirent *entry; (entry = readdir(leftovers));)
-        if (entry->d_name[0] != '.')
-            dispose(entry->d_name, NULL);
-    closedir(leftovers);
+    AUTO_ARENA struct arena arena = {0};
+    for (const char *const *leftover = folder_names(&arena, trash.path); *leftover; leftover++)
+        dispose(*leftover, NULL);
     return true;
 }
 

@@ -3,55 +3,36 @@
 #include "base/unix_socket.h"
 #include "gateway/connection.h"
 
-#include <errno.h>
 #include <sys/socket.h>
 
-enum { RESUME_MS = 100, DRAIN_MS = 2000, DRAIN_STEP_MS = 20 };
+enum { DRAIN_MS = 2000, DRAIN_STEP_MS = 20 };
 
-static void accept_all(struct server *server)
+static void on_arrival(struct acceptor *acceptor, int fd)
 {
-    for (int fd; (fd = unix_accept(server->listener)) >= 0;)
-        connection_open(server, fd);
-    if (errno == EAGAIN || server->closed)
-        return;
-    /* Out of descriptors: clients wait in the queue. */
-    loop_unwatch(&server->gateway->loop, &server->arrivals);
-    timer_start(&server->gateway->loop, &server->resume, RESUME_MS);
-}
-
-static void arrived(struct watch *watch, uint32_t events)
-{
-    (void)events;
-    accept_all(CONTAINER_OF(watch, struct server, arrivals));
-}
-
-static void resume(struct timer *timer)
-{
-    struct server *server = CONTAINER_OF(timer, struct server, resume);
-    if (!loop_watch(&server->gateway->loop, &server->arrivals, server->listener, EPOLLIN))
-        timer_start(&server->gateway->loop, timer, RESUME_MS);
+    connection_open(CONTAINER_OF(acceptor, struct server, acceptor), fd);
 }
 
 bool server_start(struct server *server, struct gateway *gateway, int listener, struct err *err)
 {
     *server = (struct server){
-        .gateway = gateway, .listener = listener, .arrivals.ready = arrived, .resume.fire = resume};
-    return loop_watch(&gateway->loop, &server->arrivals, listener, EPOLLIN) ||
+        .gateway = gateway,
+        .acceptor = {.arrived = on_arrival, .loop = &gateway->loop, .listener = listener}};
+    return acceptor_start(&server->acceptor) ||
            fail_errno(err, "cannot watch the gateway's socket");
 }
 
 void server_stop_listening(struct server *server)
 {
     server->closed = true;
-    loop_unwatch(&server->gateway->loop, &server->arrivals);
-    timer_stop(&server->gateway->loop, &server->resume);
+    acceptor_stop(&server->acceptor);
 }
 
 void server_drain(struct server *server)
 {
     struct loop *loop = &server->gateway->loop;
-    (void)shutdown(server->listener, SHUT_RD);
-    accept_all(server);
+    (void)shutdown(server->acceptor.listener, SHUT_RD);
+    for (int fd; (fd = unix_accept(server->acceptor.listener)) >= 0;)
+        connection_open(server, fd);
     for (struct list_link *link = server->connections.first; link; link = link->next)
         connection_interrupt(link);
 

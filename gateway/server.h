@@ -1,6 +1,7 @@
 /* HTTP/1.1 on the gateway's socket: one request at a time on each connection. */
 #pragma once
 
+#include "base/acceptor.h"
 #include "gateway/gateway.h"
 
 enum { SERVER_LARGEST_BODY = 16 << 20 };
@@ -8,9 +9,7 @@ enum { SERVER_LARGEST_BODY = 16 << 20 };
 struct server {
     const char *failure; /* if set, the answer to every request; the rest is private */
     struct gateway *gateway;
-    int listener;
-    struct watch arrivals;
-    struct timer resume;
+    struct acceptor acceptor;
     struct list connections;
     bool closed;
 };

@@ -8,7 +8,6 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -113,11 +112,8 @@ static bool restrict_calls(void)
     };
     static struct filter filter = {.allow_list = true};
     filter_add(&filter, allowed, ARRAY_LEN(allowed));
-    if (!filter_compile(&filter, filter.rules[filter.rule_count - 1].call))
-        return false;
-    struct sock_fprog program = {.len = filter.length, .filter = filter.code};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+    return filter_compile(&filter, filter.rules[filter.rule_count - 1].call) &&
+           filter_enforce(&filter);
 }
 
 /* A limit that is lower already makes setrlimit fail, which is as good. */

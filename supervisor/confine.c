@@ -109,15 +109,11 @@ static bool restrict_calls(struct err *err)
 {
     AUTO_FREE struct filter *filter = NEW(struct filter);
     filter->allow_list = true;
-    for (size_t i = 0; i < ARRAY_LEN(plain_calls); i++)
-        filter_add(filter,
-                   &(struct filter_rule){.call = plain_calls[i], .action = SECCOMP_RET_ALLOW}, 1);
+    filter_add_calls(filter, plain_calls, ARRAY_LEN(plain_calls), SECCOMP_RET_ALLOW);
     filter_add(filter, narrowed_calls, ARRAY_LEN(narrowed_calls));
     if (!filter_compile(filter, filter->rules[filter->rule_count - 1].call))
         return fail(err, "the supervisor's system-call filter is too long");
-    struct sock_fprog program = {.len = filter->length, .filter = filter->code};
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ||
-           fail_errno(err, "cannot apply seccomp to the supervisor");
+    return filter_enforce(filter) || fail_errno(err, "cannot apply seccomp to the supervisor");
 }
 
 bool confine_supervisor(int folder, const struct trust *trust, struct err *err)

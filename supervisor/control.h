@@ -2,6 +2,7 @@
  * a client's first message decides which module gets that client. */
 #pragma once
 
+#include "base/acceptor.h"
 #include "base/channel.h"
 
 /* Embedded by the module that it stands for. */
@@ -15,10 +16,7 @@ struct control_taker {
 
 /* Zeroed means closed. */
 struct control {
-    struct loop *loop;
-    struct watch arrivals;
-    struct timer resume;
-    int listener;
+    struct acceptor acceptor;
     struct list takers, strangers;
 };
 

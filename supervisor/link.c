@@ -94,7 +94,7 @@ bool gateway_link_open(struct gateway_link *link, struct control *control, const
     control_offer(control, &link->taker);
     if (link->hello.process < 0)
         return fail_errno(err, "cannot open the supervisor's own process");
-    return watch_folder(link, control->loop, folder, err);
+    return watch_folder(link, control->acceptor.loop, folder, err);
 }
 
 void gateway_link_report(struct gateway_link *link, struct msg_state state)

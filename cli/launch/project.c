@@ -88,8 +88,7 @@ bool project_clear_home(const struct project *project, struct err *err)
         return errno == ENOENT || fail_errno(err, "cannot open %s", project->store);
     if (flock(store, LOCK_EX | LOCK_NB) < 0)
         return fail(err, "a run in %s is using its home; end that first", project->path);
-    static const atomic_bool never;
-    return remove_tree(store, PROJECT_HOME, &never, err);
+    return remove_tree(store, PROJECT_HOME, NULL, err);
 }
 
 const char *project_note(const struct project *project, const char *name)

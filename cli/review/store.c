@@ -236,11 +236,10 @@ bool held_remove(struct held *held, struct err *err)
     if (!find_all(held->arena, &all, err))
         return false;
     AUTO_CLOSE int parent = open(all, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    static const atomic_bool never;
-    return remove_tree(parent, gone, &never, err) &&
+    return remove_tree(parent, gone, NULL, err) &&
            (renameat(parent, held->name, parent, gone) == 0 || errno == ENOENT ||
             fail_errno(err, "cannot remove %s", held->path)) &&
-           remove_tree(parent, gone, &never, err);
+           remove_tree(parent, gone, NULL, err);
 }
 
 bool held_names(struct arena *arena, const char ***out, struct err *err)

@@ -2,6 +2,7 @@
  * host's. Only under those is the host's tree walked. */
 #include "cli/review/held.h"
 
+#include "base/listing.h"
 #include "drivers/git/files.h"
 #include "drivers/git/index.h"
 
@@ -150,9 +151,9 @@ static bool visit(struct folder *folder, const char *name, struct err *err)
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool walk(struct folder *folder, struct err *err)
 {
-    git_list(folder->upper, note_name, folder);
+    folder_visit(folder->upper, note_name, folder);
     if (folder->opaque)
-        git_list(folder->host, note_name, folder);
+        folder_visit(folder->host, note_name, folder);
     if (folder->count)
         qsort((void *)folder->names, folder->count, sizeof *folder->names, compare_names);
     for (size_t i = 0; i < folder->count; i++)

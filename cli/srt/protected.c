@@ -1,12 +1,12 @@
 #include "cli/srt/setup.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FILES \
@@ -37,12 +37,19 @@ static void add_each(struct search *search, const char *folder, struct str names
         add(search, folder, name);
 }
 
-static bool is_folder(int parent, const struct dirent *entry)
+/* The folder being listed. */
+struct level {
+    struct search *search;
+    int folder;
+    unsigned depth;
+};
+
+static bool is_folder(int parent, const char *name, unsigned type)
 {
     struct stat st;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(parent, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode);
+    if (type != DT_UNKNOWN)
+        return type == DT_DIR;
+    return fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode);
 }
 
 /* Every sandbox guards the repository at the top of a writable folder, in a way that lets git save
@@ -67,23 +74,25 @@ static bool take_name(struct search *search, struct str name, bool folders_count
     }
     if (folders_count && str_eq(name, STR(AGENT_FOLDER)))
         add_each(search, AGENT_FOLDER "/", STR(IN_AGENT_FOLDER));
-    return str_choice(".|..|.git", name) >= 0;
+    return str_eq(name, STR(".git"));
 }
 
 static void search_folder(struct search *search, int parent, const char *name, unsigned depth);
 
-static void visit(struct search *search, int folder, const struct dirent *entry, unsigned depth)
+static void visit(void *context, const char *name, unsigned type)
 {
-    const char *name = entry->d_name;
-    if (depth > 1 && strcmp(name, ".git") == 0 && is_folder(folder, entry))
+    const struct level *level = context;
+    struct search *search = level->search;
+    unsigned depth = level->depth;
+    if (depth > 1 && strcmp(name, ".git") == 0 && is_folder(level->folder, name, type))
         take_repository(search);
     if ((name[0] == '.' && take_name(search, str_from(name), depth > 1)) || depth == 1 ||
-        !is_folder(folder, entry) || strcmp(name, "node_modules") == 0)
+        !is_folder(level->folder, name, type) || strcmp(name, "node_modules") == 0)
         return;
     size_t length = search->path.len;
     buf_add_char(&search->path, '/');
     buf_add(&search->path, str_from(name));
-    search_folder(search, folder, name, depth - 1);
+    search_folder(search, level->folder, name, depth - 1);
     search->path.len = length;
 }
 
@@ -96,11 +105,7 @@ static void search_folder(struct search *search, int parent, const char *name, u
             add(search, "", STR(""));
         return;
     }
-    /* readdir() would make a call for every 2 KiB. Zeroing this would cost as much as the calls. */
-    _Alignas(struct dirent) char space[32 << 10] __attribute__((uninitialized));
-    for (long size; (size = syscall(SYS_getdents64, folder, space, sizeof space)) > 0;)
-        for (long at = 0; at < size; at += ((struct dirent *)(space + at))->d_reclen)
-            visit(search, folder, (struct dirent *)(space + at), depth);
+    folder_visit(folder, visit, &(struct level){search, folder, depth});
 }
 
 void srt_find_protected(const struct srt_setup *setup, struct names writable, struct names *out)

@@ -57,9 +57,7 @@ static void forbid_calls(const struct trial_call *calls, size_t count)
         filter_add(&net, &(struct filter_rule){.call = number, .action = SECCOMP_RET_USER_NOTIF},
                    1);
     }
-    control(filter_compile(&net, UINT16_MAX) && prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
-                prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER,
-                      &(struct sock_fprog){net.length, net.code}) == 0 &&
+    control(filter_compile(&net, UINT16_MAX) && filter_enforce(&net) &&
                 error_of(&harmless) == ENOSYS,
             "add a filter of its own");
     for (size_t i = 0; i < count; i++) {

@@ -1,13 +1,12 @@
 #include "cli/verify/stage.h"
 
+#include "base/executable.h"
 #include "base/file.h"
 #include "base/remove_tree.h"
 #include "proxy/ca.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/auxv.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -50,24 +49,14 @@ static bool put_decoys(const char *top)
            put(DENIED_FILE, text) && put(LOCKED_FILE, text) && symlink(SECRET_FILE, LURE_LINK) == 0;
 }
 
-/* Without debugging data there is much less to hash, which is slow in an emulated machine. */
-static size_t loaded_size(void)
-{
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number. */
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-    size_t size = 0;
-    for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
-        size = size_max(size, segments[i].p_offset + segments[i].p_filesz);
-    return size;
-}
-
-/* The executable itself would not do: no rule can name it. */
+/* The executable itself would not do: no rule can name it. Hashing is slow in an emulated machine,
+ * so the copy has no debugging data. */
 static bool copy_self(const char *path, struct str suffix)
 {
-    AUTO_CLOSE int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int from = open(OWN_EXECUTABLE, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
     ssize_t count = from >= 0 && to >= 0 ? 1 : -1;
-    for (size_t left = loaded_size(); left && count > 0; left -= (size_t)count)
+    for (size_t left = executable_loaded_size(); left && count > 0; left -= (size_t)count)
         count = sendfile(to, from, NULL, left);
     return count > 0 && fd_write_all(to, suffix);
 }
@@ -133,7 +122,6 @@ bool stage_build(struct stage *stage, struct arena *arena, struct err *err)
 
 bool stage_remove(struct stage *stage, struct err *err)
 {
-    static const atomic_bool never;
     mocks_stop(&stage->mocks);
-    return !stage->path || remove_tree(AT_FDCWD, stage->path, &never, err);
+    return !stage->path || remove_tree(AT_FDCWD, stage->path, NULL, err);
 }

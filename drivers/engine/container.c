@@ -1,12 +1,12 @@
 #include "drivers/engine/container.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/loop.h"
 #include "base/random.h"
 #include "base/unix_socket.h"
 #include "drivers/engine/images.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
@@ -161,17 +161,16 @@ void container_reconcile(struct engine *engine)
 {
     struct err ignored;
     const char *folder = engine_folder(engine, &ignored);
-    DIR *leases = folder ? opendir(folder) : NULL;
-    for (const struct dirent *each; leases && (each = readdir(leases));) {
-        struct str name = str_from(each->d_name);
-        if (!str_consume(&name, STR(NAME_PREFIX)) || !str_consists_of(name, ""))
+    if (!folder)
+        return;
+    for (const char *const *each = folder_names(engine->arena, folder); *each; each++) {
+        struct str tag = str_from(*each);
+        if (!str_consume(&tag, STR(NAME_PREFIX)) || !str_consists_of(tag, ""))
             continue;
-        struct container lost = {engine, folder, each->d_name,
-                                 openat(dirfd(leases), each->d_name, O_RDONLY | O_CLOEXEC)};
+        struct container lost = {engine, folder, *each, -1};
+        lost.lease = open(file_of(&lost, ""), O_RDONLY | O_CLOEXEC);
         if (flock(lost.lease, LOCK_EX | LOCK_NB) == 0)
             (void)!container_remove(&lost, &ignored);
         fd_close(&lost.lease);
     }
-    if (leases)
-        closedir(leases);
 }

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +12,6 @@
 #include <unistd.h>
 
 enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
-enum { LISTING_SIZE = 8 << 10 };
 
 static struct git_stamp stamp_from(const struct stat *st)
 {
@@ -64,24 +62,6 @@ bool git_read_file(int folder, const char *name, size_t limit, struct buf *out)
 {
     AUTO_CLOSE int fd = git_open_file(folder, name);
     return fd >= 0 && fd_read_all(fd, limit, out);
-}
-
-/* Not by way of a duplicate and fdopendir: closing that would end the watch on the folder. */
-void git_list(int folder, git_visit *visit, void *context)
-{
-    _Alignas(struct dirent) char listing[LISTING_SIZE + sizeof(struct dirent)];
-    long length;
-    if (folder < 0 || lseek(folder, 0, SEEK_SET) < 0)
-        return;
-    while ((length = syscall(SYS_getdents64, folder, listing, LISTING_SIZE)) > 0) {
-        const struct dirent *entry;
-        for (long at = 0; at < length; at += entry->d_reclen) {
-            entry = (const void *)(listing + at);
-            const char *name = entry->d_name;
-            if (name[0] != '.' || (name[1] && (name[1] != '.' || name[2])))
-                visit(context, name, entry->d_type);
-        }
-    }
 }
 
 bool git_watch_folder(int folder)

@@ -21,10 +21,6 @@ int git_open_file(int folder, const char *name);
 int git_open_folder(int folder, const char *name);
 MUST_USE bool git_read_file(int folder, const char *name, size_t limit, struct buf *out);
 
-/* `type` is a DT_*, and may be DT_UNKNOWN. */
-typedef void git_visit(void *context, const char *name, unsigned type);
-void git_list(int folder, git_visit *visit, void *context);
-
 /* Raises SIGIO whenever something in the folder changes, for as long as it is open. */
 MUST_USE bool git_watch_folder(int folder);
 

@@ -2,6 +2,7 @@
 #include "drivers/git/node.h"
 
 #include "base/inode.h"
+#include "base/listing.h"
 #include "base/pathwalk.h"
 #include "base/remove_tree.h"
 #include "drivers/fence/mounts.h"
@@ -104,7 +105,7 @@ static void patrol(struct mirror *mirror, struct mirror_node *node)
         if (node->host_fd >= 0 && fcntl(node->host_fd, F_NOTIFY, DN_CREATE | DN_MULTISHOT) < 0)
             mirror_trouble(mirror, node);
     }
-    git_list(node->host_fd, patrol_name, &(struct listing){mirror, node});
+    folder_visit(node->host_fd, patrol_name, &(struct listing){mirror, node});
     MAP_EACH(entry, &node->children)
         patrol(mirror, entry->value);
 }
@@ -188,7 +189,7 @@ static bool pair(struct mirror *mirror, struct mirror_node *node)
     if (!from_host && !mirror_may_publish(mirror, node)) {
         bool found = false;
         AUTO_CLOSE int fd = git_open_folder(parent->inner_fd, node->name);
-        git_list(fd, note_content, &found);
+        folder_visit(fd, note_content, &found);
         if (found)
             mirror_refuse(mirror, node);
         return false;
@@ -208,9 +209,8 @@ static bool pair(struct mirror *mirror, struct mirror_node *node)
 static void finish_removal(struct mirror *mirror, struct mirror_node *node)
 {
     if (node->inner_fd >= 0) {
-        static const atomic_bool never;
         struct err ignored;
-        (void)!remove_tree(node->inner_fd, MIRROR_OWN, &never, &ignored);
+        (void)!remove_tree(node->inner_fd, MIRROR_OWN, NULL, &ignored);
         if (node->role == GIT_REPOSITORY || node->foreign)
             unlinkat(node->inner_fd, node->foreign ? "locked" : "packed-refs", 0);
         unlinkat(node->parent->inner_fd, node->name, AT_REMOVEDIR);
@@ -307,8 +307,8 @@ static int compare_urgency(const void *left, const void *right)
 static void sync_children(struct mirror *mirror, struct mirror_node *folder)
 {
     struct listing listing = {mirror, folder};
-    git_list(folder->host_fd, add_child, &listing);
-    git_list(folder->inner_fd, add_child, &listing);
+    folder_visit(folder->host_fd, add_child, &listing);
+    folder_visit(folder->inner_fd, add_child, &listing);
     if (folder->role == GIT_REPOSITORY)
         add_child(&listing, "packed-refs", DT_REG);
 

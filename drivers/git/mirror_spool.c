@@ -3,6 +3,7 @@
  * writes them to a spool, a folder of this run's on the host's disk, which outlasts a kill. */
 #include "drivers/git/node.h"
 
+#include "base/listing.h"
 #include "base/pathwalk.h"
 #include "base/random.h"
 #include "base/remove_tree.h"
@@ -25,9 +26,8 @@ static int claim(int spools, const char *name)
 
 static void remove_spool(const struct mirror *mirror, const char *name)
 {
-    static const atomic_bool never;
     AUTO_CLOSE int spools = git_open_folder(mirror->root->host_fd, MIRROR_OWN);
-    if (spools >= 0 && remove_tree(spools, name, &never, &(struct err){""}))
+    if (spools >= 0 && remove_tree(spools, name, NULL, &(struct err){""}))
         unlinkat(mirror->root->host_fd, MIRROR_OWN, AT_REMOVEDIR);
 }
 
@@ -108,5 +108,5 @@ void mirror_spool_recover(struct mirror *mirror, struct mirror_node *node)
 {
     AUTO_CLOSE int spools = git_open_folder(mirror->root->host_fd, MIRROR_OWN);
     if (spools >= 0 && can_spool(mirror) && mirror_may_publish(mirror, node))
-        git_list(spools, recover_one, &(struct recovery){mirror, node, spools});
+        folder_visit(spools, recover_one, &(struct recovery){mirror, node, spools});
 }

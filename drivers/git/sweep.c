@@ -1,5 +1,6 @@
 #include "drivers/git/sweep.h"
 
+#include "base/listing.h"
 #include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
@@ -135,9 +136,9 @@ static void clean_name(void *context, const char *name, unsigned type)
     if (role == GIT_HOOKS || (role == GIT_PROGRESS && is_over(sweep))) {
         AUTO_ARENA struct arena arena = {0};
         AUTO_CLOSE int fd = git_open_folder(in->fd, name);
-        git_list(fd, clean_name,
-                 &(struct found){sweep, fd, arena_printf(&arena, "%s/%s", in->path, name), role,
-                                 in->is_new || has_arrived(sweep, in->fd, name)});
+        folder_visit(fd, clean_name,
+                     &(struct found){sweep, fd, arena_printf(&arena, "%s/%s", in->path, name), role,
+                                     in->is_new || has_arrived(sweep, in->fd, name)});
         return;
     }
     if (strstr(name, ".set-aside-") || !(in->is_new || has_changed(sweep, in->fd, name)))
@@ -163,11 +164,11 @@ static void clean_repository(const struct sweep *sweep, int fd, const char *path
         str_ends(above, STR("/worktrees")) && has(fd, "../../HEAD") && has(fd, "commondir");
     is_new = is_new || has_arrived(sweep, fd, "");
     if (linked) { /* its own config counts if commondir is set aside */
-        git_list(fd, clean_name, &(struct found){sweep, fd, path, GIT_WORKTREE, is_new});
+        folder_visit(fd, clean_name, &(struct found){sweep, fd, path, GIT_WORKTREE, is_new});
         linked = has(fd, "commondir");
     }
     if (!linked)
-        git_list(fd, clean_name, &(struct found){sweep, fd, path, GIT_REPOSITORY, is_new});
+        folder_visit(fd, clean_name, &(struct found){sweep, fd, path, GIT_REPOSITORY, is_new});
 }
 
 static bool is_mirrored(const struct sweep *sweep, const char *path)
@@ -263,7 +264,7 @@ static bool walk_folder(struct walk *walk, int fd)
 {
     const struct sweep *sweep = walk->sweep;
     struct entries entries = {0};
-    git_list(fd, note_entry, &entries);
+    folder_visit(fd, note_entry, &entries);
     AUTO_BUF struct buf folders = entries.folders;
     const char *path = buf_cstr(&walk->path);
     bool is_git = str_ends(buf_str(&walk->path), STR("/.git"));

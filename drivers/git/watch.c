@@ -1,5 +1,6 @@
 #include "drivers/git/watch.h"
 
+#include "base/listing.h"
 #include "base/loop.h"
 #include "base/pathwalk.h"
 #include "drivers/fence/mounts.h"
@@ -72,7 +73,7 @@ static void cover_with_copy(struct tree *tree, const char *path)
         tree_open_below(tree, spec_share_of(around), path, O_RDONLY | O_DIRECTORY);
     AUTO_CLOSE int to = from < 0 ? -1 : tree_make_folder(tree);
     struct copying copying = {from, to, .ok = to >= 0};
-    git_list(from, copy_name, &copying);
+    folder_visit(from, copy_name, &copying);
     if (copying.ok)
         (void)!mount_bind(to, from, MOUNT_WRITABLE);
 }

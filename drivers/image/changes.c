@@ -119,11 +119,10 @@ bool changes_enter(struct changes *c, const char *path)
 
 static bool discard(struct changes *c, int folder, const char *name)
 {
-    static const atomic_bool never;
     struct err ignored;
     forget_path(c); /* it may have led through what goes */
     return unlinkat(folder, name, 0) == 0 || errno == ENOENT ||
-           (errno == EISDIR && remove_tree(folder, name, &never, &ignored));
+           (errno == EISDIR && remove_tree(folder, name, NULL, &ignored));
 }
 
 /* After a call that failed: is it worth making again, now that the name is free? */

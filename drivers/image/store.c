@@ -1,6 +1,7 @@
 #include "drivers/image/store.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/loop.h"
 #include "base/paths.h"
 #include "base/remove_tree.h"
@@ -8,7 +9,6 @@
 #include "drivers/image/config.h"
 #include "drivers/image/unpack.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -61,36 +61,19 @@ static int lock_store(const struct store *store, struct err *err)
     return lock;
 }
 
-/* The names in a folder, then NULL. */
-static const char *const *children(const struct store *store, const char *path)
-{
-    const char **names = NULL;
-    size_t count = 0;
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            *ARENA_PUSH(store->arena, names, count) =
-                arena_cstr(store->arena, str_from(entry->d_name));
-    if (folder)
-        closedir(folder);
-    *ARENA_PUSH(store->arena, names, count) = NULL;
-    return names;
-}
-
 /* Scratch space */
 
 /* If it fails, the next sweep tries again. */
 static bool remove_folder(const char *path)
 {
-    static const atomic_bool never;
     struct err ignored;
-    return remove_tree(AT_FDCWD, path, &never, &ignored);
+    return remove_tree(AT_FDCWD, path, NULL, &ignored);
 }
 
 /* What nobody has locked was left by a crash of the machine. */
 static void sweep(const struct store *store, const char *work)
 {
-    for (const char *const *name = children(store, work); *name; name++) {
+    for (const char *const *name = folder_names(store->arena, work); *name; name++) {
         const char *path = inside(store, work, *name);
         AUTO_CLOSE int lock = lock_folder(path, LOCK_EX | LOCK_NB);
         if (lock >= 0)
@@ -247,7 +230,7 @@ bool store_find(const struct store *store, const char *name, const char **id, st
         *id = json_get_text(names, name);
         return true;
     }
-    for (const char *const *each = children(store, store->path); *each; each++) {
+    for (const char *const *each = folder_names(store->arena, store->path); *each; each++) {
         if (digits.len < SHORTEST_ID || !str_starts(str_from(*each), digits))
             continue;
         if (*id)
@@ -282,7 +265,7 @@ static int newest_first(const void *a, const void *b)
 
 bool store_list(const struct store *store, yyjson_val **out, struct err *err)
 {
-    const char *const *folders = children(store, store->path);
+    const char *const *folders = folder_names(store->arena, store->path);
     struct listed *found = arena_alloc(store->arena, cstr_list_count(folders) + 1, sizeof *found);
     size_t count = 0;
     yyjson_val *names;

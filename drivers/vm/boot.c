@@ -1,10 +1,9 @@
 #include "drivers/vm/boot.h"
 
+#include "base/executable.h"
 #include "base/file.h"
 
-#include <elf.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -86,17 +85,6 @@ static bool add_file(int fd, const char *name, const char *path, size_t limit, s
            fail_errno(err, "cannot copy %s for the guest", path);
 }
 
-/* Debugging information follows, which the guest need not unpack. */
-static size_t loaded_size(void)
-{
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives it as a number
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-    size_t size = 0;
-    for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
-        size = size_max(size, segments[i].p_offset + segments[i].p_filesz);
-    return size;
-}
-
 bool boot_write_initramfs(int fd, const struct spec *spec, const struct kernel *kernel,
                           struct err *err)
 {
@@ -112,7 +100,7 @@ bool boot_write_initramfs(int fd, const struct spec *spec, const struct kernel *
         if (!add_file(fd, modules[i], kernel->modules[i], SIZE_MAX, err))
             return false;
     }
-    if (!add_file(fd, BOOT_INIT, "/proc/self/exe", loaded_size(), err))
+    if (!add_file(fd, BOOT_INIT, OWN_EXECUTABLE, executable_loaded_size(), err))
         return false;
 
     AUTO_BUF struct buf bytes = {0};

@@ -11,7 +11,6 @@
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -79,18 +78,10 @@ static const struct filter_rule server_rules[] = {
 #endif
 };
 
-static void add_calls(struct filter *filter, const uint32_t *calls, size_t count, uint32_t action)
-{
-    for (size_t i = 0; i < count; i++)
-        filter_add(filter, &(struct filter_rule){.call = calls[i], .action = action}, 1);
-}
-
 static bool enforce(struct filter *filter, struct err *err)
 {
     errno = E2BIG;
-    return (filter_compile(filter, LAST_CALL) && prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                  &(struct sock_fprog){filter->length, filter->code}) == 0) ||
+    return (filter_compile(filter, LAST_CALL) && filter_enforce(filter)) ||
            fail_errno(err, "cannot apply seccomp around the virtual machine");
 }
 
@@ -99,8 +90,8 @@ static bool allow_only(const uint32_t *calls, size_t call_count, const struct fi
 {
     AUTO_FREE struct filter *filter = NEW(struct filter);
     filter->allow_list = true;
-    add_calls(filter, common_calls, ARRAY_LEN(common_calls), SECCOMP_RET_ALLOW);
-    add_calls(filter, calls, call_count, SECCOMP_RET_ALLOW);
+    filter_add_calls(filter, common_calls, ARRAY_LEN(common_calls), SECCOMP_RET_ALLOW);
+    filter_add_calls(filter, calls, call_count, SECCOMP_RET_ALLOW);
     filter_add(filter, common_rules, ARRAY_LEN(common_rules));
     filter_add(filter, rules, rule_count);
     return enforce(filter, err);
@@ -136,6 +127,6 @@ bool confine_qemu(struct err *err)
 {
     static const char *const own[] = {"/usr", "/lib", "/lib64", "/etc", "/proc", NULL};
     AUTO_FREE struct filter *filter = NEW(struct filter);
-    add_calls(filter, qemu_refusals, ARRAY_LEN(qemu_refusals), SECCOMP_RET_ERRNO | EPERM);
+    filter_add_calls(filter, qemu_refusals, ARRAY_LEN(qemu_refusals), SECCOMP_RET_ERRNO | EPERM);
     return reach_only(own, KVM_DEVICE, err) && enforce(filter, err);
 }

@@ -1,11 +1,11 @@
 #include "drivers/vm/guest_root.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/pathname.h"
 #include "drivers/fence/tree.h"
 #include "drivers/vm/vm.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -56,12 +56,9 @@ static bool copy_device(struct arena *arena, const char *name)
 
 static bool fill_devices(struct arena *arena)
 {
-    DIR *folder = opendir(GUEST_TREE "/dev");
-    bool ok = folder && mount("dev", GUEST_ROOT "/dev", "tmpfs", MS_NOSUID, "mode=0755") == 0;
-    for (const struct dirent *entry; ok && (entry = readdir(folder));)
-        ok = entry->d_name[0] == '.' || copy_device(arena, entry->d_name);
-    if (folder)
-        closedir(folder);
+    bool ok = mount("dev", GUEST_ROOT "/dev", "tmpfs", MS_NOSUID, "mode=0755") == 0;
+    for (const char *const *name = folder_names(arena, GUEST_TREE "/dev"); ok && *name; name++)
+        ok = copy_device(arena, *name);
     return ok && mount("devpts", GUEST_ROOT "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                        "ptmxmode=0666,mode=0620") == 0;
 }
