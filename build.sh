@@ -22,6 +22,7 @@ usage: ./build.sh                                    write build/ultari
        ./build.sh test [unit|e2e|quick] [FILTER...]  run tests
        ./build.sh test sanitize [FILTER...]          run them on a sanitized build
        ./build.sh test aarch64 [FILTER...]           run the unit tests under qemu-user
+       ./build.sh test kubernetes [PYTEST_ARG...]    test that driver on a real cluster
        ./build.sh test release [PYTEST_ARG...]       prove the packages in fresh roots
        ./build.sh test endurance                     500 kills, and a million requests
        ./build.sh coverage [FILTER...]               report the lines that they run

@@ -15,12 +15,16 @@ private_apt() {
         -o Acquire::Languages=none -o Acquire::IndexTargets::deb::DEP-11::DefaultEnabled=false "$@"
 }
 
+host_release() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # Prints the host's mirror for the archive labelled $1. Labels are unknown until the host's first
 # `apt-get update`; till then, the source for this Debian release with suffix $2 stands in.
 # shellcheck disable=SC2016 # apt expands the fields
 host_mirror() {
     local release
-    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    release=$(host_release)
     {
         apt-get indextargets --format '$(REPO_URI)' "Label: $1"
         if grep -qx ID=debian /etc/os-release; then
@@ -62,4 +66,22 @@ debian_binary() {
     private_apt apt-get download "$1" >&2
     dpkg-deb -x ./*.deb src >&2
     dpkg-deb -f ./*.deb Version
+}
+
+# Unpacks packages $2... into the new folder $1. They are of the host's own release, whose libraries
+# they are linked against. It leaves the caller in a folder that is gone.
+unpack_host_packages() {
+    local mirror=${DEBIAN_MIRROR:-$(host_mirror Debian '')} package CACHE=$1.new
+    umask 022
+    rm -rf "$CACHE"
+    mkdir -p "$CACHE"/apt/{lists/partial,cache/archives/partial}
+    cd "$CACHE" || exit
+    echo "deb [signed-by=$DEBIAN_KEYRING] $mirror $(host_release) main" >apt/sources.list
+    private_apt apt-get update --error-on=any
+    private_apt apt-get download "${@:2}"
+    for package in ./*.deb; do
+        dpkg-deb -x "$package" root
+    done
+    mv root "$1"
+    rm -rf "$CACHE"
 }

@@ -75,6 +75,15 @@ run_release_tests() {
     tally build/release.log "$status"
 }
 
+run_cluster_tests() {
+    local status=0
+    need_packages libraries e2e
+    tests/e2e/kubernetes/install >/dev/null 2>&1 & # a failure shows when the tests ask again
+    run_make
+    tests/e2e/kubernetes/run "$@" 2>&1 | tee build/kubernetes.log || status=$?
+    tally build/kubernetes.log "$status"
+}
+
 run_fuzz_tests() {
     local status=0
     ./build.sh fuzz --quick >build/fuzz.log 2>&1 || status=$?
@@ -106,6 +115,7 @@ run_tests() {
     e2e) run_e2e_tests "${@:2}" ;;
     sanitize) run_sanitized "${@:2}" ;;
     aarch64) run_emulated_tests aarch64 "${@:2}" ;;
+    kubernetes) run_cluster_tests "${@:2}" ;;
     release) run_release_tests "${@:2}" ;;
     endurance)
         run_e2e_tests --as user -s tests/e2e/test_kills.py tests/e2e/test_soak.py \

@@ -11,13 +11,14 @@
 
 import os
 import signal
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 
 import pytest
 
 from rig import drivers, hang, layout
 from rig.certificates import Authority
+from rig.cluster import Cluster
 from rig.inside import Inside
 from rig.origin import Origin
 from rig.product import TIMEOUT, Ultari
@@ -26,10 +27,10 @@ from rig.tcp import TcpServer
 
 
 @pytest.fixture
-def ultari(tmp_path, driver):
+def ultari(tmp_path, driver, cluster):
     """The executable, with its own state, home and work directory; see rig/product.py."""
     with closing(Ultari(tmp_path)) as instance:
-        drivers.use(instance, driver)
+        drivers.use(instance, driver, cluster)
         yield instance
 
 
@@ -37,6 +38,13 @@ def ultari(tmp_path, driver):
 def driver():
     """The mark `drivers` gives others."""
     return "bwrap"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The test's own namespace, or None outside tests/e2e/kubernetes/run; see rig/cluster.py."""
+    with closing(Cluster(tmp_path)) if drivers.ON_A_CLUSTER else nullcontext() as namespace:
+        yield namespace
 
 
 @pytest.fixture
@@ -121,6 +129,9 @@ def pytest_runtest_makereport(item, call):
     signs = (*hang.SIGNS, pytest.fail.Exception)
     if report.failed and call.excinfo and call.excinfo.errisinstance(signs):
         report.sections += hang.explain(getattr(item, "funcargs", {}).get("tmp_path"))
+    if report.failed and (cluster := getattr(item, "funcargs", {}).get("cluster")):
+        with suppress(OSError):
+            report.sections += cluster.explain()
 
 
 def pytest_addoption(parser):
@@ -156,8 +167,11 @@ def is_costly_repeat(item):
 def pytest_collection_modifyitems(config, items):
     """A test for the other user is left to that user's run, or skipped if there is none."""
     part, parts = map(int, config.getoption("--rig-part").split("/"))
-    files = sorted({item.path for item in items})[part::parts]
-    items[:] = [item for item in items if item.path in files]
+    if drivers.ON_A_CLUSTER:
+        items[:] = [item for item in items if drivers.is_for_a_cluster(item)][part::parts]
+    else:
+        files = sorted({item.path for item in items})[part::parts]
+        items[:] = [item for item in items if item.path in files]
     if not config.getoption("--thorough"):
         items[:] = [item for item in items if not is_costly_repeat(item)]
     drivers.skip_what_needs_a_static_executable(items)

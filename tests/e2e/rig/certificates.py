@@ -27,11 +27,11 @@ class Authority:
         constraints = x509.BasicConstraints(ca=True, path_length=None)
         self.pem = self._sign(self._name, self._key, (-1, 3650), constraints, _SIGNS_CERTIFICATES)
 
-    def issue(self, *names, days=(-1, 3650)):
+    def issue(self, *names, days=(-1, 3650), common_name="Rig test host"):
         """Returns a file with a key and its certificate, valid between two days from now."""
         key = ec.generate_private_key(ec.SECP256R1())
         alternatives = x509.SubjectAlternativeName([_general(name) for name in names])
-        return _save(key, self._sign(_distinguished("Rig test host"), key, days, alternatives))
+        return _save(key, self._sign(_distinguished(common_name), key, days, alternatives))
 
     def save(self):
         """Returns a file with the root's key and certificate, for a proxy that signs with it."""

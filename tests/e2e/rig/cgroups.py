@@ -1,6 +1,7 @@
 """Keeps the control groups that engines make beneath one of the rig's, on a host of version 1."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,7 +35,11 @@ def enter(groups):
 
 
 def remove(groups):
+    """The processes of a rig that was killed take a moment to leave."""
+    deadline = time.monotonic() + 30
     for group in groups.values():
-        for folder, _, _ in os.walk(group, topdown=False):
-            with suppress(OSError):
-                os.rmdir(folder)
+        while group.exists() and time.monotonic() < deadline:
+            for folder, _, _ in os.walk(group, topdown=False):
+                with suppress(OSError):
+                    os.rmdir(folder)
+            time.sleep(0.05 if group.exists() else 0)

@@ -4,14 +4,15 @@ import os
 
 import pytest
 
-from rig import engines, layout, vm
+from rig import engines, kube_images, layout, vm
 
 ENGINES = {
     "docker": engines.docker,
     "rootless-docker": engines.rootless_docker,
     "podman": engines.podman,
 }
-DRIVERS = ["bwrap", *ENGINES, "vm"]
+ON_A_CLUSTER = layout.CLUSTER.exists()
+DRIVERS = ["kubernetes"] if ON_A_CLUSTER else ["bwrap", *ENGINES, "vm"]
 ONLY_AS_USER = {"rootless-docker", "vm"}
 
 
@@ -24,14 +25,21 @@ def is_about_a_driver(item):
     return item.path.name.startswith(("test_engines", "test_image", "test_vm"))
 
 
+def driver_of(item):
+    return item.callspec.params.get("driver") if hasattr(item, "callspec") else None
+
+
+def is_for_a_cluster(item):
+    return item.path.parent.name == "kubernetes" or driver_of(item) == "kubernetes"
+
+
 def skip_what_needs_a_static_executable(items):
     """A sanitized one needs the host's libc, which no image, container or machine has."""
     with layout.ULTARI.open("rb") as executable:
         if b"/ld-linux" not in executable.read(4096):
             return
     for item in items:
-        driver = item.callspec.params.get("driver") if hasattr(item, "callspec") else None
-        if is_about_a_driver(item) or driver not in (None, "bwrap"):
+        if is_about_a_driver(item) or driver_of(item) not in (None, "bwrap"):
             item.add_marker(pytest.mark.skip("needs a static executable"))
 
 
@@ -39,7 +47,7 @@ def cannot_run(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
-def use(ultari, name):
+def use(ultari, name, cluster=None):
     """Makes it the instance's default driver, and sets ultari.driver and ultari.engine."""
     ultari.driver = name
     if name in ENGINES:
@@ -51,6 +59,9 @@ def use(ultari, name):
         ultari.environment |= ultari.engine.environment
     if name == "vm":
         vm.set_kernel(ultari).ok()
+    if cluster:
+        ultari.environment["KUBECONFIG"] = str(cluster.kubeconfig())
+    if name == "kubernetes":
+        ultari.configure(kubernetes_default_image=kube_images.HOST)
     if ultari.driver != "bwrap":
-        setting = ["--key", "default_driver", "--value", ultari.driver]
-        ultari.call("settings", "set", "--global", "--yes", *setting).ok()
+        ultari.configure(default_driver=ultari.driver)

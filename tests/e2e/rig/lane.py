@@ -36,6 +36,13 @@ class Lane:
         cgroups.remove(self.groups)
         return status
 
+    def finish(self):
+        """Shows the output and waits. If we are interrupted, the rig ends and leaves no group."""
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            signal.signal(number, lambda *_: os.kill(self.pid, signal.SIGKILL))
+        self.show_output()
+        return self.wait()
+
 
 def require_namespaces():
     """Exits if there is nothing to test; starts again through sudo if namespaces need it."""

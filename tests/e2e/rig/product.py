@@ -23,13 +23,13 @@ class Result(subprocess.CompletedProcess):
         return self.stdout
 
 
-def wait_until(condition, what="the condition"):
+def wait_until(condition, what="the condition", pause=0.01):
     """Returns condition()'s first true value."""
     deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise hang.Hung(f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 
@@ -87,6 +87,10 @@ class Ultari:
 
     def call(self, *arguments, **options):
         return _complete(self.popen, arguments, **options)
+
+    def configure(self, **settings):
+        for key, value in settings.items():
+            self.call("settings", "set", "--global", "--yes", "--key", key, "--value", value).ok()
 
     # `ultari run`.
 
