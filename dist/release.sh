@@ -46,7 +46,7 @@ stage_share() {
     build/release/ultari completions bash >"$share/bash-completion/completions/ultari"
     build/release/ultari completions zsh >"$share/zsh/site-functions/_ultari"
     build/release/ultari completions fish >"$share/fish/vendor_completions.d/ultari.fish"
-    cp dist/files/ultari.apparmor "$share/ultari"
+    cp -R dist/files/{ultari.apparmor,kubernetes} "$share/ultari"
     cp dist/files/ultari.service "$share/systemd/user"
     cp -R LICENSE ./*.md docs examples "$doc"
     copy_licences "$doc/licences"
@@ -117,7 +117,7 @@ write_checksums() (
 )
 
 run_dist() {
-    local arch tree
+    local arch tree executables=()
     (($#)) || set -- "${ARCHITECTURES[@]}"
     for arch; do
         [[ " ${ARCHITECTURES[*]} " == *" $arch "* ]] ||
@@ -133,7 +133,10 @@ run_dist() {
         cp "build/stage/$tree/share/doc/ultari/sbom.cdx.json" "build/dist/$tree.cdx.json"
         pack "build/dist/$tree.tar.gz" -C build/stage "$tree"
         write_deb "$arch"
+        executables+=("$arch=build/dist/$tree")
     done
+    SOURCE_DATE_EPOCH=$SOURCE_DATE_EPOCH dist/write-image.sh "build/dist/$NAME.oci.tar" \
+        "${executables[@]}"
     write_checksums
 }
 

@@ -40,5 +40,5 @@ def test_the_containerfile_writes_the_packages(base, release):
         *(f"--build-arg={name}={value}" for name, value in arguments.items()),
         *(f"--volume={cache}:{cache}:O", f"--output=type=local,dest={folder}/out", release),
     )
-    assert host("sha256sum", "-c", "SHA256SUMS", cwd=folder / "out").count("OK") == 4
+    assert host("sha256sum", "-c", "SHA256SUMS", cwd=folder / "out").count("OK") == 5
     assert VERSION in host(folder / f"out/{NAME}-x86_64", "--version")

@@ -44,7 +44,7 @@ def tree(dist):
 def test_every_file_has_its_checksum(dist):
     checked = re.findall(r"(.*): OK", host("sha256sum", "-c", "SHA256SUMS", cwd=dist))
     assert {*checked, "SHA256SUMS"} == {file.name for file in dist.iterdir()}
-    assert len(checked) == 8
+    assert len(checked) == 9
 
 
 @pytest.mark.parametrize("arch, machine", [("x86_64", "X86-64"), ("aarch64", "AArch64")])
@@ -64,6 +64,16 @@ def test_the_programs_are_static_and_stripped_and_as_the_sbom_says(dist, tmp_pat
         assert listed[line.split()[0]] == line.split()[1]
     said = host(f"qemu-{arch}", top / "libexec/ultari/bwrap", "--version")
     assert said.split() == ["bubblewrap", listed["bubblewrap"].partition("-")[0]]
+
+
+@pytest.mark.parametrize("arch, platform", [("x86_64", "amd64"), ("aarch64", "arm64")])
+def test_the_image_holds_that_executable_alone(dist, tmp_path, arch, platform):
+    copy = ["copy", f"oci-archive:{dist}/{NAME}.oci.tar", f"dir:{tmp_path}/image"]
+    host("skopeo", "--insecure-policy", "--override-arch", platform, *copy)
+    (layer,) = json.loads((tmp_path / "image/manifest.json").read_text())["layers"]
+    archive = tmp_path / "image" / layer["digest"].removeprefix("sha256:")
+    assert host("tar", "-xvf", archive, cwd=tmp_path).split() == ["ultari"]
+    assert (tmp_path / "ultari").read_bytes() == (dist / f"{NAME}-{arch}").read_bytes()
 
 
 def test_every_recipe_has_its_licence(tree):
