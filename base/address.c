@@ -31,6 +31,13 @@ bool address_eq(const struct address *a, const struct address *b)
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
+bool address_is_loopback(const struct address *address)
+{
+    if (address_is_v4(address))
+        return address_v4(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return memcmp(address->bytes, &in6addr_loopback, sizeof address->bytes) == 0;
+}
+
 bool address_in_prefix(const struct address *address, const struct address *prefix, unsigned bits)
 {
     size_t whole = bits / 8;

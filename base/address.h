@@ -18,6 +18,8 @@ struct address address_from_v4(uint32_t value);
 uint32_t address_v4(const struct address *address);
 bool address_is_v4(const struct address *address);
 bool address_eq(const struct address *a, const struct address *b);
+/* In 127.0.0.0/8, or ::1. */
+bool address_is_loopback(const struct address *address);
 /* Do the first `bits` of 128 agree? An IPv4 /n is 96 + n. */
 bool address_in_prefix(const struct address *address, const struct address *prefix, unsigned bits);
 

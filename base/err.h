@@ -8,6 +8,7 @@ struct err {
     char text[1024];
 };
 
+/* In all of these the arguments may point into err. */
 PRINTF(2, 3) void err_set(struct err *err, const char *format, ...);
 /* Appends ": " and the description of errno, which it preserves. */
 PRINTF(2, 3) void err_set_errno(struct err *err, const char *format, ...);

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -28,6 +29,12 @@ struct fd_name fd_name(int fd)
     struct fd_name name;
     (void)snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", fd);
     return name;
+}
+
+size_t fd_unread(int fd)
+{
+    int count = 0;
+    return ioctl(fd, FIONREAD, &count) == 0 ? (size_t)count : 0;
 }
 
 bool fd_set_nonblocking(int fd)

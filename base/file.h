@@ -24,6 +24,9 @@ struct fd_name {
 };
 struct fd_name fd_name(int fd);
 
+/* How many bytes wait in a pipe or socket; 0 if it cannot say. */
+size_t fd_unread(int fd);
+
 /* These set errno when they fail. */
 MUST_USE bool fd_set_nonblocking(int fd);
 /* Waits even if fd is non-blocking. */

@@ -112,6 +112,14 @@ char *arena_lower(struct arena *arena, struct str s)
     return copy;
 }
 
+char *arena_upper(struct arena *arena, struct str s)
+{
+    char *copy = arena_cstr(arena, s);
+    for (size_t i = 0; i < s.len; i++)
+        copy[i] = ascii_upper(copy[i]);
+    return copy;
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
     /* A buffer on the heap would often cost the allocator a mapping, made and removed each time. */

@@ -38,6 +38,7 @@ ALLOCATES void *arena_grow(struct arena *arena, void *items, size_t count, size_
 ALLOCATES char *arena_cstr(struct arena *arena, struct str s);
 struct str arena_str(struct arena *arena, struct str s);
 ALLOCATES char *arena_lower(struct arena *arena, struct str s); /* in lower case */
+ALLOCATES char *arena_upper(struct arena *arena, struct str s);
 PRINTF(2, 3) ALLOCATES char *arena_printf(struct arena *arena, const char *format, ...);
 /* Frees everything; the arena is ready again. */
 void arena_free(struct arena *arena);

@@ -42,10 +42,3 @@ void msg_leftovers_layout(struct wire *w, void *message)
     for (int i = 0; i < STDIO_COUNT; i++)
         wire_fd(w, &m->fds[i]);
 }
-
-bool msg_dial_is_loopback(const struct address *address)
-{
-    if (address_is_v4(address))
-        return address_v4(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return memcmp(address->bytes, &in6addr_loopback, sizeof address->bytes) == 0;
-}

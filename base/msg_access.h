@@ -62,6 +62,3 @@ struct msg_leftovers {
 
 wire_layout msg_attach_layout, msg_role_layout, msg_piece_layout, msg_backlog_layout,
     msg_dial_layout, msg_leftovers_layout;
-
-/* May a forward lead here, as the sandbox sees it? */
-bool msg_dial_is_loopback(const struct address *address);

@@ -1,8 +1,8 @@
 #include "base/ocsf.h"
 
+#include "base/address.h"
 #include "base/json.h"
 
-#include <arpa/inet.h>
 #include <sys/random.h>
 
 enum { OTHER = 99, TEXT_LIMIT = 4096 };
@@ -146,21 +146,14 @@ static void add_process(struct json parent, struct str binary, uint32_t pid)
     json_add_int(process, "pid", pid);
 }
 
-static bool is_address(struct str host)
-{
-    char text[INET6_ADDRSTRLEN];
-    struct in6_addr address;
-    return str_to_cstr(host, text, sizeof text) &&
-           inet_pton(str_has(host, ':') ? AF_INET6 : AF_INET, text, &address) == 1;
-}
-
 static void add_traffic(struct json record, const struct event *event,
                         const struct log_stamp *stamp)
 {
     add_given(json_add_object(record, "src_endpoint"), "hostname", str_from(stamp->sandbox_name));
     if (event->host.len) {
         struct json endpoint = json_add_object(record, "dst_endpoint");
-        add_given(endpoint, is_address(event->host) ? "ip" : "domain", event->host);
+        struct address address;
+        add_given(endpoint, address_parse(event->host, &address) ? "ip" : "domain", event->host);
         if (event->port)
             json_add_int(endpoint, "port", event->port);
     }

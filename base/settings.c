@@ -131,9 +131,7 @@ bool setting_parse(struct arena *arena, enum setting setting, const char *typed,
                    struct err *err)
 {
     const struct setting_kind *kind = &setting_kinds[setting];
-    char *lower = arena_cstr(arena, str_trim(str_from(typed)));
-    for (char *c = lower; *c; c++)
-        *c = ascii_lower(*c);
+    const char *lower = arena_lower(arena, str_trim(str_from(typed)));
     struct str word = str_from(lower);
 
     uint64_t number;

@@ -45,11 +45,6 @@ void wire_u32(struct wire *w, uint32_t *value)
     wire_bytes(w, value, sizeof *value);
 }
 
-void wire_i32(struct wire *w, int32_t *value)
-{
-    wire_bytes(w, value, sizeof *value);
-}
-
 void wire_u64(struct wire *w, uint64_t *value)
 {
     wire_bytes(w, value, sizeof *value);

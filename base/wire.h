@@ -5,7 +5,7 @@
  *     {
  *         struct msg_signal *m = message;
  *         wire_u32(w, &m->job);
- *         wire_i32(w, &m->signal);
+ *         wire_u8(w, &m->signal);
  *     }
  *
  * The first failure sticks, so layouts check nothing. Decoded strings and arrays last until
@@ -38,7 +38,6 @@ void wire_bool(struct wire *w, bool *value);
 void wire_u8(struct wire *w, uint8_t *value);
 void wire_u16(struct wire *w, uint16_t *value);
 void wire_u32(struct wire *w, uint32_t *value);
-void wire_i32(struct wire *w, int32_t *value);
 void wire_u64(struct wire *w, uint64_t *value);
 /* An enumeration whose values are below `count`: `m->kind = wire_enum(w, m->kind, KINDS)`. */
 unsigned wire_enum(struct wire *w, unsigned value, unsigned count);

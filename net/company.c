@@ -164,11 +164,9 @@ const struct company_proxy *company_choose(const struct company *company,
     const struct company_proxy *proxy = to->plain ? company->plain : company->secure;
     if (!proxy || is_under(to->host, STR("localhost")))
         return NULL;
-    for (size_t i = 0; i < to->address_count; i++) {
-        const struct destination one = {.addresses = &to->addresses[i], .address_count = 1};
-        if (lies_in(&one, STR("127.0.0.0/8")) || lies_in(&one, STR("::1")))
+    for (size_t i = 0; i < to->address_count; i++)
+        if (address_is_loopback(&to->addresses[i]))
             return NULL;
-    }
     for (struct str rest = company->bypass, entry; str_next(&rest, ',', &entry);)
         if (is_covered(to, entry))
             return NULL;

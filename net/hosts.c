@@ -25,9 +25,7 @@ static struct str next_word(struct str *line)
 
 static void add(struct hosts *hosts, struct str written, const struct address *address)
 {
-    char *lower = arena_cstr(&hosts->arena, written);
-    for (size_t i = 0; i < written.len; i++)
-        lower[i] = ascii_lower(lower[i]);
+    const char *lower = arena_lower(&hosts->arena, written);
     struct str name = {lower, written.len - str_ends(written, STR("."))};
 
     struct entry *entry = map_get(&hosts->names, name);

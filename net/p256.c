@@ -1,4 +1,5 @@
 #include "net/p256.h"
+#include "base/digest.h"
 
 #define OPENSSL_SUPPRESS_DEPRECATED /* EVP would take longer to import a key than to sign */
 #include <openssl/ec.h>
@@ -104,11 +105,8 @@ bool p256_generate(struct p256_key *key, struct err *err)
 size_t p256_sign(const struct p256_key *key, struct str message,
                  uint8_t signature[P256_SIGNATURE_MAX])
 {
-    uint8_t digest[br_sha256_SIZE];
-    br_sha256_context hash;
-    br_sha256_init(&hash);
-    br_sha256_update(&hash, message.ptr, message.len);
-    br_sha256_out(&hash, digest);
+    struct digest digest = digest_sha256(message);
     br_ec_private_key private = {BR_EC_secp256r1, (uint8_t *)key->private, sizeof key->private};
-    return br_ecdsa_i31_sign_asn1(p256_curve(), &br_sha256_vtable, digest, &private, signature);
+    return br_ecdsa_i31_sign_asn1(p256_curve(), &br_sha256_vtable, digest.bytes, &private,
+                                  signature);
 }

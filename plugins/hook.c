@@ -7,17 +7,15 @@
 /* A proof runs in the caller's process, outside the script's own budget. */
 enum { PROOFS_MAX = 4, REASON_LENGTH_MAX = 1000 };
 
-static void add_matcher(struct json list, struct str method, struct str path)
+static void add_matcher(struct arena *arena, const struct policy_matcher *m, struct json list)
 {
     struct json item = json_add_object(list, NULL);
-    char upper[64] = "";
-    for (size_t i = 0; i < size_min(method.len, sizeof upper - 1); i++)
-        upper[i] = ascii_upper(method.ptr[i]);
-    json_add_text(item, "method", upper);
-    json_add_str(item, "path", path);
+    json_add_text(item, "method", arena_upper(arena, m->method));
+    json_add_str(item, "path", m->path.text);
 }
 
-static void add_endpoint(const struct policy_endpoint *e, uint32_t port, struct json out)
+static void add_endpoint(struct arena *arena, const struct policy_endpoint *e, uint32_t port,
+                         struct json out)
 {
     json_add_str(out, "host", e->host.text);
     json_add_int(out, "port", port);
@@ -27,7 +25,7 @@ static void add_endpoint(const struct policy_endpoint *e, uint32_t port, struct 
         json_add_text(out, "protocol", policy_protocol_name(e->protocol));
     struct json rules = json_add_array(out, "rules");
     for (size_t i = 0; limited && i < e->rules.count; i++)
-        add_matcher(rules, e->rules.items[i].allow.method, e->rules.items[i].allow.path.text);
+        add_matcher(arena, &e->rules.items[i].allow, rules);
 }
 
 void hook_describe_rule(struct arena *arena, const struct policy_rule *rule, struct json out)
@@ -39,7 +37,7 @@ void hook_describe_rule(struct arena *arena, const struct policy_rule *rule, str
     FOR_EACH(endpoint, rule->endpoints) {
         struct policy_endpoint spelled = draft_spell_out(arena, endpoint);
         FOR_EACH(port, spelled.ports)
-            add_endpoint(&spelled, *port, json_add_object(endpoints, NULL));
+            add_endpoint(arena, &spelled, *port, json_add_object(endpoints, NULL));
     }
 }
 

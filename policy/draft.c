@@ -174,24 +174,6 @@ struct policy_endpoint draft_spell_out(struct arena *arena, const struct policy_
     return spelled;
 }
 
-static bool keep_reading_rules(struct arena *arena, struct policy_endpoint *e)
-{
-    struct policy_allow *kept = NULL;
-    size_t count = 0;
-    FOR_EACH(rule, e->rules) {
-        struct policy_allow narrowed = *rule;
-        struct str *method = &narrowed.allow.method;
-        if (str_eq(*method, STR("*")))
-            *method = STR("GET");
-        if (str_eq_nocase(*method, STR("GET")) || str_eq_nocase(*method, STR("HEAD")) ||
-            str_eq_nocase(*method, STR("OPTIONS")))
-            *ARENA_PUSH(arena, kept, count) = narrowed;
-    }
-    e->rules.items = kept;
-    e->rules.count = count;
-    return count > 0;
-}
-
 static bool make_read_only(struct arena *arena, struct policy_endpoint *e, struct err *err)
 {
     if (e->tls || e->enforcement || (e->protocol && e->protocol != PROTOCOL_REST))
@@ -200,7 +182,7 @@ static bool make_read_only(struct arena *arena, struct policy_endpoint *e, struc
                     "approve it as it is, or reject it",
                     e->host.text.ptr);
     if (e->protocol && !e->access)
-        return keep_reading_rules(arena, e) ||
+        return endpoint_keep_reading_rules(arena, e) ||
                fail(err,
                     "it asks only to write to %s, so read-only it would allow nothing; approve it "
                     "as it is, or reject it",

@@ -66,10 +66,7 @@ static bool read_method(struct arena *arena, const struct question *question, st
     if (method.len > METHOD_LENGTH_MAX || !str_consists_of(method, "-_"))
         return fail(err, "'%.*s' is not an HTTP method; write one such as GET or POST",
                     STR_ARG(str_head(method, METHOD_LENGTH_MAX)));
-    char *upper = arena_cstr(arena, method);
-    for (char *at = upper; *at; at++)
-        *at = ascii_upper(*at);
-    aim->method = str_from(upper);
+    aim->method = str_from(arena_upper(arena, method));
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* Reads filesystem_policy, and works out the paths that a sandbox gets. */
 #include "policy/files.h"
 
+#include "base/pathname.h"
 #include "policy/credentials.h"
 #include "policy/load.h"
 
@@ -25,16 +26,6 @@ static bool is_hosts_tmp(const struct policy_filesystem *files, const struct sta
     return files->host_tmp && str_eq(path->path, STR("/tmp"));
 }
 
-/* Without empty and "." parts. */
-static struct str tidy_path(struct arena *arena, struct str path)
-{
-    AUTO_BUF struct buf tidy = {0};
-    for (struct str part; str_next(&path, '/', &part);)
-        if (part.len && !str_eq(part, STR(".")))
-            buf_printf(&tidy, "/%.*s", STR_ARG(part));
-    return tidy.len ? arena_str(arena, buf_str(&tidy)) : STR("/");
-}
-
 static bool check_path(struct schema_reader *reader, const struct doc_node *node, void *value)
 {
     const struct str *path = value;
@@ -56,7 +47,7 @@ static bool check_writable(struct schema_reader *reader, const struct doc_node *
 {
     if (!check_path(reader, node, value))
         return false;
-    return tidy_path(reader->arena, *(struct str *)value).len > 1 ||
+    return strcmp(pathname_tidy(reader->arena, *(struct str *)value), "/") != 0 ||
            schema_fail(reader, node->at, "'/' cannot be writable; list the folders that need it");
 }
 
@@ -209,9 +200,11 @@ void list_effective_paths(struct arena *arena, struct policy *policy)
     struct policy_path *paths = arena_alloc(arena, most, sizeof *paths);
     size_t *count = &policy->paths.count;
     FOR_EACH(path, files->read_write)
-        add_path(paths, count, (struct policy_path){tidy_path(arena, *path), true, false});
+        add_path(paths, count,
+                 (struct policy_path){str_from(pathname_tidy(arena, *path)), true, false});
     FOR_EACH(path, files->read_only)
-        add_path(paths, count, (struct policy_path){tidy_path(arena, *path), false, false});
+        add_path(paths, count,
+                 (struct policy_path){str_from(pathname_tidy(arena, *path)), false, false});
     for (size_t i = 0; i < ARRAY_LEN(standard_paths); i++) {
         const struct standard_path *path = &standard_paths[i];
         if (is_hosts_tmp(files, path))

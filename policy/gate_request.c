@@ -296,8 +296,6 @@ void gate_request_why(struct str method, const struct target *target,
             STR_ARG(str_head(target->path, SHOWN_MAX)), outcomes[verdict->reason],
             decoded ? ", as a server may read it as " : "",
             STR_ARG(str_head(target->decoded, decoded ? SHOWN_MAX : 0)));
-    if (verdict->denial) {
-        struct err cause = *why;
-        err_set(why, "%s: %s", cause.text, overrides_reason(verdict->denial));
-    }
+    if (verdict->denial)
+        err_set(why, "%s: %s", why->text, overrides_reason(verdict->denial));
 }

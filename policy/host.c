@@ -108,3 +108,9 @@ bool host_is_door(const struct host *host)
 {
     return str_choice(HOST_DOORS, host_str(host)) >= 0;
 }
+
+bool host_is_loopback(const struct host *host)
+{
+    return host->is_address ? address_classify(&host->address) == ADDRESS_LOOPBACK
+                            : str_eq(host_str(host), STR("localhost"));
+}

@@ -36,6 +36,8 @@ MUST_USE bool host_parse_pattern(struct str text, struct host *out, struct err *
 /* The names that stand for the host's own loopback. */
 #define HOST_DOORS "host.openshell.internal|host.docker.internal|host.containers.internal"
 bool host_is_door(const struct host *host);
+/* "localhost", or a loopback address in any wrapping. */
+bool host_is_loopback(const struct host *host);
 
 static inline struct str host_str(const struct host *host)
 {

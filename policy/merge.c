@@ -2,6 +2,7 @@
 #include "policy/merge.h"
 
 #include "policy/load.h"
+#include "policy/match.h"
 #include "policy/print.h"
 
 void *array_copy(struct arena *arena, const void *items, size_t count, size_t more, size_t size)
@@ -129,6 +130,27 @@ void endpoint_add_deny(struct arena *arena, struct policy_endpoint *endpoint,
         if (same_matcher(rule, matcher))
             return;
     APPEND(arena, endpoint->deny_rules, matcher);
+}
+
+static bool only_reads(const struct policy_endpoint *e, const struct policy_matcher *allow)
+{
+    if (allow->operation_type)
+        return allow->operation_type == OPERATION_QUERY;
+    return e->protocol != PROTOCOL_GRAPHQL && match_access(ACCESS_READ_ONLY, allow->method);
+}
+
+bool endpoint_keep_reading_rules(struct arena *arena, struct policy_endpoint *endpoint)
+{
+    struct policy_allow *rules = UNSHARE(arena, endpoint->rules, 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < endpoint->rules.count; i++) {
+        rules[kept] = rules[i];
+        if (str_eq(rules[kept].allow.method, STR("*")))
+            rules[kept].allow.method = STR("GET");
+        kept += only_reads(endpoint, &rules[kept].allow);
+    }
+    endpoint->rules.count = kept;
+    return kept > 0;
 }
 
 static void add_range(struct arena *arena, struct policy_endpoint *e,

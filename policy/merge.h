@@ -33,6 +33,9 @@ void endpoint_add_allow(struct arena *arena, struct policy_endpoint *endpoint,
 void endpoint_add_deny(struct arena *arena, struct policy_endpoint *endpoint,
                        const struct policy_matcher *matcher);
 
+/* Drops the allow rules that may write, and makes GET of "*". False if none is left. */
+bool endpoint_keep_reading_rules(struct arena *arena, struct policy_endpoint *endpoint);
+
 /* See policy_edit_add_rule. */
 MUST_USE bool merge_rule(struct arena *arena, struct policy_rule *into,
                          const struct policy_rule *rule, struct err *err);

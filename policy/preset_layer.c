@@ -8,26 +8,6 @@
 
 /* ---- Reading only ---- */
 
-static bool only_reads(const struct policy_endpoint *e, const struct policy_matcher *allow)
-{
-    if (allow->operation_type)
-        return allow->operation_type == OPERATION_QUERY;
-    return e->protocol != PROTOCOL_GRAPHQL && match_access(ACCESS_READ_ONLY, allow->method);
-}
-
-static void keep_reading_rules(struct arena *arena, struct policy_endpoint *e)
-{
-    struct policy_allow *rules = UNSHARE(arena, e->rules, 0);
-    size_t kept = 0;
-    for (size_t i = 0; i < e->rules.count; i++) {
-        rules[kept] = rules[i];
-        if (str_eq(rules[kept].allow.method, STR("*")))
-            rules[kept].allow.method = STR("GET");
-        kept += only_reads(e, &rules[kept].allow);
-    }
-    e->rules.count = kept;
-}
-
 /* False if nothing is left of it. */
 static bool keep_endpoint_reading(struct arena *arena, struct policy_endpoint *e)
 {
@@ -39,8 +19,7 @@ static bool keep_endpoint_reading(struct arena *arena, struct policy_endpoint *e
     e->enforcement = ENFORCEMENT_ENFORCE;
     if (unlimited || e->access)
         e->access = ACCESS_READ_ONLY;
-    keep_reading_rules(arena, e);
-    return e->access || e->rules.count;
+    return endpoint_keep_reading_rules(arena, e) || e->access;
 }
 
 bool preset_keep_to_reading(struct arena *arena, struct preset *preset)

@@ -206,9 +206,7 @@ static bool read_matcher(struct step *s, struct policy_matcher *out)
     struct arena *arena = s->edit->arena;
     if (!read_destination(s, true))
         return false;
-    char *method = arena_cstr(arena, next_part(s));
-    for (char *c = method; *c; c++)
-        *c = ascii_upper(*c);
+    const char *method = arena_upper(arena, next_part(s));
     *out = (struct policy_matcher){.method = str_from(method), .path.text = s->rest};
     if (!*method || !s->rest.len)
         return fail(s->err, "a part is missing; write HOST:PORT:METHOD:PATH");

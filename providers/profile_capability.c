@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "base/subprocess.h"
 #include "net/url.h"
+#include "policy/files.h"
 
 #include <errno.h>
 
@@ -71,20 +72,12 @@ static void answer_mock(struct capability_server *server, const char *section, c
     answer_text(server, entry ? entry->text : str_from(scripted ? NULL : fallback));
 }
 
-static bool lists(struct texts list, struct str wanted)
-{
-    FOR_EACH(item, list)
-        if (str_eq(*item, wanted))
-            return true;
-    return false;
-}
-
 static void serve_env(struct capability_server *server, struct str name)
 {
     const struct profile *profile = server->profile;
-    bool declared = lists(profile->capabilities.env, name);
+    bool declared = texts_have(profile->capabilities.env, name);
     FOR_EACH(credential, profile->credentials)
-        declared |= lists(credential->env_vars, name);
+        declared |= texts_have(credential->env_vars, name);
     if (!declared) {
         refuse_undeclared(server, "env", name.ptr);
     } else if (server->mock) {
@@ -97,7 +90,7 @@ static void serve_env(struct capability_server *server, struct str name)
 
 static void serve_file(struct capability_server *server, struct str name)
 {
-    if (!lists(server->profile->capabilities.files, name)) {
+    if (!texts_have(server->profile->capabilities.files, name)) {
         refuse_undeclared(server, "files", name.ptr);
         return;
     }
@@ -198,12 +191,9 @@ static void responded(void *owner, const struct http_client_response *response, 
     json_add_int(value, "status", response->status);
     script_add_bytes(value, "body", response->body);
     struct json headers = json_add_object(value, "headers");
-    for (size_t i = 0; i < response->field_count; i++) {
-        char *name = arena_cstr(&server->arena, response->fields[i].name);
-        for (char *c = name; *c; c++)
-            *c = ascii_lower(*c);
-        script_add_bytes(headers, name, response->fields[i].value);
-    }
+    for (size_t i = 0; i < response->field_count; i++)
+        script_add_bytes(headers, arena_lower(&server->arena, response->fields[i].name),
+                         response->fields[i].value);
     script_answer(server->run, reply);
 }
 

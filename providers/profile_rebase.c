@@ -13,10 +13,8 @@ struct place {
 /* A server that is told to listen on 0.0.0.0 is reached by the same setting. */
 static bool is_local(const struct host *host)
 {
-    if (!host->is_address)
-        return str_eq(host_str(host), STR("localhost"));
-    enum address_class class = address_classify(&host->address);
-    return class == ADDRESS_LOOPBACK || class == ADDRESS_UNSPECIFIED;
+    return host_is_loopback(host) ||
+           (host->is_address && address_classify(&host->address) == ADDRESS_UNSPECIFIED);
 }
 
 /* Inside a sandbox, this host's loopback goes by another name. */

@@ -26,10 +26,8 @@ bool route_appeal(struct route *route, struct msg_denial denial)
     route->waiting = (!has_stream && advisor->would_hold(advisor)) ||
                      advisor->denied(advisor, &denial, has_stream ? &route->appeal : NULL);
     struct err *why = &route->proxy->err;
-    if (!route->waiting && route->appeal.remark.len > 0) {
-        struct err cause = *why;
-        err_set(why, "%s; %.*s", cause.text, STR_ARG(buf_str(&route->appeal.remark)));
-    }
+    if (!route->waiting && route->appeal.remark.len > 0)
+        err_set(why, "%s; %.*s", why->text, STR_ARG(buf_str(&route->appeal.remark)));
     return route->waiting;
 }
 

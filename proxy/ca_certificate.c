@@ -1,6 +1,7 @@
 #include "proxy/ca_certificate.h"
 
 #include "base/address.h"
+#include "base/digest.h"
 
 enum tag {
     INTEGER = 0x02,
@@ -65,19 +66,15 @@ static void add_element(struct buf *out, enum tag tag, const void *content, size
 }
 
 /* Its first KEY_ID_SIZE bytes identify the key (RFC 7093, 2). */
-static void digest_key(const struct p256_key *key, uint8_t digest[br_sha256_SIZE])
+static struct digest digest_key(const struct p256_key *key)
 {
-    br_sha256_context hash;
-    br_sha256_init(&hash);
-    br_sha256_update(&hash, key->public, sizeof key->public);
-    br_sha256_out(&hash, digest);
+    return digest_sha256((struct str){(const char *)key->public, sizeof key->public});
 }
 
 static void add_key_id(struct buf *out, enum tag tag, const struct p256_key *key)
 {
-    uint8_t digest[br_sha256_SIZE];
-    digest_key(key, digest);
-    add_element(out, tag, digest, KEY_ID_SIZE);
+    struct digest digest = digest_key(key);
+    add_element(out, tag, digest.bytes, KEY_ID_SIZE);
 }
 
 /* Differs whenever the certificate does, which is all that clients ask of it. */
@@ -116,11 +113,10 @@ static void add_name(struct buf *out, struct str common_name)
 /* Unique, so that a trust store that outlives a sandbox never holds two of one name. */
 static void add_authority_name(struct buf *out, const struct p256_key *key)
 {
-    uint8_t digest[br_sha256_SIZE];
-    digest_key(key, digest);
+    struct digest digest = digest_key(key);
     AUTO_BUF struct buf name = {0};
     buf_add(&name, STR("Ultari sandbox CA "));
-    buf_add_hex(&name, digest, 8);
+    buf_add_hex(&name, digest.bytes, 8);
     add_name(out, buf_str(&name));
 }
 

@@ -1,11 +1,9 @@
 #include "proxy/decision.h"
 
+#include "base/json.h"
 #include "base/logcall.h"
 #include "base/mem.h"
-#include "base/text.h"
 #include "proxy/route.h"
-
-#include <yyjson.h>
 
 #define BINDING STR_INIT("credential-binding")
 #define MCP STR_INIT("l7-mcp")
@@ -173,111 +171,99 @@ void decision_log(const struct route *route, const struct decision *decision)
         log_finding(route, decision);
 }
 
-/* JSON can only carry UTF-8, and a path may be any bytes. */
-static void add_text(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, struct str text)
-{
-    AUTO_BUF struct buf copy = {0};
-    if (utf8_valid(text))
-        buf_add(&copy, text);
-    else
-        text_escape(&copy, text, "");
-    yyjson_mut_obj_add_strncpy(doc, object, key, buf_str(&copy).ptr, copy.len);
-}
-
-static void add_request(yyjson_mut_doc *doc, yyjson_mut_val *object, const struct route *route,
+static void add_request(struct json object, const struct route *route,
                         const struct decision *decision)
 {
-    add_text(doc, object, "layer", STR("l7"));
-    add_text(doc, object, "method", decision->method);
-    add_text(doc, object, "path", decision->path);
-    add_text(doc, object, "host", host_str(&route->host));
-    yyjson_mut_obj_add_uint(doc, object, "port", route->port);
-    add_text(doc, object, "binary", binary_of(route));
+    json_add_str(object, "layer", STR("l7"));
+    json_add_str(object, "method", decision->method);
+    json_add_str(object, "path", decision->path);
+    json_add_str(object, "host", host_str(&route->host));
+    json_add_int(object, "port", route->port);
+    json_add_str(object, "binary", binary_of(route));
 }
 
-static void add_step(yyjson_mut_doc *doc, yyjson_mut_val *steps, const char *action,
-                     const char *method, const char *url)
+static struct json add_step(struct json steps, const char *action, const char *method,
+                            const char *url)
 {
-    yyjson_mut_val *step = yyjson_mut_arr_add_obj(doc, steps);
-    yyjson_mut_obj_add_str(doc, step, "action", action);
+    struct json step = json_add_object(steps, NULL);
+    json_add_text(step, "action", action);
     if (method)
-        yyjson_mut_obj_add_str(doc, step, "method", method);
-    yyjson_mut_obj_add_str(doc, step, method ? "url" : "path", url);
+        json_add_text(step, "method", method);
+    json_add_text(step, method ? "url" : "path", url);
+    return step;
 }
 
-static void add_next_steps(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route)
+static void add_next_steps(struct json root, const struct route *route)
 {
     const struct proxy_advisor *advisor = route->proxy->advisor;
-    yyjson_mut_val *steps = yyjson_mut_obj_add_arr(doc, root, "next_steps");
+    struct json steps = json_add_array(root, "next_steps");
     if (!advisor || !advisor->enabled || advisor->blocked)
         return;
-    add_step(doc, steps, "read_skill", NULL, ADVISOR_GUIDE);
-    add_step(doc, steps, "inspect_policy", "GET", "http://" ADVISOR_HOST "/v1/policy/current");
-    add_step(doc, steps, "inspect_recent_denials", "GET",
-             "http://" ADVISOR_HOST "/v1/denials?last=5");
-    add_step(doc, steps, "submit_proposal", "POST", "http://" ADVISOR_HOST "/v1/proposals");
-    yyjson_mut_obj_add_str(doc, yyjson_mut_arr_get_last(steps), "body_type",
-                           "PolicyMergeOperation");
-    yyjson_mut_obj_add_str(doc, root, "agent_guidance",
-                           "The sandbox's policy stopped this call; the server never saw it. If "
-                           "your task needs it, read " ADVISOR_GUIDE ", propose the narrowest rule "
-                           "that allows it, wait for the answer, and then try again.");
+    add_step(steps, "read_skill", NULL, ADVISOR_GUIDE);
+    add_step(steps, "inspect_policy", "GET", "http://" ADVISOR_HOST "/v1/policy/current");
+    add_step(steps, "inspect_recent_denials", "GET", "http://" ADVISOR_HOST "/v1/denials?last=5");
+    struct json submit =
+        add_step(steps, "submit_proposal", "POST", "http://" ADVISOR_HOST "/v1/proposals");
+    json_add_text(submit, "body_type", "PolicyMergeOperation");
+    json_add_text(root, "agent_guidance",
+                  "The sandbox's policy stopped this call; the server never saw it. If "
+                  "your task needs it, read " ADVISOR_GUIDE ", propose the narrowest rule "
+                  "that allows it, wait for the answer, and then try again.");
 }
 
-static void explain_request(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
+static void explain_request(struct json root, const struct route *route,
                             const struct decision *decision)
 {
     AUTO_BUF struct buf line = {0};
     buf_printf(&line, "%.*s %.*s", STR_ARG(decision->method), STR_ARG(decision->path));
-    add_text(doc, root, "policy", decision->rule);
-    add_text(doc, root, "rule", buf_str(&line));
-    add_text(doc, root, "detail", str_from(decision->reason));
-    add_text(doc, root, "protocol", str_from(decision->protocol));
-    add_request(doc, root, route, decision);
+    json_add_str(root, "policy", decision->rule);
+    json_add_str(root, "rule", buf_str(&line));
+    json_add_str(root, "detail", str_from(decision->reason));
+    json_add_text(root, "protocol", decision->protocol);
+    add_request(root, route, decision);
 
     /* No proposal can name an operation, a method or a ref. */
     if (decision->content.len) {
-        add_text(doc, root, "content", decision->content);
-        yyjson_mut_obj_add_arr(doc, root, "next_steps");
+        json_add_str(root, "content", decision->content);
+        json_add_array(root, "next_steps");
         return;
     }
-    yyjson_mut_val *missing = yyjson_mut_obj_add_obj(doc, root, "rule_missing");
-    add_text(doc, missing, "type", STR("rest_allow"));
-    add_request(doc, missing, route, decision);
-    add_next_steps(doc, root, route);
+    struct json missing = json_add_object(root, "rule_missing");
+    json_add_str(missing, "type", STR("rest_allow"));
+    add_request(missing, route, decision);
+    add_next_steps(root, route);
 }
 
-static void explain(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct route *route,
-                    const struct decision *decision)
+static void explain(struct json root, const struct route *route, const struct decision *decision)
 {
     struct str reason = str_from(decision->reason);
     if (decision->protocol) {
-        explain_request(doc, root, route, decision);
+        explain_request(root, route, decision);
     } else if (decision->middleware.len) {
-        add_text(doc, root, "detail", reason);
-        add_text(doc, root, "policy", decision->rule);
-        add_text(doc, root, "middleware", decision->middleware);
+        json_add_str(root, "detail", reason);
+        json_add_str(root, "policy", decision->rule);
+        json_add_str(root, "middleware", decision->middleware);
         if (decision->reason_code.len)
-            add_text(doc, root, "reason_code", decision->reason_code);
-        add_request(doc, root, route, decision);
+            json_add_str(root, "reason_code", decision->reason_code);
+        add_request(root, route, decision);
     } else if (decision->refusal == REFUSAL_POLICY) {
         AUTO_BUF struct buf detail = {0};
         buf_add(&detail, STR("CONNECT "));
         route_authority(route, &detail);
         buf_add(&detail, STR(" not permitted by policy"));
-        add_text(doc, root, "detail", buf_str(&detail));
-        add_text(doc, root, "reason", reason);
-        add_next_steps(doc, root, route);
+        json_add_str(root, "detail", buf_str(&detail));
+        json_add_str(root, "reason", reason);
+        add_next_steps(root, route);
     } else if (decision->refusal == REFUSAL_KEY_IN_BODY) {
-        yyjson_mut_obj_clear(root);
-        yyjson_mut_val *error = yyjson_mut_obj_add_obj(doc, root, "error");
-        add_text(doc, error, "code", str_from(kinds[decision->refusal].error));
-        add_text(doc, error, "reason", STR("unknown"));
-        add_text(doc, error, "message", reason);
+        yyjson_mut_obj_clear(root.value);
+        struct json error = json_add_object(root, "error");
+        json_add_text(error, "code", kinds[decision->refusal].error);
+        json_add_str(error, "reason", STR("unknown"));
+        json_add_str(error, "message", reason);
     } else {
         bool message = decision->refusal == REFUSAL_AUTHORITY ||
                        str_eq(kinds[decision->refusal].engine, (struct str)BINDING);
-        add_text(doc, root, message ? "message" : "detail", reason);
+        json_add_str(root, message ? "message" : "detail", reason);
     }
 }
 
@@ -291,14 +277,12 @@ void decision_refuse(const struct route *route, const struct decision *decision,
     if (decision->protocol)
         buf_add(&refusal->rule, decision->rule);
 
-    yyjson_mut_doc *doc = yyjson_mut_doc_new(NULL);
-    yyjson_mut_val *root = yyjson_mut_obj(doc);
-    yyjson_mut_doc_set_root(doc, root);
-    add_text(doc, root, "error", str_from(kinds[decision->refusal].error));
-    explain(doc, root, route, decision);
-    AUTO_FREE char *json = yyjson_mut_write(doc, YYJSON_WRITE_NEWLINE_AT_END, NULL);
-    buf_add(&refusal->body, str_from(json));
-    yyjson_mut_doc_free(doc);
+    AUTO_ARENA struct arena arena = {0};
+    struct json root = json_object(&arena);
+    json_add_text(root, "error", kinds[decision->refusal].error);
+    explain(root, route, decision);
+    json_write(&refusal->body, root);
+    buf_add_char(&refusal->body, '\n');
 }
 
 void refusal_head(const struct refusal *refusal, struct http_head *head)

@@ -1,5 +1,6 @@
 #include "proxy/pins.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "proxy/decision.h"
@@ -46,13 +47,6 @@ struct pins {
     char *block; /* the worker's */
 };
 
-static void close_file(struct pin_file *file)
-{
-    if (file->fd >= 0)
-        close(file->fd);
-    file->fd = -1;
-}
-
 /* The next caller with this identity starts afresh. */
 static void unlist_file(struct pin_file *file)
 {
@@ -65,7 +59,7 @@ static void free_file(struct pin_file *file)
 {
     unlist_file(file);
     list_remove(&file->pins->unused, &file->unused_link);
-    close_file(file);
+    fd_close(&file->fd);
     free(file);
 }
 
@@ -131,7 +125,7 @@ static void slice_hashed(struct work *work)
         worker_submit(file->pins->worker, work);
         return;
     }
-    close_file(file);
+    fd_close(&file->fd);
     file->state = file->finished && !file->failure ? FILE_HASHED : FILE_FAILED;
     if (file->state == FILE_FAILED)
         unlist_file(file);

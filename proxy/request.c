@@ -136,13 +136,11 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
             policy_protocol_name(verdict->selected ? verdict->selected->protocol : PROTOCOL_REST),
     };
     if (verdict->reason != REQUEST_ALLOWED) {
-        gate_request_why(inquiry->method, &shown, verdict, &route->proxy->err);
-        if (content.len) {
-            struct err cause = route->proxy->err;
-            err_set(&route->proxy->err, "%s: %s", cause.text, buf_cstr(&content));
-            decision.content = buf_str(&content);
-        }
-        decision.reason = route->proxy->err.text;
+        struct err *why = &route->proxy->err;
+        gate_request_why(inquiry->method, &shown, verdict, why);
+        if (content.len)
+            err_set(why, "%s: %.*s", why->text, STR_ARG(decision.content));
+        decision.reason = why->text;
     }
     if (verdict->pass) {
         decision_log(route, &decision);

@@ -9,7 +9,7 @@
 static int start_connecting(const struct msg_dial *dial)
 {
     /* The proxy serves the workload alone. */
-    if (!msg_dial_is_loopback(&dial->address) || dial->port == CAPTURE_PROXY_PORT)
+    if (!address_is_loopback(&dial->address) || dial->port == CAPTURE_PROXY_PORT)
         return -1;
     struct sockaddr_storage name;
     socklen_t length = address_to_socket(&dial->address, dial->port, &name);

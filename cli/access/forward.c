@@ -165,7 +165,7 @@ static bool read_service(struct args *args, struct forward *forward, struct err 
     forward->target_port = (uint16_t)port;
     return !host || strcmp(host, "localhost") == 0 ||
            (address_parse(str_from(host), &forward->target) &&
-            msg_dial_is_loopback(&forward->target)) ||
+            address_is_loopback(&forward->target)) ||
            fail(err, "--target-host must be a loopback address, such as 127.0.0.1 or ::1");
 }
 

@@ -284,7 +284,7 @@ static void announce(struct arena *arena, const struct forward *forward)
     output_line(stderr, "✓ Forwarding %s to port %u in sandbox %s",
                 endpoint_text(arena, &forward->bind, forward->port), forward->target_port,
                 forward->sandbox);
-    if (!msg_dial_is_loopback(&forward->bind))
+    if (!address_is_loopback(&forward->bind))
         report("that address is not loopback, so other machines may reach the sandbox's port");
 }
 

@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -39,12 +38,6 @@ static mode_t file_type(int fd)
 {
     struct stat status;
     return fstat(fd, &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-static size_t unread(int pipe)
-{
-    int count = 0;
-    return ioctl(pipe, FIONREAD, &count) == 0 ? (size_t)count : 0;
 }
 
 enum wake { WAKE_READY, WAKE_STOP, WAKE_NO_READER };
@@ -124,7 +117,7 @@ static ssize_t splice_out(const struct pump *pump)
         ssize_t moved = splice(pump->from, NULL, pump->to, NULL, BULK, SPLICE_F_NONBLOCK);
         if (moved >= 0 || errno != EAGAIN)
             return moved < 0 ? 0 : moved;
-        if (!unread(pump->from))
+        if (!fd_unread(pump->from))
             return -1;
         poll(&(struct pollfd){pump->to, POLLOUT, 0}, 1, -1);
     }
@@ -163,7 +156,7 @@ static void *run_output(void *argument)
         continue;
     if (wake == WAKE_STOP) {
         /* Bounded, as a child that the command left behind may never stop writing. */
-        size_t end = flow.total + (isatty(pump->from) ? PTY_CAPACITY : unread(pump->from));
+        size_t end = flow.total + (isatty(pump->from) ? PTY_CAPACITY : fd_unread(pump->from));
         while (flow.total < end && move_out(&flow) > 0)
             continue;
         if (pump->heir)
@@ -223,9 +216,9 @@ static bool lend_all(struct flow *flow, int reads)
         if (lent == 0 || (lent < 0 && errno != EAGAIN))
             return lent == 0 || errno == EPIPE;
         struct signalfd_siginfo info;
-        while (unread(pump->to) && (wake = wait_for(pump, reads)) == WAKE_READY)
+        while (fd_unread(pump->to) && (wake = wait_for(pump, reads)) == WAKE_READY)
             signals_next(reads, &info);
-        if (lent > 0 && !settle(flow, (size_t)lent - size_min((size_t)lent, unread(pump->to))))
+        if (lent > 0 && !settle(flow, (size_t)lent - size_min((size_t)lent, fd_unread(pump->to))))
             return false;
     }
     return true;

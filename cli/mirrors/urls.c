@@ -26,12 +26,6 @@ static bool path_may_hold_key(struct str path)
     return false;
 }
 
-static bool is_loopback(const struct host *host)
-{
-    return host->is_address ? address_classify(&host->address) == ADDRESS_LOOPBACK
-                            : str_eq(host_str(host), STR("localhost"));
-}
-
 static bool read_url(struct arena *arena, struct str text, struct mirror_urls *out,
                      struct mirror_place *place, struct buf *clean)
 {
@@ -49,7 +43,7 @@ static bool read_url(struct arena *arena, struct str text, struct mirror_urls *o
     place->port = url.port;
     out->had_login |= str_has(authority, '@') || url.query.len;
     out->may_be_key |= path_may_hold_key(url.path);
-    if (is_loopback(&place->host)) {
+    if (host_is_loopback(&place->host)) {
         if (!host_parse(STR("host.openshell.internal"), &place->host, &unused))
             return false;
         url.authority = str_from(arena_printf(arena, "%s:%u", place->host.name, url.port));

@@ -90,18 +90,12 @@ static const char *in_words(struct subject *subject, const struct answer *answer
     return remedy_in(answer->reason) ?: "no added rule allows it";
 }
 
-static bool is_loopback(const struct host *host)
-{
-    return host->is_address ? address_classify(&host->address) == ADDRESS_LOOPBACK
-                            : str_eq(host_str(host), STR("localhost"));
-}
-
 struct remedy remedy_find(struct subject *subject, const struct question *question,
                           const struct answer *answer)
 {
     if (answer->verdict == VERDICT_ALLOW)
         return (struct remedy){0};
-    if (is_loopback(&answer->aim.host))
+    if (host_is_loopback(&answer->aim.host))
         return (struct remedy){
             .text = "the sandbox's own loopback is reached without the proxy, and needs no rule; "
                     "for a service on the host, use host.openshell.internal"};

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,12 +57,6 @@ static void tell_owner(const struct carried_stream *stream, int error)
         mux->handler->flushed(mux->owner, stream->id, error);
 }
 
-static size_t unread(int pipe)
-{
-    int count = 0;
-    return ioctl(pipe, FIONREAD, &count) == 0 ? (size_t)count : 0;
-}
-
 static void drop_pending(struct carried_stream *stream, size_t count)
 {
     stream->mux->undelivered -= count;
@@ -93,7 +86,7 @@ static void stream_free(struct carried_stream *stream)
 static void give_credit(struct carried_stream *stream, bool settle)
 {
     size_t owed = stream->uncredited;
-    size_t kept = owed && (stream->use & MUX_LENDS) ? size_min(owed, unread(stream->fd)) : 0;
+    size_t kept = owed && (stream->use & MUX_LENDS) ? size_min(owed, fd_unread(stream->fd)) : 0;
     if (owed == kept || (kept && !settle))
         return;
     tell(stream, FRAME_CREDIT, (uint32_t)(owed - kept));
@@ -409,7 +402,7 @@ void mux_flush(struct mux *mux, uint32_t id)
         return;
     if (stream->writing)
         give_credit(stream, true);
-    size_t waiting = stream->type == S_IFIFO ? unread(stream->fd) : PTY_CAPACITY;
+    size_t waiting = stream->type == S_IFIFO ? fd_unread(stream->fd) : PTY_CAPACITY;
     stream->flush_mark = stream->sent + (stream->reading ? waiting : 0);
     stream->readable = true;
     task_defer(mux->loop, &stream->turn);

@@ -103,9 +103,7 @@ static bool read_packet(struct reader *r, struct str packet)
 
 static enum git_status invalid(struct err *err, const char *cause)
 {
-    struct err copy;
-    err_set(&copy, "%s; push with git itself", cause);
-    *err = copy;
+    err_set(err, "%s; push with git itself", cause);
     return GIT_INVALID;
 }
 
