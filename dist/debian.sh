@@ -34,10 +34,16 @@ host_mirror() {
     } | sed -n '1s,/$,,p'
 }
 
-debian_sources_list() {
+main_mirror() {
     local main=${DEBIAN_MIRROR:-$(host_mirror Debian '')}
-    local security=${DEBIAN_SECURITY_MIRROR:-}
     [[ $main ]] || die "apt knows no Debian mirror; set DEBIAN_MIRROR to the URL of one"
+    echo "$main"
+}
+
+debian_sources_list() {
+    local main
+    main=$(main_mirror) || exit
+    local security=${DEBIAN_SECURITY_MIRROR:-}
     [[ $security || ${DEBIAN_MIRROR:-} ]] || security=$(host_mirror Debian-Security -security)
     security=${security:-${main%/}-security}
     for type in deb deb-src; do
@@ -46,11 +52,18 @@ debian_sources_list() {
     done
 }
 
+# For the libraries' sources or, if $1 names a suite, for its binary packages alone.
 debian_update() {
+    local main
     mkdir -p "$CACHE"/apt/{lists/partial,cache/archives/partial}
-    debian_sources_list >"$CACHE/apt/sources.list"
+    if (($#)); then
+        main=$(main_mirror) || exit
+        echo "deb [signed-by=$DEBIAN_KEYRING] $main $1 main"
+    else
+        debian_sources_list
+    fi >"$CACHE/apt/sources.list"
     logged "$CACHE/apt/log" private_apt apt-get update --error-on=any ||
-        die "cannot read Debian's $DEBIAN_SUITE index; check the network, or set DEBIAN_MIRROR" \
+        die "cannot read Debian's ${1:-$DEBIAN_SUITE} index; check the network, or set DEBIAN_MIRROR" \
             "and DEBIAN_SECURITY_MIRROR"
 }
 
@@ -71,13 +84,11 @@ debian_binary() {
 # Unpacks packages $2... into the new folder $1. They are of the host's own release, whose libraries
 # they are linked against. It leaves the caller in a folder that is gone.
 unpack_host_packages() {
-    local mirror=${DEBIAN_MIRROR:-$(host_mirror Debian '')} package CACHE=$1.new
+    local package CACHE=$1.new
     umask 022
     rm -rf "$CACHE"
-    mkdir -p "$CACHE"/apt/{lists/partial,cache/archives/partial}
+    debian_update "$(host_release)"
     cd "$CACHE" || exit
-    echo "deb [signed-by=$DEBIAN_KEYRING] $mirror $(host_release) main" >apt/sources.list
-    private_apt apt-get update --error-on=any
     private_apt apt-get download "${@:2}"
     for package in ./*.deb; do
         dpkg-deb -x "$package" root

@@ -10,13 +10,9 @@ kernel_image() {
 
 # Works in a cache of its own, so that the libraries' apt state is left alone.
 download_kernel() {
-    local CACHE=$KERNEL_FOLDER.new mirror=${DEBIAN_MIRROR:-$(host_mirror Debian '')} package
-    [[ $mirror ]] || die "apt knows no Debian mirror; set DEBIAN_MIRROR to the URL of one"
+    local CACHE=$KERNEL_FOLDER.new package
     rm -rf "$CACHE"
-    mkdir -p "$CACHE"/apt/{lists/partial,cache/archives/partial}
-    echo "deb [signed-by=$DEBIAN_KEYRING] $mirror $KERNEL_SUITE main" >"$CACHE/apt/sources.list"
-    logged "$CACHE/log" private_apt apt-get update --error-on=any ||
-        die "cannot read Debian's $KERNEL_SUITE index; check the network, or set DEBIAN_MIRROR"
+    debian_update "$KERNEL_SUITE"
     package=$(private_apt apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" |
         sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
     (cd "$CACHE" && logged log private_apt apt-get download "$package" && dpkg-deb -x ./*.deb src) ||
