@@ -95,16 +95,16 @@ static void conclude(struct configuration *self, struct msg_configured answer)
     start_next(self);
 }
 
-static void set_blocked(struct configuration *self, bool blocked)
+/* With no `failure`, the last valid policy is in force again. */
+static void set_blocked(struct configuration *self, const char *failure)
 {
-    if (self->blocked == blocked)
+    if (self->blocked == (failure != NULL))
         return;
-    self->blocked = blocked;
+    self->blocked = failure != NULL;
     AUTO_POLICY const struct policy *no_network = policy_default();
-    struct gates *gates =
-        blocked ? gates_compile(no_network, NULL, 0) : gates_retain(self->valid->gates);
-    self->wiring.enforce(self->wiring.owner, gates, blocked ? self->running->err.text : NULL);
-    gates_release(gates);
+    AUTO_GATES struct gates *gates =
+        failure ? gates_compile(no_network, NULL, 0) : gates_retain(self->valid->gates);
+    self->wiring.enforce(self->wiring.owner, gates, failure);
 }
 
 static void fail_load(struct load *load)
@@ -114,7 +114,7 @@ static void fail_load(struct load *load)
                  STR("Policy failed to load; the last valid one stays in force"));
     else
         log_load(load, STR("FAIL_CLOSED"), STR("Policy failed to load; all traffic is blocked"));
-    set_blocked(load->configuration, !load->retain_on_failure);
+    set_blocked(load->configuration, load->retain_on_failure ? NULL : load->err.text);
     conclude(load->configuration, load->answer);
 }
 
@@ -177,8 +177,9 @@ static void on_expiry(struct alarm *alarm)
     if (!self->blocked)
         self->wiring.enforce(self->wiring.owner, load->gates, NULL);
     log_load(load, STR("EXPIRED"), STR("A temporary rule is no longer in force"));
-    if (!alarm_set(self->wiring.loop, alarm, gates_expiry(load->gates), &(struct err){""}))
-        set_blocked(self, true);
+    struct err err;
+    if (!alarm_set(self->wiring.loop, alarm, gates_expiry(load->gates), &err))
+        set_blocked(self, err.text);
 }
 
 static void warn_once(struct configuration *self, const struct binary_warning *warning)
