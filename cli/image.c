@@ -4,9 +4,9 @@
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/output.h"
+#include "drivers/image/content_id.h"
 #include "drivers/image/import.h"
 #include "drivers/image/pull.h"
-#include "drivers/image/unpack.h"
 
 #include <unistd.h>
 

@@ -5,7 +5,7 @@
  *                \ attendant ~ engine ~ entry, then warden (PID 1) - workload
  *
  * It starts the container and hands the descriptors below to the supervisor. The keeper then hands
- * it the tree (bwrap/keeper.h). When the keeper lets go of `link`, or is killed, it
+ * it the tree (fence/keeper.h). When the keeper lets go of `link`, or is killed, it
  * removes the container and exits. */
 #pragma once
 

@@ -2,9 +2,9 @@
 
 #include "base/encode.h"
 #include "base/loop.h"
+#include "drivers/image/content_id.h"
 #include "drivers/image/login.h"
 #include "drivers/image/reference.h"
-#include "drivers/image/unpack.h"
 
 enum { PROGRESS_MS = 1000, MEGABYTE = 1000 * 1000 };
 

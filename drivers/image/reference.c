@@ -1,6 +1,6 @@
 #include "drivers/image/reference.h"
 
-#include "drivers/image/unpack.h"
+#include "drivers/image/content_id.h"
 #include "net/url.h"
 
 enum { LONGEST_PATH = 255, LONGEST_TAG = 128 };

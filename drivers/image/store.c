@@ -7,7 +7,7 @@
 #include "base/remove_tree.h"
 #include "base/small_file.h"
 #include "drivers/image/config.h"
-#include "drivers/image/unpack.h"
+#include "drivers/image/content_id.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,5 @@
 #include "drivers/image/unpack.h"
 
-#include "base/buf.h"
-#include "base/digest.h"
 #include "base/mem.h"
 
 #include <errno.h>
@@ -27,32 +25,6 @@ struct unpacker {
     char in[CHUNK], out[CHUNK];
 };
 
-static struct content_id name_digest(const struct digest *digest)
-{
-    struct content_id id = {0};
-    AUTO_BUF struct buf text = {0};
-    buf_add(&text, STR(CONTENT_ID_PREFIX));
-    buf_add_hex(&text, digest->bytes, sizeof digest->bytes);
-    memcpy(id.text, text.ptr, text.len);
-    return id;
-}
-
-struct content_id content_id_of(struct str bytes)
-{
-    struct digest digest = digest_sha256(bytes);
-    return name_digest(&digest);
-}
-
-bool content_id_valid(struct str text)
-{
-    if (!str_consume(&text, STR(CONTENT_ID_PREFIX)) || text.len != 2 * sizeof(struct digest))
-        return false;
-    for (size_t i = 0; i < text.len; i++)
-        if (!str_has(STR("0123456789abcdef"), text.ptr[i]))
-            return false;
-    return true;
-}
-
 /* These calls fail only for want of memory. */
 static void insist(bool done)
 {
@@ -71,7 +43,7 @@ static struct content_id hash_end(EVP_MD_CTX *hash)
 {
     struct digest digest;
     insist(EVP_DigestFinal_ex(hash, (unsigned char *)digest.bytes, NULL));
-    return name_digest(&digest);
+    return content_id_of_digest(&digest);
 }
 
 struct unpacker *unpacker_new(int fd)

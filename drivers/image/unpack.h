@@ -4,15 +4,7 @@
 
 #include "base/err.h"
 #include "base/str.h"
-
-/* "sha256:" and 64 lower-case digits. */
-struct content_id {
-    char text[72];
-};
-#define CONTENT_ID_PREFIX "sha256:"
-
-struct content_id content_id_of(struct str bytes);
-bool content_id_valid(struct str text);
+#include "drivers/image/content_id.h"
 
 struct unpacker;
 
