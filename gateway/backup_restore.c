@@ -216,13 +216,6 @@ static bool write_without_policy(struct restore *restore)
     return write_items(restore) && (restore->dry_run || db_commit(&change, &restore->request->err));
 }
 
-static bool take_policy(struct policy_edit *edit, const void *policy, struct err *err)
-{
-    (void)err;
-    *edit = policy_edit_begin(edit->arena, policy);
-    return true;
-}
-
 static bool write_beside_policy(struct db *db, const struct revision_change *change,
                                 struct err *err)
 {
@@ -238,7 +231,7 @@ static bool write_with_policy(struct restore *restore)
     if (!policy_parse("policy", json_str(restore->policy), &policy, &request->err))
         return blame(request, "policy/global") || refuse_as(request, 400);
     struct revision_change change = {
-        .apply = take_policy,
+        .apply = revisions_replace,
         .context = policy,
         .event = {.activity = STR("UPDATED"), .message = STR("gateway restored the global policy")},
         .dry_run = restore->dry_run,

@@ -1,7 +1,6 @@
 #include "gateway/chunks.h"
 
 #include "base/encode.h"
-#include "gateway/sandboxes.h"
 
 /* For each sandbox. What a person has decided is always kept. */
 enum { KEPT_HISTORY = 5000, KEPT_REJECTIONS = 1000, PRUNE_EVERY = 128 };
@@ -124,6 +123,15 @@ bool chunk_find(struct db *db, struct arena *arena, const char *sandbox_id, stru
 {
     CHUNK_ROWS(rows, db, "id = ? AND sandbox = ?", id, sandbox_id);
     return chunk_first(&rows, arena, out, err);
+}
+
+bool chunk_require(struct request *request, const struct sandbox_record *sandbox, const char *id,
+                   struct chunk *out)
+{
+    return chunk_find(request->gateway->db, &request->arena, sandbox->id, str_from(id), out,
+                      &request->err) &&
+           (out->row || refuse(request, 404, "there is no chunk '%.80s'; see 'ultari rule get %s'",
+                               id, sandbox->name));
 }
 
 bool chunk_insert(struct db *db, struct arena *arena, struct chunk *chunk, struct err *err)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/msg_link.h"
-#include "gateway/gateway.h"
+#include "gateway/sandboxes.h"
 
 /* A chunk's stage is an enum denial_kind, or one of these. */
 enum { STAGE_PROPOSAL = DENIAL_KINDS, STAGE_COMMAND };
@@ -49,6 +49,9 @@ MUST_USE bool chunk_first(struct db_rows *rows, struct arena *arena, struct chun
 MUST_USE bool chunk_find(struct db *db, struct arena *arena, const char *sandbox_id, struct str id,
                          struct chunk *out, struct err *err);
 
+/* The same, or a refusal with 404. */
+MUST_USE bool chunk_require(struct request *request, const struct sandbox_record *sandbox,
+                            const char *id, struct chunk *out);
 /* Gives it a row and an id. */
 MUST_USE bool chunk_insert(struct db *db, struct arena *arena, struct chunk *chunk,
                            struct err *err);

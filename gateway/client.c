@@ -1,5 +1,6 @@
 #include "gateway/client.h"
 
+#include "base/encode.h"
 #include "base/executable.h"
 #include "base/file.h"
 #include "base/loop.h"
@@ -50,12 +51,7 @@ const char *api_path(struct api *api, const char *format, ...)
             continue;
         }
         format++;
-        for (const char *c = va_arg(args, const char *); c && *c; c++) {
-            if (ascii_is_alnum(*c) || strchr("-_.", *c))
-                buf_add_char(&path, *c);
-            else
-                buf_printf(&path, "%%%02X", (uint8_t)*c);
-        }
+        percent_encode(&path, str_from(va_arg(args, const char *)));
     }
     va_end(args);
     return arena_cstr(api->arena, buf_str(&path));

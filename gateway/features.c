@@ -22,7 +22,7 @@ const struct feature *const gateway_features[] = {
     &feature_revisions,
     &feature_queue,
     &feature_hooks,
-    &feature_sandboxes, /* last: starting it can call the others */
+    &feature_sandboxes, /* starting it can call those above */
     &feature_providers,
     &feature_attachments,
     &feature_refresh,

@@ -80,9 +80,8 @@ static bool list_hooks(struct request *request)
 
 static bool check_name(struct request *request, const char *name)
 {
-    size_t length =
-        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
-    return (ascii_is_alnum(name[0]) && !name[length] && length <= NAME_LENGTH_MAX) ||
+    return (ascii_is_alnum(name[0]) && str_consists_of(str_from(name), "._-") &&
+            strlen(name) <= NAME_LENGTH_MAX) ||
            refuse(request, 400,
                   "'%.80s' cannot name a hook; give --name of at most %d letters, digits, '.', '_' "
                   "and '-'",
@@ -213,22 +212,15 @@ static bool find_source(struct request *request, const struct trial *trial, stru
 static bool find_subject(struct request *request, struct trial *trial, struct footing *footing,
                          struct chunk *out)
 {
-    struct db *db = request->gateway->db;
     struct err *err = &request->err;
     struct sandbox_record record = {.name = "example"};
-    if (trial->sandbox && !sandbox_find(db, &request->arena, trial->sandbox, &record, err))
+    if (trial->sandbox && !sandbox_require(request, trial->sandbox, &record))
         return false;
-    if (trial->sandbox && !record.id)
-        return refuse(request, 404, "sandbox '%.80s' not found; see 'ultari sandbox list'",
-                      trial->sandbox);
     footing->sandbox_id = record.id;
     if (!footing_load(footing, err))
         return false;
     if (trial->chunk_id)
-        return chunk_find(db, &request->arena, record.id, str_from(trial->chunk_id), out, err) &&
-               (out->row ||
-                refuse(request, 404, "there is no chunk '%.80s'; see 'ultari rule get %s'",
-                       trial->chunk_id, record.name));
+        return chunk_require(request, &record, trial->chunk_id, out);
     if (!draft_check_denial(&request->arena, &trial->denial, err) ||
         !queue_draft(footing, &trial->denial, out, err))
         return refuse(request, 400, "such a denial gets no draft: %s",

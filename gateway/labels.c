@@ -1,8 +1,17 @@
 #include "gateway/labels.h"
 
-#include "gateway/sandboxes_spec.h"
+enum { MOST_LABELS = 100, LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63 };
 
-enum { MOST_LABELS = 100 };
+bool label_check(struct str key, struct str value, struct err *err)
+{
+    if (!key.len || key.len > LONGEST_LABEL_KEY || !str_consists_of(key, "-_./"))
+        return fail(err, "'%.*s' is not a label's key; use up to %d letters, digits and -_./",
+                    STR_ARG(str_head(key, 80)), LONGEST_LABEL_KEY);
+    if (value.len > LONGEST_LABEL_VALUE || !str_consists_of(value, "-_."))
+        return fail(err, "'%.*s' is not a label's value; use up to %d letters, digits and -_.",
+                    STR_ARG(str_head(value, 80)), LONGEST_LABEL_VALUE);
+    return true;
+}
 
 bool labels_check(yyjson_val *labels, struct err *err)
 {
@@ -11,7 +20,7 @@ bool labels_check(yyjson_val *labels, struct err *err)
     yyjson_obj_iter keys = yyjson_obj_iter_with(labels);
     for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));) {
         yyjson_val *value = yyjson_obj_iter_get_val(key);
-        if (!sandbox_check_label(json_str(key), json_str(value), err))
+        if (!label_check(json_str(key), json_str(value), err))
             return false;
         if (yyjson_obj_get(labels, json_str(key).ptr) != value)
             return fail(err, "the label '%s' is given twice; keep one", json_str(key).ptr);
@@ -25,7 +34,7 @@ bool labels_check_selector(struct str selector, struct err *err)
         if (!str_cut(term, '=', &key, &value))
             return fail(err, "'%.*s' is not a selector; write it like team=ml,env=dev",
                         STR_ARG(str_head(term, 80)));
-        if (!sandbox_check_label(str_trim(key), str_trim(value), err))
+        if (!label_check(str_trim(key), str_trim(value), err))
             return false;
     }
     return true;

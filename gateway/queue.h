@@ -15,10 +15,9 @@
 
 extern const struct feature feature_queue;
 
-/* Takes a message of base/msg_queue.h. False if it is malformed. *paced_until starts at 0, and is
- * kept with the sandbox's link. */
+/* Takes a message of base/msg_queue.h. False if it is malformed. */
 MUST_USE bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t type,
-                               struct wire *w, uint64_t *paced_until);
+                               struct wire *w);
 
 /* A pending chunk, checked but not stored. */
 MUST_USE bool queue_draft(struct footing *footing, const struct msg_denial *denial,

@@ -88,7 +88,7 @@ bool queue_draft(struct footing *footing, const struct msg_denial *denial, struc
 
 static bool check_room(struct gateway *gateway, const struct chunk *chunk, struct err *err)
 {
-    static uint64_t quiet_until;
+    struct link_pace *pace = link_pace(chunk->sandbox_id);
     bool proposed = chunk->stage >= STAGE_PROPOSAL;
     DB_ROWS(rows, gateway->db,
             "SELECT count(*), sum(binary = ?1), sum(binary = ?1 AND site = ?2) FROM chunks"
@@ -99,8 +99,8 @@ static bool check_room(struct gateway *gateway, const struct chunk *chunk, struc
                 db_int(&rows, 1) < BINARY_MAX && db_int(&rows, 2) < SITE_MAX;
     if (!db_finish(&rows, err))
         return false;
-    if (!room && gateway->loop.now >= quiet_until) {
-        quiet_until = gateway->loop.now + OVERFLOW_LOG_MS;
+    if (!room && gateway->loop.now >= pace->quiet_until) {
+        pace->quiet_until = gateway->loop.now + OVERFLOW_LOG_MS;
         gateway_log(gateway, chunk->sandbox_id,
                     &(struct event){.class = EVENT_CONFIG,
                                     .activity = STR("DROPPED"),
@@ -309,9 +309,9 @@ static bool check_enabled(struct footing *footing, struct err *err)
             fail(err, "proposals are turned off for this sandbox"));
 }
 
-static void take_proposal(struct footing *footing, const struct msg_propose *message,
-                          uint64_t *paced_until)
+static void take_proposal(struct footing *footing, const struct msg_propose *message)
 {
+    uint64_t *paced_until = &link_pace(footing->sandbox_id)->paced_until;
     const char *ids[DRAFT_OPERATIONS_MAX + 1] = {0}, *refusals[DRAFT_OPERATIONS_MAX + 1] = {0};
     struct msg_proposed answer = {.ticket = message->ticket, .ids = ids, .refusals = refusals};
     struct draft_proposal proposal = {0};
@@ -375,7 +375,7 @@ static void take_command(struct footing *footing, const struct msg_propose *mess
 }
 
 bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t type,
-                      struct wire *w, uint64_t *paced_until)
+                      struct wire *w)
 {
     AUTO_FOOTING struct footing footing = {.gateway = gateway, .sandbox_id = sandbox_id};
     struct msg_denial denial = {0};
@@ -385,7 +385,7 @@ bool queue_on_message(struct gateway *gateway, const char *sandbox_id, uint16_t 
     struct err err = {""};
     bool found;
     if (type == MSG_QUEUE_PROPOSE && wire_decode(w, msg_propose_layout, &proposal)) {
-        take_proposal(&footing, &proposal, paced_until);
+        take_proposal(&footing, &proposal);
         return true;
     }
     if (type == MSG_QUEUE_COMMAND && wire_decode(w, msg_propose_layout, &proposal)) {

@@ -84,11 +84,6 @@ static void on_loaded(struct revision_wait *wait, enum wait_outcome outcome, con
         request_finish(request, true);
 }
 
-static void on_client_gone(void *wait)
-{
-    revisions_cancel_wait(wait);
-}
-
 /* Answers once the sandbox has taken all that it was sent, from push `serial` on. */
 static bool answer_when_loaded(struct request *request, const char *sandbox_id, uint64_t version,
                                uint64_t serial)
@@ -97,19 +92,17 @@ static bool answer_when_loaded(struct request *request, const char *sandbox_id, 
     *loading = (struct loading){
         {.sandbox_id = sandbox_id, .version = version, .done = on_loaded, .serial = serial},
         request};
-    request_defer(request, on_client_gone, &loading->wait);
+    request_defer(request, revisions_cancel_wait, &loading->wait);
     revisions_await(request->gateway, &loading->wait, LOAD_MS);
     return true;
 }
 
 static bool find_chunk(struct request *request, struct chunk *out)
 {
-    const char *sandbox_id, *id = request_param(request, "id");
-    return request_check(request) && sandbox_of_request(request, &sandbox_id) &&
-           chunk_find(request->gateway->db, &request->arena, sandbox_id, str_from(id), out,
-                      &request->err) &&
-           (out->row || refuse(request, 404, "there is no chunk '%.80s'; see 'ultari rule get %s'",
-                               id, request_param(request, "sandbox")));
+    struct sandbox_record sandbox;
+    return request_check(request) &&
+           sandbox_require(request, request_param(request, "sandbox"), &sandbox) &&
+           chunk_require(request, &sandbox, request_param(request, "id"), out);
 }
 
 static bool approve(struct request *request)

@@ -172,6 +172,13 @@ static bool make_revision(struct gateway *gateway, struct arena *arena, const ch
     return true;
 }
 
+bool revisions_replace(struct policy_edit *edit, const void *policy, struct err *err)
+{
+    (void)err;
+    *edit = policy_edit_begin(edit->arena, policy);
+    return true;
+}
+
 void revisions_log(struct gateway *gateway, struct arena *arena, const char *sandbox_id,
                    const struct revision_change *change)
 {

@@ -84,6 +84,9 @@ struct revision_change {
     unsigned refusal; /* after a failure, the HTTP status that fits it */
 };
 
+/* An `apply` whose context is the policy that is to take the place of all. */
+bool revisions_replace(struct policy_edit *edit, const void *policy, struct err *err);
+
 /* Reads, edits, checks, commits durably and pushes, with nothing in between, so no change is ever
  * lost to another. Refuses what a sandbox could not enforce, and any change to a sandbox's policy
  * while there is a global one. */

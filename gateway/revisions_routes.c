@@ -129,13 +129,6 @@ static bool apply_own(struct policy_edit *edit, const void *context, struct err 
     return policy_edit_replace(edit, replacement->wanted, replacement->first, err);
 }
 
-static bool apply_global(struct policy_edit *edit, const void *context, struct err *err)
-{
-    (void)err;
-    *edit = policy_edit_begin(edit->arena, ((const struct replacement *)context)->wanted);
-    return true;
-}
-
 /* As a file's text, or as the object that get_policy gives. */
 static struct str read_policy_text(struct request *request)
 {
@@ -159,8 +152,8 @@ static bool set_policy(struct request *request)
     if (id && !revisions_first(request->gateway->db, id, &first, &request->err))
         return false;
     struct revision_change change = {
-        .apply = id ? apply_own : apply_global,
-        .context = &(struct replacement){policy, first},
+        .apply = id ? apply_own : revisions_replace,
+        .context = id ? (const void *)&(struct replacement){policy, first} : policy,
         .event = {.activity = STR("UPDATED"),
                   .message =
                       id ? STR("gateway set the policy") : STR("gateway set the global policy")},
@@ -255,11 +248,6 @@ static void answer_wait(struct revision_wait *wait, enum wait_outcome outcome, c
     request_finish(request, ok);
 }
 
-static void drop_wait(void *wait)
-{
-    revisions_cancel_wait(wait);
-}
-
 static bool await_revision(struct request *request)
 {
     uint64_t version = fields_number(&request->query, "version", 0, INT64_MAX);
@@ -271,7 +259,7 @@ static bool await_revision(struct request *request)
         return false;
     struct waiting_request *waiting = ARENA_NEW(&request->arena, struct waiting_request);
     *waiting = (struct waiting_request){{id, revision.version, .done = answer_wait}, request};
-    request_defer(request, drop_wait, &waiting->wait);
+    request_defer(request, revisions_cancel_wait, &waiting->wait);
     revisions_await(request->gateway, &waiting->wait, seconds * 1000);
     return true;
 }

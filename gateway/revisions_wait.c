@@ -4,8 +4,9 @@
 
 static struct list waits;
 
-void revisions_cancel_wait(struct revision_wait *wait)
+void revisions_cancel_wait(void *cancelled)
 {
+    struct revision_wait *wait = cancelled;
     list_remove(&waits, &wait->link);
     timer_stop(&wait->gateway->loop, &wait->timer);
 }

@@ -26,7 +26,8 @@ struct revision_wait {
 
 /* If the outcome is known already, `done` is called before this returns. */
 void revisions_await(struct gateway *gateway, struct revision_wait *wait, uint64_t timeout_ms);
-void revisions_cancel_wait(struct revision_wait *wait);
+/* Takes a struct revision_wait, and suits request_defer. */
+void revisions_cancel_wait(void *wait);
 
 /* For struct feature. */
 void revisions_on_configured(struct gateway *gateway, const char *sandbox_id,

@@ -1,25 +1,16 @@
 #include "gateway/router.h"
 
+#include "base/encode.h"
 #include "gateway/gateway.h"
 
 enum { LARGEST_PAGE = 10000 };
 
 static bool decode(struct request *request, struct str text, const char **out)
 {
-    char *plain = arena_alloc(&request->arena, text.len + 1, 1);
-    *out = plain;
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] != '%') {
-            *plain++ = text.ptr[i];
-            continue;
-        }
-        int high = i + 2 < text.len ? ascii_hex_value(text.ptr[i + 1]) : -1;
-        int low = high >= 0 ? ascii_hex_value(text.ptr[i + 2]) : -1;
-        if (low < 0 || high + low == 0)
-            return refuse(request, 400, "the URL holds %%00 or a stray %%; write %% as %%25");
-        *plain++ = (char)(high * 16 + low);
-        i += 2;
-    }
+    AUTO_BUF struct buf plain = {0};
+    if (!percent_decode(&plain, text) || str_has(buf_str(&plain), '\0'))
+        return refuse(request, 400, "the URL holds %%00 or a stray %%; write %% as %%25");
+    *out = arena_cstr(&request->arena, buf_str(&plain));
     return true;
 }
 

@@ -21,18 +21,20 @@ const char *sandbox_phase_name(enum sandbox_phase phase)
 
 /* Reading */
 
+bool sandbox_require(struct request *request, const char *name, struct sandbox_record *out)
+{
+    return sandbox_find(request->gateway->db, &request->arena, name, out, &request->err) &&
+           (out->id ||
+            refuse(request, 404, "sandbox '%.80s' not found; see 'ultari sandbox list'", name));
+}
+
 bool sandbox_of_request(struct request *request, const char **id)
 {
     const char *name = request_param(request, "sandbox");
     struct sandbox_record record = {0};
-    *id = NULL;
-    if (!name)
-        return true;
-    if (!sandbox_find(request->gateway->db, &request->arena, name, &record, &request->err))
-        return false;
+    bool found = !name || sandbox_require(request, name, &record);
     *id = record.id;
-    return *id ||
-           refuse(request, 404, "sandbox '%.80s' not found; see 'ultari sandbox list'", name);
+    return found;
 }
 
 static const char *copy_column(struct db_rows *rows, struct arena *arena, int column)
@@ -164,15 +166,10 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
                     const struct policy *policy, const char *const *providers, struct err *err)
 {
     struct db *db = gateway->db;
-    struct json spec = json_object(arena), labels = json_object(arena);
+    struct json spec = json_object(arena);
     sandbox_spec_write(&record->spec, spec);
-    yyjson_obj_iter keys = yyjson_obj_iter_with(record->labels);
-    for (yyjson_val *key; (key = yyjson_obj_iter_next(&keys));)
-        json_add_copy(labels, json_str(key).ptr, yyjson_obj_iter_get_val(key));
     AUTO_BUF struct buf spec_text = {0};
-    AUTO_BUF struct buf labels_text = {0};
     json_write(&spec_text, spec);
-    json_write(&labels_text, labels);
 
     const char *id = random_id(arena);
     DB_TRANSACTION(change, db, durability(record));
@@ -182,8 +179,8 @@ bool sandbox_insert(struct gateway *gateway, struct arena *arena, struct sandbox
         !db_run(db, err,
                 "INSERT INTO sandboxes (id, name, created_ms, labels, spec, token, phase) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
-                id, record->name, clock_wall_ms(), buf_str(&labels_text), buf_str(&spec_text),
-                random_id(arena), PHASE_PROVISIONING) ||
+                id, record->name, clock_wall_ms(), json_object_text(arena, record->labels),
+                buf_str(&spec_text), random_id(arena), PHASE_PROVISIONING) ||
         (record->approval_mode &&
          !settings_insert(db, id, SETTING_PROPOSAL_APPROVAL_MODE, record->approval_mode, err)) ||
         !revisions_begin(db, id, policy, err) || !attachments_add(db, id, providers, err) ||

@@ -44,8 +44,11 @@ static inline bool sandbox_has_ended(const struct sandbox_record *record)
     return record->status.phase >= PHASE_STOPPED;
 }
 
-/* The id of the sandbox that the path's {sandbox} names, or a refusal with 404. On a route without
- * that parameter it gives NULL, so that one handler can serve the global scope too. */
+/* The sandbox of that name, or a refusal with 404. */
+MUST_USE bool sandbox_require(struct request *request, const char *name,
+                              struct sandbox_record *out);
+/* The id of the one that the path's {sandbox} names. On a route without that parameter it gives
+ * NULL, so that one handler can serve the global scope too. */
 MUST_USE bool sandbox_of_request(struct request *request, const char **id);
 
 /* Records live in the arena. If there is none by that name or id, out->id is NULL. */

@@ -46,13 +46,13 @@ struct link {
     bool foreign;              /* it has another LINK_VERSION */
     bool behind;               /* something changed before its hello */
     uint64_t serial, answered; /* of the last push, and of the last answer */
-    uint64_t paced_until;      /* for queue_on_message */
     struct err refusal;        /* in that answer */
     bool unstarted;            /* its main command waits for the first push */
     struct watch script_host;  /* of the last push; it hangs up if it is killed */
     struct timer new_script_host;
     struct timer stop_limit;
     struct list waiters;
+    struct link_pace pace;
 };
 
 static struct map links; /* by sandbox id */
@@ -89,6 +89,11 @@ uint64_t link_next_serial(const char *sandbox_id)
 {
     const struct link *link = link_of(sandbox_id);
     return link ? link->serial + 1 : 0;
+}
+
+struct link_pace *link_pace(const char *sandbox_id)
+{
+    return &link_of(sandbox_id)->pace;
 }
 
 void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const void *message)
@@ -392,7 +397,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     if (type == MSG_LINK_HELLO)
         return on_hello(link, w);
     if (link->pid && !link->foreign && (type & MSG_FAMILY_MASK) == MSG_FAMILY_QUEUE)
-        return queue_on_message(link->gateway, link->id, type, w, &link->paced_until);
+        return queue_on_message(link->gateway, link->id, type, w);
     if (link->pid && type == MSG_LINK_STATE && wire_decode(w, msg_state_layout, &state)) {
         take_state(link, &state);
         return true;

@@ -17,6 +17,13 @@ enum link_sync link_sync(const char *sandbox_id, const char **error);
 
 /* The serial of the next configuration that it is sent; 0 if it is not running. */
 uint64_t link_next_serial(const char *sandbox_id);
+/* What the queue notes of a sandbox's floods. Both are times of the loop, and start at 0. */
+struct link_pace {
+    uint64_t paced_until; /* its proposals */
+    uint64_t quiet_until; /* the log's notices of dropped drafts */
+};
+/* Needs a link to exist. */
+struct link_pace *link_pace(const char *sandbox_id);
 /* Dropped if no supervisor is attached. */
 void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const void *message);
 

@@ -23,10 +23,9 @@ static bool find_fresh(struct request *request, const char *name, struct sandbox
 
 static bool find_target(struct request *request, struct sandbox_record *record)
 {
-    const char *id;
-    return request_check(request) &&
-           find_fresh(request, request_param(request, "sandbox"), record) &&
-           (record->id || sandbox_of_request(request, &id));
+    const char *name = request_param(request, "sandbox");
+    return request_check(request) && find_fresh(request, name, record) &&
+           (record->id || sandbox_require(request, name, record));
 }
 
 static bool describe(struct request *request, const struct sandbox_record *record, struct json out,

@@ -2,7 +2,7 @@
 
 #include "base/settings.h"
 
-enum { LONGEST_LABEL_KEY = 317, LONGEST_LABEL_VALUE = 63, MOST_CPU_MILLIS = 10000000 };
+enum { MOST_CPU_MILLIS = 10000000 };
 
 bool sandbox_check_variable(const char *variable, struct err *err)
 {
@@ -13,17 +13,6 @@ bool sandbox_check_variable(const char *variable, struct err *err)
         return fail(err, "takes NAME=VALUE, with letters, digits and '_' in the name");
     if (str_starts(name, STR("OPENSHELL_")))
         return fail(err, "%.*s: names that start with OPENSHELL_ are reserved", STR_ARG(name));
-    return true;
-}
-
-bool sandbox_check_label(struct str key, struct str value, struct err *err)
-{
-    if (!key.len || key.len > LONGEST_LABEL_KEY || !str_consists_of(key, "-_./"))
-        return fail(err, "'%.*s' is not a label's key; use up to %d letters, digits and -_./",
-                    STR_ARG(str_head(key, 80)), LONGEST_LABEL_KEY);
-    if (value.len > LONGEST_LABEL_VALUE || !str_consists_of(value, "-_."))
-        return fail(err, "'%.*s' is not a label's value; use up to %d letters, digits and -_.",
-                    STR_ARG(str_head(value, 80)), LONGEST_LABEL_VALUE);
     return true;
 }
 

@@ -35,4 +35,3 @@ void sandbox_spec_write(const struct sandbox_spec *spec, struct json object);
 
 /* Checks one KEY=VALUE. The error never quotes the value. */
 MUST_USE bool sandbox_check_variable(const char *variable, struct err *err);
-MUST_USE bool sandbox_check_label(struct str key, struct str value, struct err *err);

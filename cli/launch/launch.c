@@ -7,6 +7,7 @@
 #include "cli/launch/driver.h"
 #include "cli/launch/git_identity.h"
 #include "cli/launch/sibling.h"
+#include "gateway/labels.h"
 #include "policy/print.h"
 
 #include <errno.h>
@@ -61,7 +62,7 @@ static bool read_labels(struct launch *launch, struct args *args, struct err *er
         struct str key, value;
         if (!str_cut(str_from(*label), '=', &key, &value))
             return fail(err, "--label takes KEY=VALUE, not '%.80s'", *label);
-        if (!sandbox_check_label(key, value, err))
+        if (!label_check(key, value, err))
             return false;
         json_add_str(labels, arena_cstr(&args->arena, key), value);
     }

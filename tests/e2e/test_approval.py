@@ -242,6 +242,13 @@ def test_a_flood_neither_pushes_out_nor_shuts_out_other_drafts(desk):
     assert len(desk.box.logs("CONFIG:DROPPED")) == 1
 
 
+def test_one_sandboxs_flood_does_not_silence_the_notice_in_another(ultari, desk):
+    for flooded in (desk(), desk()):
+        for number in range(33):
+            flooded.box.refusal(f"h{number}.junk.test")
+        wait_until(lambda: ultari.logs("CONFIG:DROPPED", flooded.box.name), "the notice")
+
+
 def test_the_agents_words_are_marked_and_escaped(ultari, desk):
     configure(ultari, **{ADVISOR: True})
     desk = desk()
