@@ -10,3 +10,5 @@
 bool executable_is_gone(void);
 /* How much of it a copy needs in order to run: only debugging data follows. */
 size_t executable_loaded_size(void);
+/* Writes that much of it to a file. Sets errno. */
+bool executable_copy(int to);

@@ -14,6 +14,13 @@ void msg_state_layout(struct wire *w, void *message)
     wire_u8(w, &m->code);
 }
 
+void msg_condition_layout(struct wire *w, void *message)
+{
+    struct msg_condition *m = message;
+    wire_cstr(w, &m->reason);
+    wire_cstr(w, &m->message);
+}
+
 void msg_hello_layout(struct wire *w, void *message)
 {
     struct msg_hello *m = message;

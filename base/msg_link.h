@@ -27,7 +27,8 @@ enum {
     MSG_LINK_CONFIGURE,
     MSG_LINK_CONFIGURED,
     MSG_LINK_STOP,
-    MSG_LINK_BLOCK, /* in place of a CONFIGURE that it could not read; it ends all traffic */
+    MSG_LINK_BLOCK,     /* in place of a CONFIGURE that it could not read; it ends all traffic */
+    MSG_LINK_CONDITION, /* from the supervisor of a remote driver, also after each HELLO */
 };
 
 #define LINK_BLOCK_REASON \
@@ -46,6 +47,14 @@ struct msg_state {
 };
 
 void msg_state_layout(struct wire *w, void *message);
+
+/* What the fence is waiting for, or has ended of. Both are "" once all is well. */
+struct msg_condition {
+    const char *reason; /* one word */
+    const char *message;
+};
+
+void msg_condition_layout(struct wire *w, void *message);
 
 struct msg_hello {
     uint32_t version;

@@ -18,6 +18,17 @@ void msg_setup_layout(struct wire *w, void *message)
     wire_bool(w, &m->own_kernel);
 }
 
+void msg_planned_layout(struct wire *w, void *message)
+{
+    struct msg_planned *m = message;
+    wire_cstr_list(w, &m->warnings);
+    wire_cstr_list(w, &m->missing);
+    wire_cstr_list(w, &m->image_env);
+    wire_cstr(w, &m->user);
+    wire_cstr(w, &m->home);
+    wire_cstr(w, &m->workdir);
+}
+
 void msg_traced_layout(struct wire *w, void *message)
 {
     struct msg_traced *m = message;

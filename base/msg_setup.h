@@ -12,6 +12,9 @@ enum {
     MSG_SETUP_RESOLVED,           /* its answer, in the order asked: struct msg_resolved */
     MSG_SETUP_FILES,              /* to the warden, at any time: struct msg_files */
     MSG_SETUP_TRACED,             /* from the warden, with trace_files: struct msg_traced */
+    /* Only if the fence is planned on another machine, where it also gets its MSG_SETUP. */
+    MSG_SETUP_PLANNED,    /* from there, first and once: struct msg_planned */
+    MSG_SETUP_LATE_FILES, /* to the inner bridge, with no fields: as the driver's add_late_files */
 };
 
 /* The warden can write here, and the workload read. */
@@ -30,6 +33,13 @@ struct msg_setup {
     uint32_t first_stand_in, stand_in_count; /* the IPv4 addresses that names get */
     bool trace_files;
     bool own_kernel; /* so no socket of the host exists */
+};
+
+/* The parts of a spec that the supervisor needs. Lists end with NULL. */
+struct msg_planned {
+    const char *const *warnings, *const *missing; /* as in struct spec_warning */
+    const char *const *image_env;
+    const char *user, *home, *workdir;
 };
 
 /* A path that the workload is about to use. */
@@ -71,5 +81,5 @@ struct msg_files {
     size_t count;
 };
 
-wire_layout msg_files_layout, msg_traced_layout;
+wire_layout msg_files_layout, msg_planned_layout, msg_traced_layout;
 wire_layout msg_setup_layout, msg_setup_failed_layout, msg_resolve_layout, msg_resolved_layout;

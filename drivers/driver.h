@@ -18,6 +18,9 @@ struct sandbox {
     /* Set by the caller before `start`: receives what the user should be told, such as a file
      * that was set aside, as one line. It can hold any bytes that a path can. */
     void (*on_notice)(void *context, const char *text);
+    /* The same, for a remote driver: what the fence is waiting for, as in struct msg_condition.
+     * It comes again with `overdue` once the user should be told. */
+    void (*on_condition)(void *context, const char *reason, const char *message, bool overdue);
     void *context;
 
     /* Set by `start`, or NULL: a line for whoever starts the sandbox. */
@@ -54,6 +57,10 @@ struct driver {
      * the other calls only use the descriptors and wait for a child. The fence ends when the
      * caller does, however that happens. */
     bool (*start)(const struct spec *spec, struct sandbox *box, struct err *err);
+    /* A remote driver has this in place of `prepare`, `start` and `add_late_files`. Its fence is
+     * planned where it runs, on an image and with no file of this host; see MSG_SETUP_PLANNED. */
+    bool (*dispatch)(const struct spec_request *request, struct sandbox *box, struct err *err);
+    enum setting default_image; /* of a remote driver */
     /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
      * stop watching `reports` then. */
     bool (*collect)(struct sandbox *box);

@@ -265,8 +265,7 @@ static void forget(struct pathwalk_memory *folders)
     map_free(&folders->seen);
 }
 
-bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
-               struct err *err)
+bool spec_begin(const struct spec_request *request, struct spec *out, struct err *err)
 {
     *out = (struct spec){
         .late_files = request->late_files,
@@ -278,7 +277,13 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
         .settings = request->settings,
     };
     choose_user(request, out);
-    if (!choose_stand_ins(out, err))
+    return choose_stand_ins(out, err);
+}
+
+bool spec_plan(const struct spec_request *request, struct arena *arena, struct spec *out,
+               struct err *err)
+{
+    if (!spec_begin(request, out, err))
         return false;
     CLEANUP(forget) struct pathwalk_memory folders = {.arena = arena};
     struct plan plan = {.request = request, .arena = arena, .spec = out, .folders = &folders};

@@ -119,6 +119,7 @@ struct spec {
     const char *layer; /* the host folder that keeps changes to it; NULL for memory */
     const char *const *image_env; /* NULL without an image */
     const char *review;           /* as in the request, and free of links */
+    bool in_pod;                  /* where /proc/sys is read-only; a driver may set this */
     struct spec_git git;
     const char *const *variables; /* KEY=VALUE, for the toolchains that it has */
     size_t variable_count;
@@ -152,6 +153,9 @@ struct spec_request {
     const struct spec_late_file *late_files; /* ends with a NULL path, or is NULL; borrowed */
     struct spec_source source;
 };
+
+/* Fills in the parts that depend on no file: the user, limits, settings and stand-ins. */
+MUST_USE bool spec_begin(const struct spec_request *request, struct spec *out, struct err *err);
 
 /* Looks at the host, walking a tree only for a deny glob, and changes nothing but for making
  * folders in the storage. Refuses, with the reason, what is unsafe to share. *out lives in the

@@ -50,6 +50,10 @@ bool sandbox_end(struct gateway *gateway, struct arena *arena, struct sandbox_re
     AUTO_CLOSE int folder = folder_open(record->name);
     if (folder >= 0 && outcome_read(folder, record->token, arena, &outcome))
         status = status_of(&outcome);
+    /* The driver's last word on the same failure, such as "Evicted", says more. */
+    if (!status.exited && status.message && record->status.message &&
+        strcmp(status.message, record->status.message) == 0)
+        status.reason = record->status.reason;
     if (was == PHASE_STOPPING || was == PHASE_DELETING)
         status = (struct sandbox_status){.phase = PHASE_STOPPED};
     status.restarts = record->status.restarts;

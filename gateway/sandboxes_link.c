@@ -356,12 +356,33 @@ static bool take_state(struct link *link, const struct msg_state *state)
     const struct sandbox_status was = record.status, now = status_for(state, was.phase);
     if (was.phase == PHASE_STOPPING || was.phase == PHASE_DELETING)
         return false;
-    if ((now.phase != was.phase || now.restarts != was.restarts) &&
+    /* A condition may have passed while there was no gateway; one that holds is sent again. */
+    if ((now.phase != was.phase || now.restarts != was.restarts || (was.message && !now.message)) &&
         !sandbox_set_status(link->gateway, &record, now, &err))
         report("%s", err.text);
     LIST_EACH(waiter, &link->waiters, struct waiter, link)
         if (waiter->goal == LINK_UNTIL_READY && state->phase == LINK_READY)
             answer_waiter(waiter, &record);
+    return true;
+}
+
+static bool on_condition(struct link *link, struct wire *w)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct msg_condition condition = {0};
+    struct sandbox_record record;
+    struct err err;
+    if (!wire_decode(w, msg_condition_layout, &condition))
+        return false;
+    bool known = load(link, &arena, &record, &err);
+    if (known && record.status.phase <= PHASE_READY) {
+        struct sandbox_status status = record.status;
+        status.reason = *condition.reason ? condition.reason : NULL;
+        status.message = *condition.message ? condition.message : NULL;
+        known = sandbox_set_status(link->gateway, &record, status, &err);
+    }
+    if (!known)
+        report("%s", err.text);
     return true;
 }
 
@@ -404,6 +425,8 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     }
     if (link->foreign)
         return true;
+    if (link->pid && type == MSG_LINK_CONDITION)
+        return on_condition(link, w);
     if (!link->pid || type != MSG_LINK_CONFIGURED ||
         !wire_decode(w, msg_configured_layout, &answer))
         return false;

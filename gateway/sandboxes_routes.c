@@ -1,5 +1,6 @@
 /* /v1/sandboxes (docs/api.md). */
 #include "base/paths.h"
+#include "drivers/driver.h"
 #include "gateway/attachments.h"
 #include "gateway/labels.h"
 #include "gateway/revisions.h"
@@ -93,16 +94,33 @@ static bool free_name(struct request *request, const struct sandbox_record *reco
            sandbox_erase(request->gateway, &other, NULL, &request->err);
 }
 
+/* It has nothing of this host: neither system folders nor a work directory. */
+static bool settle_remote(struct request *request, const struct driver *driver,
+                          const struct settings *settings, struct sandbox_spec *spec)
+{
+    spec->image = spec->image ?: settings->values[driver->default_image];
+    if (!spec->image)
+        return refuse(request, 400,
+                      "the %s driver needs an image; name one with --from, or in the setting %s",
+                      driver->name, setting_kinds[driver->default_image].key);
+    if (spec->reviewed || (spec->workdir && !spec->transient))
+        return refuse(request, 400,
+                      "the %s driver shares no folder of this machine; copy files with 'sandbox "
+                      "create --upload' and 'sandbox download'",
+                      driver->name);
+    spec->workdir = NULL;
+    return true;
+}
+
 /* The driver is stored, so a later change of the default moves no sandbox to another. */
 static bool settle_driver(struct request *request, struct sandbox_spec *spec)
 {
     struct settings settings;
-    if (spec->driver)
-        return true;
     if (!settings_load(request->gateway->db, &request->arena, NULL, &settings, &request->err))
         return false;
-    spec->driver = settings_text(&settings, SETTING_DEFAULT_DRIVER);
-    return true;
+    spec->driver = spec->driver ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
+    const struct driver *driver = driver_find(spec->driver, &request->err);
+    return driver && (!driver->dispatch || settle_remote(request, driver, &settings, spec));
 }
 
 static bool create_sandbox(struct request *request)

@@ -1,5 +1,6 @@
 #include "supervisor/confine.h"
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/filter.h"
 #include "base/landlock.h"
@@ -7,7 +8,6 @@
 #include "net/resolver.h"
 
 #include <limits.h>
-#include <linux/capability.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -53,13 +53,6 @@ static const struct filter_rule narrowed_calls[] = {
     {SYS_ioctl, SECCOMP_RET_ALLOW, {ARG_IS(1, FIONREAD)}},
     {SYS_ioctl, SECCOMP_RET_ALLOW, {ARG_IS(1, TIOCOUTQ)}},
 };
-
-static bool drop_capabilities(struct err *err)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    return syscall(SYS_capset, &header, none) == 0 || fail_errno(err, "cannot drop capabilities");
-}
 
 /* These files are replaced by renaming, which a right to the file alone would not survive. */
 static bool allow_folder_of(int ruleset, const char *path, struct err *err)
@@ -120,5 +113,7 @@ bool confine_supervisor(int folder, const struct trust *trust, struct err *err)
 {
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail_errno(err, "cannot protect the supervisor's memory");
-    return restrict_files(folder, trust, err) && drop_capabilities(err) && restrict_calls(err);
+    return restrict_files(folder, trust, err) &&
+           (capabilities_drop() || fail_errno(err, "cannot drop capabilities")) &&
+           restrict_calls(err);
 }

@@ -56,25 +56,35 @@ static bool starts_with_any(struct str text, const char *const *prefixes, size_t
     return false;
 }
 
-static bool is_inherited(const struct spec *spec, struct str variable)
+static bool is_inherited(bool on_image, struct str variable)
 {
     if (starts_with_any(variable, host_prefixes, ARRAY_LEN(host_prefixes)))
-        return !spec->image_env;
+        return !on_image;
     if (str_consume(&variable, STR("LC_")))
         return starts_with_any(variable, locale_categories, ARRAY_LEN(locale_categories));
     return starts_with_any(variable, inherited_prefixes, ARRAY_LEN(inherited_prefixes));
 }
 
-const char *const *environment_for(const struct spec *spec, const char *const *own,
-                                   struct arena *arena)
+const char *const *environment_inherit(bool on_image, struct arena *arena)
 {
     const char **list = NULL;
     size_t count = 0;
     for (char **each = environ; *each; each++)
-        if (is_inherited(spec, str_from(*each)))
+        if (is_inherited(on_image, str_from(*each)))
             *ARENA_PUSH(arena, list, count) = arena_cstr(arena, str_from(*each));
-    if (spec->image_env || !getenv("PATH"))
+    if (on_image || !getenv("PATH"))
         *ARENA_PUSH(arena, list, count) = "PATH=" USUAL_PATH;
+    *ARENA_PUSH(arena, list, count) = NULL;
+    return list;
+}
+
+const char *const *environment_for(const struct spec *spec, const char *const *inherited,
+                                   const char *const *own, struct arena *arena)
+{
+    const char **list = NULL;
+    size_t count = 0;
+    for (; *inherited; inherited++)
+        *ARENA_PUSH(arena, list, count) = *inherited;
     for (const char *const *each = spec->image_env; each && *each; each++)
         *ARENA_PUSH(arena, list, count) = *each;
     for (size_t i = 0; i < count; i++)

@@ -7,10 +7,11 @@
 #define CA_BUNDLE_FILE SPEC_MATERIAL "/ca-bundle.crt"
 #define GIT_CONFIG_FILE SPEC_MATERIAL "/gitconfig"
 
-/* A few harmless ones of this process, those that describe the fence, and then `own`, which is
- * borrowed and may be NULL. Ends with NULL. */
-const char *const *environment_for(const struct spec *spec, const char *const *own,
-                                   struct arena *arena);
+/* A few harmless ones of this process. Both lists end with NULL. */
+const char *const *environment_inherit(bool on_image, struct arena *arena);
+/* Those, the ones that describe the fence, and then `own`, which is borrowed and may be NULL. */
+const char *const *environment_for(const struct spec *spec, const char *const *inherited,
+                                   const char *const *own, struct arena *arena);
 
 /* Erases this process's own variables, which can hold keys that are not this sandbox's. */
 void environment_wipe(void);

@@ -38,6 +38,23 @@ static void on_fence_notice(void *owner, const char *text)
     supervisor_remark(s, text);
 }
 
+static void on_fence_condition(void *owner, const char *reason, const char *message, bool overdue)
+{
+    struct supervisor *s = owner;
+    if (overdue)
+        supervisor_remark(s, message);
+    else
+        gateway_link_condition(&s->link, reason, message);
+}
+
+void fence_add_late_files(struct supervisor *s, bool wait)
+{
+    if (s->config->driver->dispatch)
+        channel_send(s->network.warden, MSG_SETUP_LATE_FILES, NULL, NULL);
+    else
+        s->config->driver->add_late_files(&s->box, wait);
+}
+
 static void on_fence_reports(struct watch *watch, uint32_t events)
 {
     (void)events;
@@ -101,6 +118,26 @@ static bool on_traced(struct supervisor *s, struct wire *w)
     return true;
 }
 
+static bool on_planned(struct supervisor *s, uint16_t type, struct wire *w)
+{
+    struct msg_planned planned = {0};
+    if (type != MSG_SETUP_PLANNED || !wire_decode(w, msg_planned_layout, &planned))
+        return false;
+    for (const char *const *text = planned.warnings; *text; text++)
+        warn(s, *text, false);
+    for (const char *const *text = planned.missing; *text; text++)
+        warn(s, *text, true);
+    const char **image_env = NULL;
+    for (const char *const *each = planned.image_env; *each; each++)
+        policy_need(&s->arena, &image_env, arena_cstr(&s->arena, str_from(*each)));
+    s->spec.image_env = image_env;
+    s->spec.user = arena_cstr(&s->arena, str_from(planned.user));
+    s->spec.home = arena_cstr(&s->arena, str_from(planned.home));
+    s->spec.workdir = arena_cstr(&s->arena, str_from(planned.workdir));
+    s->env = environment_for(&s->spec, s->inherited_env, s->config->env, &s->arena);
+    return true;
+}
+
 static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w)
 {
     struct msg_resolved resolved = {0};
@@ -134,6 +171,8 @@ static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w
 static bool on_warden_message(void *owner, uint16_t type, struct wire *w)
 {
     struct supervisor *s = owner;
+    if (!s->env)
+        return on_planned(s, type, w);
     switch (type & MSG_FAMILY_MASK) {
     case MSG_FAMILY_SETUP:
         return on_setup_message(s, type, w);
@@ -212,6 +251,28 @@ static const struct spec_file *with_stand_ins(struct supervisor *s, const struct
     return all;
 }
 
+static bool start_here(struct supervisor *s, struct spec_request *request, struct err *err)
+{
+    const struct driver *driver = s->config->driver;
+    if ((driver->prepare && !driver->prepare(request, &s->arena, &s->box, err)) ||
+        !spec_plan(request, &s->arena, &s->spec, err))
+        return false;
+    s->spec.setup.trace_files = s->config->trace_files;
+    s->spec.setup.own_kernel = driver->own_kernel;
+    return driver->start(&s->spec, &s->box, err);
+}
+
+static bool start_afar(struct supervisor *s, const struct spec_request *request, struct err *err)
+{
+    const struct driver *driver = s->config->driver;
+    if (s->config->trace_files)
+        return fail(err,
+                    "--trace-files needs the sandbox's files on this machine, and the %s driver "
+                    "has them elsewhere; try the same image with --driver bwrap",
+                    driver->name);
+    return spec_begin(request, &s->spec, err) && driver->dispatch(request, &s->box, err);
+}
+
 bool fence_start(struct supervisor *s, struct err *err)
 {
     AUTO_BUF struct buf bundle = {0};
@@ -257,14 +318,10 @@ bool fence_start(struct supervisor *s, struct err *err)
         .source = {add_java_store, forget_trust_files, &trust_files},
     };
     add_home_files(s, &request);
-    s->box = (struct sandbox){.on_notice = on_fence_notice, .context = s};
-    const struct driver *driver = s->config->driver;
-    if ((driver->prepare && !driver->prepare(&request, &s->arena, &s->box, err)) ||
-        !spec_plan(&request, &s->arena, &s->spec, err))
-        return false;
-    s->spec.setup.trace_files = s->config->trace_files;
-    s->spec.setup.own_kernel = s->config->driver->own_kernel;
-    s->fenced = driver->start(&s->spec, &s->box, err);
+    s->box = (struct sandbox){
+        .on_notice = on_fence_notice, .on_condition = on_fence_condition, .context = s};
+    s->fenced =
+        s->config->driver->dispatch ? start_afar(s, &request, err) : start_here(s, &request, err);
     return s->fenced;
 }
 
@@ -276,7 +333,8 @@ static bool greet_warden(struct supervisor *s, struct err *err)
         return false;
     s->network = (struct network){.loop = &s->loop, .warden = warden, .events = &s->events};
     s->advisor.warden = warden;
-    channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
+    if (s->env)
+        channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
     s->configuration = configuration_new(&(struct configuration_wiring){
         .loop = &s->loop,
         .events = &s->events,
@@ -304,7 +362,9 @@ bool fence_open(struct supervisor *s, struct err *err)
         warn(s, s->spec.warnings[i].text, s->spec.warnings[i].missing);
     if (s->box.remark)
         supervisor_remark(s, s->box.remark);
-    s->env = environment_for(&s->spec, s->config->env, &s->arena);
+    s->inherited_env = environment_inherit(s->config->image != NULL, &s->arena);
+    if (!s->config->driver->dispatch)
+        s->env = environment_for(&s->spec, s->inherited_env, s->config->env, &s->arena);
     s->trust.file = copy_or_null(&s->arena, s->trust.file);
     s->trust.directories = copy_or_null(&s->arena, s->trust.directories);
     company_read_environment(&s->company);

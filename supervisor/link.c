@@ -44,6 +44,12 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
     return true;
 }
 
+static void send_condition(const struct gateway_link *link)
+{
+    channel_send(link->channel, MSG_LINK_CONDITION, msg_condition_layout,
+                 &(struct msg_condition){link->reason.text, link->message.text});
+}
+
 static bool on_greeting(struct control_taker *taker, struct channel *client, struct wire *w)
 {
     (void)w;
@@ -54,6 +60,8 @@ static bool on_greeting(struct control_taker *taker, struct channel *client, str
     link->serial_base = link->last_serial;
     channel_hand_over(client, &handler, link);
     channel_send(client, MSG_LINK_HELLO, msg_hello_layout, &link->hello);
+    if (link->reason.text[0])
+        send_condition(link);
     link->listener->changed(link->listener_owner);
     return true;
 }
@@ -102,6 +110,14 @@ void gateway_link_report(struct gateway_link *link, struct msg_state state)
     link->hello.state = state;
     if (link->channel)
         channel_send(link->channel, MSG_LINK_STATE, msg_state_layout, &state);
+}
+
+void gateway_link_condition(struct gateway_link *link, const char *reason, const char *message)
+{
+    err_set(&link->reason, "%s", reason);
+    err_set(&link->message, "%s", message);
+    if (link->channel)
+        send_condition(link);
 }
 
 void gateway_link_answer(struct gateway_link *link, const struct msg_configured *answer)

@@ -21,9 +21,10 @@ struct gateway_link {
     const struct link_listener *listener;
     void *listener_owner;
 
-    struct channel *channel; /* NULL while there is no gateway */
-    bool cut_off;            /* it has been removed */
-    struct msg_hello hello;  /* read its `state`; the rest is private */
+    struct channel *channel;    /* NULL while there is no gateway */
+    bool cut_off;               /* it has been removed */
+    struct msg_hello hello;     /* read its `state`; the rest is private */
+    struct err reason, message; /* of the condition */
     int folder;
     struct watch removals;
     struct control_taker taker;
@@ -36,6 +37,8 @@ MUST_USE bool gateway_link_open(struct gateway_link *link, struct control *contr
                                 const char *token, int folder, struct err *err);
 /* Tells the gateway now, or the next one in its hello. */
 void gateway_link_report(struct gateway_link *link, struct msg_state state);
+/* The same for a struct msg_condition. */
+void gateway_link_condition(struct gateway_link *link, const char *reason, const char *message);
 /* Dropped if the gateway that asked has gone: the next one asks again. */
 void gateway_link_answer(struct gateway_link *link, const struct msg_configured *answer);
 void gateway_link_close(struct gateway_link *link);

@@ -36,7 +36,8 @@ struct supervisor {
     bool fenced;
     struct watch reports;
     struct network network;
-    const char *const *env;
+    const char *const *inherited_env;
+    const char *const *env; /* NULL until the fence is planned */
 
     struct control control;
     struct gateway_link link;
@@ -74,6 +75,8 @@ void supervisor_configured(void *s, const struct msg_configured *answer);
 MUST_USE bool fence_start(struct supervisor *s, struct err *err);
 /* After admission: confines this process, and begins to talk to the warden. */
 MUST_USE bool fence_open(struct supervisor *s, struct err *err);
+/* With `wait`, what the warden is sent next finds them there. */
+void fence_add_late_files(struct supervisor *s, bool wait);
 /* Returns once the workload is dead; fence_stop must follow. */
 void fence_end(struct supervisor *s);
 /* False if the fence had failed by itself. Safe to repeat. */

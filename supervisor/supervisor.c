@@ -213,7 +213,7 @@ static void install_guide(struct supervisor *s)
     if (!s->advisor.hooks.enabled || s->guided || !s->fenced)
         return;
     s->guided = true;
-    s->config->driver->add_late_files(&s->box, !s->configured);
+    fence_add_late_files(s, !s->configured);
 }
 
 void supervisor_configured(void *owner, const struct msg_configured *answer)

@@ -1,5 +1,6 @@
 #include "warden/launch.h"
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/signals.h"
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -100,13 +100,11 @@ static bool place_stdio(const int stdio[STDIO_COUNT])
 
 static bool drop_privileges(void)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
     /* Without CAP_SETPCAP this stops at once, and no_new_privs keeps the set from mattering. */
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0L, 0L, 0L) == 0;)
         capability++;
     errno = EPERM;
-    return getuid() != 0 && geteuid() != 0 && syscall(SYS_capset, &header, none) == 0 &&
+    return getuid() != 0 && geteuid() != 0 && capabilities_drop() &&
            prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0;
 }
 

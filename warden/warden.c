@@ -1,5 +1,6 @@
 #include "warden/warden.h"
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/msg_setup.h"
 #include "base/signals.h"
@@ -25,7 +26,9 @@ static bool confine(struct warden *warden, const struct msg_setup *message, stru
     confinement->setup = setup_open(message, err);
     if (confinement->setup)
         confinement->capture = capture_start(&warden->loop, warden->supervisor, message, err);
+    /* In a container it came with the right to bind the port of DNS. */
     return confinement->capture &&
+           (capabilities_drop() || fail_errno(err, "cannot drop capabilities")) &&
            (!message->trace_files || capture_trace_files(confinement->capture, err));
 }
 

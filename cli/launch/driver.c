@@ -104,6 +104,7 @@ static void announce_hosts(const struct policy *policy)
 static bool adopt_image_policy(struct launch *launch, struct err *err)
 {
     struct str yaml;
+    launch->image.settings = &launch->settings;
     if (!image_policy(launch->api.arena, &launch->image.files, &yaml, err))
         return false;
     if (!yaml.len)

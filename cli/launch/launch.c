@@ -163,6 +163,9 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
     const struct driver *driver = launch_open_driver(launch, err);
     if (!driver)
         return false;
+    /* What is built ahead may be thrown away, and in a cluster that costs others too. */
+    if (driver->dispatch && !launch->name)
+        return true;
     struct supervisor_config config = {
         .driver = driver,
         .image = spec->image ? &launch->image : NULL,
@@ -235,6 +238,18 @@ static bool admit(struct launch *launch, yyjson_val *ticket, struct err *err)
     return true;
 }
 
+/* The gateway gives a run on a remote driver an image, and takes its work directory away. */
+static void follow_remote_run(struct launch *launch, yyjson_val *spec)
+{
+    if (!launch->spec.workdir || *json_get_text(spec, "workdir"))
+        return;
+    report("the %s driver does not share this folder, so the command starts in " SPEC_SANDBOX
+           "; to bring files, use 'sandbox create --upload'",
+           launch->spec.driver);
+    launch->spec.image = arena_cstr(launch->api.arena, str_from(json_get_text(spec, "image")));
+    launch->spec.workdir = launch->home = NULL;
+}
+
 static bool fork_for_ticket(struct launch *launch, yyjson_val *ticket, bool watched,
                             struct err *err)
 {
@@ -249,6 +264,7 @@ static bool fork_for_ticket(struct launch *launch, yyjson_val *ticket, bool watc
         if (!fields_check(&spec, err))
             return false;
     }
+    follow_remote_run(launch, yyjson_obj_get(ticket, "spec"));
     policy_release(launch->policy);
     launch->policy = NULL;
     return policy_parse_effective("the sandbox's policy",

@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -53,12 +52,8 @@ static bool put_decoys(const char *top)
  * so the copy has no debugging data. */
 static bool copy_self(const char *path, struct str suffix)
 {
-    AUTO_CLOSE int from = open(OWN_EXECUTABLE, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
-    ssize_t count = from >= 0 && to >= 0 ? 1 : -1;
-    for (size_t left = executable_loaded_size(); left && count > 0; left -= (size_t)count)
-        count = sendfile(to, from, NULL, left);
-    return count > 0 && fd_write_all(to, suffix);
+    return to >= 0 && executable_copy(to) && fd_write_all(to, suffix);
 }
 
 static bool put_programs(void)

@@ -20,6 +20,9 @@ struct bridge_config {
     int transport, channel;
     /* -1, or a file for cgroup_memory_kills(): the inner end reads it, the outer keeps a copy. */
     int memory_events;
+    /* Optional, at the inner end: carries out a MSG_SETUP_LATE_FILES before it returns. */
+    void (*add_late_files)(void *owner);
+    void *owner;
 };
 
 /* NULL on failure. The outer end trusts nothing that arrives on the transport. */

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/msg_access.h"
 #include "base/msg_network.h"
+#include "base/msg_setup.h"
 #include "base/worker.h"
 #include "drivers/carrier/digests.h"
 #include "drivers/fence/cgroup.h"
@@ -18,6 +19,7 @@ enum { IMPATIENT_MS = 1000 };
 
 struct inner {
     struct bridge bridge;
+    struct bridge_config config;
     struct list jobs;
     struct worker worker;
     bool has_worker;
@@ -275,6 +277,10 @@ static bool from_outer(struct bridge *bridge, const struct envelope *envelope, s
         return pass_spawn(inner, envelope, w);
     if (envelope->type == MSG_PROCESS_CONTROL)
         return pass_control(inner, w);
+    if (envelope->type == MSG_SETUP_LATE_FILES && inner->config.add_late_files) {
+        inner->config.add_late_files(inner->config.owner);
+        return true;
+    }
     return bridge_pass_to_channel(bridge, (uint16_t)envelope->type, w->in);
 }
 
@@ -295,6 +301,7 @@ struct bridge *bridge_open_inner(const struct bridge_config *config, struct err 
                                           .flushed = on_flushed,
                                           .release = release};
     struct inner *inner = NEW(struct inner);
+    inner->config = *config;
     if (!bridge_start(&inner->bridge, &end, config, err))
         return NULL;
     inner->has_worker = worker_init(&inner->worker, config->loop, err);

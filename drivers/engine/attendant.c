@@ -8,7 +8,6 @@
 #include "drivers/handover.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 struct attendant {
@@ -36,27 +35,6 @@ static bool open_container(struct attendant *a, const struct spec_request *reque
                          fail_errno(err, "cannot hand over the container"));
 }
 
-/* From here on, a failure is a line among the warden's complaints. */
-static bool start_warden(struct attendant *a)
-{
-    struct err err;
-    uint32_t shown[2];
-    int given[KEEPER_HANDED_COUNT];
-    if (!handover_receive(a->link, shown, sizeof shown, given, ARRAY_LEN(given), &err))
-        return false;
-    const int fds[ENTRY_START_FD_COUNT] = {[ENTRY_CHANNEL] = given[KEEPER_HANDED_CHANNEL],
-                                           [ENTRY_COMPLAINTS] = given[KEEPER_HANDED_COMPLAINTS]};
-    bool started = graft_give_root(a->fds, given[KEEPER_HANDED_TREE], &err) &&
-                   (handover_send(a->entry, (struct str){(const char *)shown, sizeof shown}, fds,
-                                  ARRAY_LEN(fds)) ||
-                    fail(&err, "the container was stopped from outside"));
-    if (!started)
-        dprintf(given[KEEPER_HANDED_COMPLAINTS], "%s\n", err.text);
-    for (size_t i = 0; i < ARRAY_LEN(given); i++)
-        fd_close(&given[i]);
-    return started;
-}
-
 void attendant_run(const struct engine_kind *kind, const struct spec_request *request, int link)
 {
     struct arena arena = {0};
@@ -68,7 +46,7 @@ void attendant_run(const struct engine_kind *kind, const struct spec_request *re
     (void)signal(SIGTERM, SIG_IGN);
     bool opened = (process_detach(&link, 1) || fail_errno(&err, "cannot start a container")) &&
                   open_container(&a, request, &err);
-    if (opened && start_warden(&a))
+    if (opened && graft_start_warden(link, a.entry, a.fds, true))
         handover_await(link);
     /* This needs no engine, which may be dead. */
     keeper_kill(a.fds[ENTRY_PROCESS]);

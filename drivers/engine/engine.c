@@ -5,10 +5,10 @@
 #include "base/file.h"
 #include "drivers/engine/attendant.h"
 #include "drivers/engine/container.h"
+#include "drivers/engine/graft.h"
 #include "drivers/engine/images.h"
 #include "drivers/handover.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -89,12 +89,6 @@ static bool prepare(const struct engine_kind *kind, struct spec_request *request
     return true;
 }
 
-static int open_memory_events(int cgroups)
-{
-    int fd = openat(cgroups, "memory.events", O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? openat(cgroups, "memory/memory.oom_control", O_RDONLY | O_CLOEXEC) : fd;
-}
-
 static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
 {
     struct prepared *prepared = box->prepared;
@@ -110,7 +104,7 @@ static bool start(const struct spec *spec, struct sandbox *box, struct err *err)
         contained.image_mount = prepared->fds[ATTENDANT_ROOT];
     bool started = custody_start(&contained, &program, box, err);
     if (started && spec->limits.memory_bytes)
-        box->memory_events = open_memory_events(prepared->fds[ATTENDANT_CGROUPS]);
+        box->memory_events = graft_open_memory_events(prepared->fds[ATTENDANT_CGROUPS]);
     fd_close(&prepared->attendant);
     for (size_t i = 0; i < ATTENDANT_FD_COUNT; i++)
         fd_close(&prepared->fds[i]);

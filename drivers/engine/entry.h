@@ -2,11 +2,19 @@
  * give it the fence's tree, and then becomes the warden. Nothing of the image ever runs before. */
 #pragma once
 
-/* Its one argument is the path of the attendant's socket. */
+/* Its one argument is the path of the attendant's socket, which need not be there yet. */
 #define ENTRY_COMMAND "container-entry"
 
 /* It hands these over, with one byte. */
-enum { ENTRY_PROCESS, ENTRY_USERS, ENTRY_MOUNTS, ENTRY_NETWORK, ENTRY_CGROUPS, ENTRY_FD_COUNT };
+enum {
+    ENTRY_PROCESS,
+    ENTRY_USERS,
+    ENTRY_MOUNTS,
+    ENTRY_NETWORK,
+    ENTRY_CGROUPS,
+    ENTRY_ENVIRONMENT,
+    ENTRY_FD_COUNT,
+};
 /* Once its root is the tree it gets these, with the uid and gid to show. */
 enum { ENTRY_CHANNEL, ENTRY_COMPLAINTS, ENTRY_START_FD_COUNT };
 

@@ -3,11 +3,13 @@
 #include "base/file.h"
 #include "drivers/engine/entry.h"
 #include "drivers/fence/identity.h"
+#include "drivers/fence/keeper.h"
 #include "drivers/fence/mounts.h"
 #include "drivers/handover.h"
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -63,14 +65,14 @@ static bool pivot(int tree)
            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;
 }
 
-static int replace_root(const int *entry, int tree, struct err *err)
+static int replace(const int *entry, int tree, bool low_ports, struct err *err)
 {
     /* The network first: the container's own /proc/sys is read-only. */
     if (setns(entry[ENTRY_NETWORK], CLONE_NEWNET) < 0) {
         err_set_errno(err, "cannot enter the container's network");
         return -1;
     }
-    if (!identity_prepare_network(err))
+    if (!identity_prepare_network(low_ports, err))
         return -1;
     if (setns(entry[ENTRY_MOUNTS], CLONE_NEWNS) == 0 && pivot(tree))
         return tree;
@@ -78,13 +80,45 @@ static int replace_root(const int *entry, int tree, struct err *err)
     return -1;
 }
 
+static int replace_root(const int *entry, int tree, struct err *err)
+{
+    return replace(entry, tree, false, err);
+}
+
+static int replace_root_and_open_ports(const int *entry, int tree, struct err *err)
+{
+    return replace(entry, tree, true, err);
+}
+
 int graft_take_root(const int *entry, struct err *err)
 {
     return visit(entry, clone_root, -1, err);
 }
 
-bool graft_give_root(const int *entry, int tree, struct err *err)
+bool graft_start_warden(int keeper, int entry_socket, const int *entry, bool low_ports)
 {
-    AUTO_CLOSE int root = visit(entry, replace_root, tree, err);
-    return root >= 0;
+    struct err err;
+    uint32_t shown[2];
+    int given[KEEPER_HANDED_COUNT];
+    if (!handover_receive(keeper, shown, sizeof shown, given, ARRAY_LEN(given), &err))
+        return false;
+    const int fds[ENTRY_START_FD_COUNT] = {[ENTRY_CHANNEL] = given[KEEPER_HANDED_CHANNEL],
+                                           [ENTRY_COMPLAINTS] = given[KEEPER_HANDED_COMPLAINTS]};
+    AUTO_CLOSE int root = visit(entry, low_ports ? replace_root_and_open_ports : replace_root,
+                                given[KEEPER_HANDED_TREE], &err);
+    bool started =
+        root >= 0 && (handover_send(entry_socket, (struct str){(const char *)shown, sizeof shown},
+                                    fds, ARRAY_LEN(fds)) ||
+                      fail(&err, "the container was stopped from outside"));
+    if (!started)
+        dprintf(given[KEEPER_HANDED_COMPLAINTS], "%s\n", err.text);
+    for (size_t i = 0; i < ARRAY_LEN(given); i++)
+        fd_close(&given[i]);
+    return started;
+}
+
+int graft_open_memory_events(int cgroups)
+{
+    int fd = openat(cgroups, "memory.events", O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? openat(cgroups, "memory/memory.oom_control", O_RDONLY | O_CLOEXEC) : fd;
 }

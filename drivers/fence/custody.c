@@ -70,6 +70,10 @@ static bool receive_reports(struct sandbox *box, int flags)
         if (packet[0] == KEEPER_FAILURE) {
             box->failed = true;
             err_set(&box->cause, "%s", packet + 1);
+        } else if (packet[0] != KEEPER_NOTICE) {
+            char *message = packet + 1;
+            const char *reason = strsep(&message, " ");
+            box->on_condition(box->context, reason, message ?: "", packet[0] == KEEPER_OVERDUE);
         } else if (box->on_notice) {
             box->on_notice(box->context, packet + 1);
         }

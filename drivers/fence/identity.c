@@ -90,11 +90,12 @@ bool identity_map(const struct identity *identity, uid_t uid, gid_t gid)
            write_map("/proc/self", "gid_map", identity->gid, gid) && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-bool identity_prepare_network(struct err *err)
+bool identity_prepare_network(bool low_ports, struct err *err)
 {
     if (!identity_raise_loopback())
         return refused("raising loopback", err);
-    if (!small_file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
+    if (low_ports &&
+        !small_file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
         return fail(err,
                     "cannot configure the sandbox's network (%s); in a container, leave "
                     "/proc/sys writable",

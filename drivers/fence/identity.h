@@ -37,8 +37,8 @@ MUST_USE bool identity_finish(struct identity *identity, struct err *err);
 /* In a new user namespace: shows the ids that the process had outside as the identity's. Sets
  * errno. */
 MUST_USE bool identity_map(const struct identity *identity, uid_t uid, gid_t gid);
-/* In a new network namespace: raises loopback and opens the low ports. */
-MUST_USE bool identity_prepare_network(struct err *err);
+/* In a new network namespace: raises loopback, and with `low_ports` lets anyone bind those. */
+MUST_USE bool identity_prepare_network(bool low_ports, struct err *err);
 
 /* The fence's only network. Sets errno. */
 MUST_USE bool identity_raise_loopback(void);

@@ -11,6 +11,8 @@
 
 /* The first byte of each packet on the report socket; the rest is text. */
 enum { KEEPER_NOTICE = 'N', KEEPER_FAILURE = 'F' };
+/* From a remote driver's stand-in for a keeper: a word, a space and the text. */
+enum { KEEPER_CONDITION = 'C', KEEPER_OVERDUE = 'O' };
 /* A request is a packet of one byte. The first comes back when it has been carried out; the second
  * ends a fence whose workload wrote nothing. */
 enum { KEEPER_LATE_FILES = 'L', KEEPER_END_IDLE = 'I' };

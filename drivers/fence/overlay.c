@@ -32,10 +32,11 @@ static bool prepare_layer(int layer)
 
 static bool explain_refusal(struct err *err)
 {
-    return fail(err,
-                "cannot lay an overlay on the image (%s); the kernel needs its overlay module, "
-                "and ULTARI_HOME a local file system such as ext4, XFS or Btrfs",
-                strerror(errno));
+    return fail(
+        err,
+        "cannot lay an overlay on the image (%s); the kernel needs its overlay module, "
+        "and ULTARI_HOME, or a pod's volume, a local file system such as ext4, XFS or Btrfs",
+        strerror(errno));
 }
 
 bool overlay_mount(int image, int layer, struct err *err)

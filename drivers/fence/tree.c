@@ -434,5 +434,6 @@ bool tree_build(struct tree *tree, const struct spec *spec, struct err *err)
 
 bool tree_fill(struct tree *tree, struct err *err)
 {
-    return identity_prepare_network(err) && with_exact_modes(place_rest, tree, err);
+    return identity_prepare_network(!tree->spec->in_pod, err) &&
+           with_exact_modes(place_rest, tree, err);
 }

@@ -9,8 +9,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-static bool read_file(const struct image_files *files, const char *path, struct buf *out,
-                      bool *found, struct err *err)
+bool image_read_file(const struct image_files *files, const char *path, struct buf *out,
+                     bool *found, struct err *err)
 {
     const struct image *image = CONTAINER_OF(files, const struct image, files);
     AUTO_CLOSE int root = open(image->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -68,7 +68,7 @@ static bool open_image(struct arena *arena, const char *given, struct image *out
     struct store store;
     const char *name;
     yyjson_val *about;
-    *out = (struct image){.files = {read_file}, .hold = -1};
+    *out = (struct image){.files = {image_read_file}, .hold = -1};
     if (!store_open(arena, &store, err) || !image_lookup(&store, given, &name, &out->id, err))
         return false;
     if (!out->id)

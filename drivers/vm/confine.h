@@ -4,8 +4,6 @@
 
 #include "base/err.h"
 
-/* No file, no process, and no socket but TCP. */
-MUST_USE bool confine_bridge(struct err *err);
 /* The tree alone, and no set-id bit. */
 MUST_USE bool confine_file_server(struct err *err);
 /* Its own files, read-only; no socket, and no change to the tree. It adds a filter of its own. */

@@ -163,7 +163,7 @@ static bool run(struct guest *guest, struct err *err)
     guest->wire.in = buf_str(&guest->plan_bytes);
     if (!wire_decode(&guest->wire, boot_plan_layout, &guest->plan))
         return fail(err, "the guest's initramfs is damaged");
-    struct bridge_config config = {&guest->loop, -1, -1, -1};
+    struct bridge_config config = {&guest->loop, -1, -1, .memory_events = -1};
     if (!prepare_system(&guest->plan, err) || !guest_root_build(&guest->plan, err) ||
         !make_limits(guest, &config.memory_events, err) ||
         !start_warden(guest, &config.channel, err) || (config.transport = open_port(err)) < 0)

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "drivers/carrier/bridge.h"
+#include "drivers/carrier/confine.h"
 #include "drivers/vm/confine.h"
 #include "drivers/vm/share.h"
 
@@ -124,7 +125,8 @@ static bool start(struct host *host, int argc, char **argv, struct err *err)
     uint64_t events;
     if (getpid() != 1 || argc < 4 || !str_to_u64(str_from(argv[2]), INT_MAX, &events))
         return fail(err, "'" VM_HOST_ROLE "' is part of the vm driver; use 'ultari run'");
-    struct bridge_config config = {&host->loop, -1, WARDEN_CHANNEL_FD, (int)events};
+    struct bridge_config config = {&host->loop, -1, WARDEN_CHANNEL_FD,
+                                   .memory_events = (int)events};
     if (prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) < 0 ||
         fcntl(config.memory_events, F_SETFD, FD_CLOEXEC) < 0)
         return fail_errno(err, "cannot protect the sandbox's bridge");
