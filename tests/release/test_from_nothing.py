@@ -69,4 +69,4 @@ def test_the_bundle_builds_and_installs_with_no_network_and_no_apt(bundled):
 def test_the_two_builds_are_identical(cloned, bundled):
     first = host("sh", "-c", "sha256sum *", cwd=cloned.home / "ultari/build/dist")
     second = host("sh", "-c", "sha256sum *", cwd=bundled.home / f"far/away/{NAME}/build/dist")
-    assert first == second and len(first.splitlines()) == 5
+    assert first == second and len(first.splitlines()) == 6

@@ -2,7 +2,6 @@
  * "NAME.test" contains a filter, each in a child process. */
 #include "tests/unit/check.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
@@ -13,7 +12,10 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { EMULATION_SLOWS_BY = 5 };
 
 enum outcome { FAILED, PASSED, SKIPPED, OUTCOMES };
 
@@ -100,14 +102,32 @@ __attribute__((noreturn)) static void be_test(const struct check_test *test, int
     exit(EXIT_SUCCESS); /* not _exit: the leak check runs now */
 }
 
+/* A clock that stands still while the process waits for a processor, where the kernel counts that.
+ */
+static double own_seconds(pid_t pid)
+{
+    char path[64], text[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/schedstat", pid);
+    FILE *file = fopen(path, "re");
+    const char *waited_ns = file && fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    if (file)
+        fclose(file);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec - (waited_ns ? strtod(waited_ns, NULL) / 1e9 : 0);
+}
+
 /* Waits for the test, ends all that it left running and returns what went wrong, or NULL. */
 static const char *await_test(pid_t pid, const sigset_t *child_signal)
 {
-    const struct timespec limit = {.tv_sec = CHECK_TIMEOUT_SECONDS};
+    const struct timespec pause = {.tv_sec = 1};
+    bool emulated = str_from(getenv("EMULATOR")).len;
+    double deadline =
+        own_seconds(pid) + CHECK_TIMEOUT_SECONDS * (emulated ? EMULATION_SLOWS_BY : 1);
     int status = 0;
     bool timed_out = false;
     while (waitpid(pid, &status, timed_out ? 0 : WNOHANG) == 0) {
-        timed_out = sigtimedwait(child_signal, NULL, &limit) < 0 && errno == EAGAIN;
+        timed_out = sigtimedwait(child_signal, NULL, &pause) < 0 && own_seconds(pid) > deadline;
         if (timed_out)
             kill(pid, SIGKILL);
     }
