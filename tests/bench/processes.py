@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_CPUCLOCK_SCHED = 2
+from rig.census import own_seconds
 
 
 def running():
@@ -43,12 +43,6 @@ def resident_bytes(pids):
         return [int(match[1]) * 1024 for match in found if match]
 
     return sum(each("RssAnon")) + sum(each("VmPTE")) + max(each("RssFile"))
-
-
-def own_seconds(pid):
-    with suppress(OSError):  # it has ended, and its time is now its parent's
-        return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) has it
-    return 0
 
 
 def _reaped_seconds(pid):

@@ -114,10 +114,11 @@ def name_server():
 
 
 @pytest.fixture(autouse=True)
-def watchdog():
+def watchdog(pytestconfig):
     """Fails a test that hangs, with the place where it hung."""
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hung"))
-    signal.alarm(5 * TIMEOUT)  # an emulated machine on a busy host takes minutes
+    if not pytestconfig.getoption("--sandboxes"):
+        signal.alarm(5 * TIMEOUT)  # an emulated machine on a busy host takes minutes
     yield
     signal.alarm(0)
 
@@ -140,6 +141,7 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="also the costly repeats")
     parser.addoption("--seeds", type=int, default=1, help="how many to generate requests from")
     parser.addoption("--kills", type=int, default=12, help="how many processes to kill")
+    parser.addoption("--sandboxes", type=int, help="measure so many in a cluster")
     parser.addoption("--requests", type=int, default=10000, help="how many the soak sends")
 
 
@@ -174,6 +176,7 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.path in files]
     if not config.getoption("--thorough"):
         items[:] = [item for item in items if not is_costly_repeat(item)]
+    drivers.skip_what_needs_the_hosts_files(items)
     drivers.skip_what_needs_a_static_executable(items)
     me = "root" if os.geteuid() == 0 else "user"
     for item in list(items):

@@ -14,6 +14,7 @@ from rig.product import wait_until
 
 
 @pytest.mark.drivers
+@pytest.mark.shares_files
 def test_the_work_directory_is_shared_live(ultari):
     (ultari.work / "in").write_text("from the host\n")
     output = ultari.sh("pwd; cat in; mkdir -p a/b; echo out > a/b/out").ok()
@@ -176,6 +177,7 @@ def test_state_is_never_visible(ultari, access):
 
 
 @pytest.mark.drivers
+@pytest.mark.shares_files
 def test_a_readable_root_still_hides_secrets(ultari):
     (ultari.home / ".ssh").mkdir()
     for name in (".ssh/key", ".ssh/known_hosts", ".netrc", "notes"):

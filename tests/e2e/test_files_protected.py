@@ -68,6 +68,7 @@ def test_a_folder_of_the_hosts_programs_is_no_work_directory(ultari, folder):
 
 
 @pytest.mark.drivers
+@pytest.mark.shares_files
 def test_protection_returns_when_the_host_replaces_a_file(ultari):
     (ultari.work / "kept").touch()
     shell = Shell(ultari, policy=files([ultari.work / "kept"]))

@@ -51,6 +51,7 @@ def test_a_day_of_work_reaches_the_host(ultari, checkout):
 
 
 @pytest.mark.drivers
+@pytest.mark.shares_files
 def test_each_side_sees_the_others_work_during_the_run(ultari, checkout):
     shell = Shell(ultari)
     host(ultari, "git config user.name Host; git switch -qc side; touch h; git add h; git gc -q")

@@ -22,6 +22,7 @@ def nothing_runs(ultari, folder="."):
 
 
 @pytest.mark.drivers
+@pytest.mark.shares_files
 def test_there_is_no_window_while_the_host_replaces_its_config(ultari, checkout):
     shell = Shell(ultari)
     plant = """

@@ -12,17 +12,18 @@ from rig.policies import allow, files, rule
 
 PROPOSALS = ("--key", "agent_policy_proposals_enabled", "--value", "true")
 IMAGE_POLICY = "etc/openshell/policy.yaml"
-with_engines = pytest.mark.drivers("bwrap", *drivers.ENGINES)
+with_engines = pytest.mark.drivers("bwrap", *drivers.ENGINES, "kubernetes")
 
 
 def source(ultari, files=None, tools=(), **settings):
     image = Image(system(*tools), tar(with_folders(files or {})), packing=None, **settings)
-    if ultari.engine:
-        return ("--from", ultari.engine.load(image))
+    if keeper := ultari.engine or ultari.cluster:
+        return ("--from", keeper.load(image))
     return ("--from", image.save(ultari.folder / f"{image.id[7:19]}.tar", "app:1"))
 
 
 @with_engines
+@pytest.mark.shares_files
 def test_the_system_is_the_images_and_the_work_directory_the_hosts(ultari):
     flags = source(ultari, {"etc/motd": "image\n", "opt/unlisted": ""})
     script = "cat /etc/motd; echo made > out; ls /usr/bin/python3 /opt; echo > /etc/motd"
@@ -137,6 +138,7 @@ def test_a_run_holds_its_image_only_while_it_lasts(ultari):
 
 
 @with_engines
+@pytest.mark.shares_files
 def test_read_only_inside_writable(ultari):
     flags = source(ultari, {"opt/a/fixed/file": "image"})
     (ultari.work / "kept").write_text("host")

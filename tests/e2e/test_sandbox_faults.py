@@ -45,9 +45,8 @@ def kill_and_await(pids):
 
 
 def await_more_traffic(ultari):
-    fetched = ultari.files() / "fetched"
-    before = wait_until(lambda: fetched.exists() and fetched.stat().st_size)
-    wait_until(lambda: fetched.stat().st_size > before + 1, "more requests to succeed")
+    before = len(wait_until(lambda: ultari.read("fetched")))
+    wait_until(lambda: len(ultari.read("fetched")) > before + 1, "more requests to succeed")
 
 
 def folders(ultari):
@@ -117,11 +116,13 @@ def test_losing_the_supervisor_ends_the_workload_and_start_recovers(ultari, orig
     sandbox = ultari.sandbox()
     assert (sandbox["phase"], sandbox["reason"]) == ("Error", "SupervisorLost")
     wait_until(lambda: not any(map(is_alive, inside)), "the workload to end")
+    if ultari.cluster:
+        ultari.cluster.await_none("pods")
 
-    size = (ultari.files() / "fetched").stat().st_size
+    size = len(ultari.read("fetched"))
     ultari.call("sandbox", "start").ok()
     await_more_traffic(ultari)
-    assert (ultari.files() / "fetched").stat().st_size > size
+    assert len(ultari.read("fetched")) > size
 
 
 def test_losing_the_fence_is_an_error(ultari):

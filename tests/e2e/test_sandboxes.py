@@ -52,15 +52,14 @@ def test_a_foreground_command_gives_its_output_and_code(ultari, code, phase, rea
 @pytest.mark.drivers(always_boot=True)
 def test_files_and_variables_outlast_a_stop(ultari):
     ultari.create(*sh("echo $A >>starts; exec sleep 99"), name="demo", env={"A": "b c"}).ok()
-    starts = ultari.files() / "starts"
-    wait_until(lambda: starts.exists() and starts.read_text())
+    wait_until(lambda: ultari.read("starts"))
     for _ in range(2):
         assert ultari.call("sandbox", "stop", "demo").ok() == "✓ Stopped sandbox demo\n"
         assert ultari.sandbox()["phase"] == "Stopped"
     for _ in range(2):
         assert ultari.call("sandbox", "start", "demo").ok() == "✓ Started sandbox demo\n"
         assert ultari.sandbox()["phase"] == "Ready"
-    wait_until(lambda: starts.read_text() == "b c\nb c\n")
+    wait_until(lambda: ultari.read("starts") == "b c\nb c\n")
     assert ultari.sandbox()["generation"] == 2
 
 

@@ -1,43 +1,44 @@
-"""The cluster is what the other tests take it for."""
+"""The cluster is what the other tests take it for, and our seccomp profile is what it says."""
+
+import json
 
 import pytest
 
-from rig import kube_api, kube_images
+from rig import kube_api, kube_images, kube_node
 from rig.cluster import BY_CERTIFICATE, BY_TOKEN
 from rig.product import wait_until
 
 
-def plain_pod(name, script, profile):
-    security = {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": profile}
+def plain_pod(profile):
+    security = {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": profile}}
     confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-    container = {"name": "main", "image": kube_images.HOST, "command": ["sh", "-c", script]}
-    spec = {"securityContext": security, "containers": [container | {"securityContext": confined}]}
-    return {"metadata": {"name": name}, "spec": spec | {"restartPolicy": "Never"}}
+    container = {"name": "main", "image": kube_images.PAUSE, "securityContext": confined}
+    spec = {"securityContext": security, "containers": [container]}
+    return {"metadata": {"name": "plain"}, "spec": spec}
 
 
-def test_a_user_has_the_shipped_role_alone_and_no_pod_may_be_privileged(cluster):
-    own_pods = f"/api/v1/namespaces/{cluster.namespace}/pods"
-    for user in BY_CERTIFICATE, BY_TOKEN, cluster.account("robot"):
-        cluster.kubectl("get", "--raw", own_pods, user=user).ok()
-        assert "Forbidden" in cluster.kubectl("get", "--raw", "/api/v1/pods", user=user).stderr
+def test_a_user_is_bound_to_its_namespace_where_no_pod_may_be_unconfined(cluster):
+    for user in BY_CERTIFICATE, BY_TOKEN:
+        refusal = cluster.kubectl("get", "--raw", "/api/v1/pods", user=user).stderr
+        assert 'User "tester" cannot list' in refusal
     with pytest.raises(kube_api.Refused, match="restricted"):
-        cluster.admin.create("pods", plain_pod("open", "true", {"type": "Unconfined"}))
+        cluster.admin.create("pods", plain_pod("Unconfined"))
 
 
-def test_a_pod_has_the_hosts_programs_and_a_volume(cluster):
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    cluster.admin.create("persistentvolumeclaims", {"metadata": {"name": "v"}, "spec": claim})
-    pod = plain_pod("p", "sleep infinity", {"type": "Localhost", "localhostProfile": "ultari.json"})
-    pod["spec"]["securityContext"]["fsGroup"] = 1000
-    pod["spec"]["volumes"] = [{"name": "v", "persistentVolumeClaim": {"claimName": "v"}}]
-    pod["spec"]["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
-    cluster.admin.create("pods", pod)
-    wait_until(lambda: cluster.admin.get("pods", "p")["status"]["phase"] == "Running", pause=0.1)
-    script = "touch /v/x && unshare -Urn python3 -c 'print(6 * 7)'"
-    assert cluster.kubectl("exec", "p", "--", "sh", "-c", script, user=BY_TOKEN).ok() == "42\n"
+def allowed_calls(rules):
+    plain = [rule for rule in rules if rule["action"] == "SCMP_ACT_ALLOW" and not rule.get("args")]
+    return {name for rule in plain for name in rule["names"]}
 
 
-@pytest.mark.alone
-def test_restart(cluster):
-    cluster.restart_api_server()
-    assert cluster.admin.list("nodes")
+def test_our_profile_adds_to_the_runtimes_default_only_what_it_declares(cluster):
+    def container_id():
+        statuses = cluster.admin.get("pods", "plain")["status"].get("containerStatuses")
+        return statuses and statuses[0].get("containerID", "").removeprefix("containerd://")
+
+    cluster.admin.create("pods", plain_pod("RuntimeDefault"))
+    container = wait_until(container_id, "the container", pause=0.1)
+    spec = json.loads(cluster.on_node("ctr", "containers", "info", "--spec", container))
+    default = allowed_calls(spec["linux"]["seccomp"]["syscalls"])
+    ours = json.loads((kube_node.SHIPPED / "ultari.json").read_text())
+    assert ours["defaultAction"] == "SCMP_ACT_ERRNO"
+    assert allowed_calls(ours["syscalls"]) - default <= {*ours["syscalls"][-1]["names"]}

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from rig.gateway import is_alive
 from rig.product import wait_until
 
 GONE = (FileNotFoundError, ProcessLookupError)
+_CPUCLOCK_SCHED = 2
 
 
 @dataclass
@@ -40,6 +42,28 @@ def _read(pid):
     words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[:-1]
     ticks = int(stat[11]) + int(stat[12])
     return Process(pid, int(stat[1]), words, stat[0] == "R", ticks, int(stat[19]))
+
+
+def usage(pids):
+    """What these use together. Memory is the anonymous part, and CPU is in seconds."""
+    used = Counter(dict.fromkeys(["processes", "threads", "descriptors", "KiB", "cpu"], 0))
+    for pid in pids:
+        with suppress(*GONE, IndexError):
+            process, tasks = _read(pid), [*Path(f"/proc/{pid}/task").iterdir()]
+            used.update(descriptors=process.descriptors, KiB=process.memory >> 10)
+            used.update(processes=1, threads=len(tasks), cpu=own_seconds(pid))
+    return used
+
+
+def program_of(pid):
+    with suppress(*GONE):
+        return Path(f"/proc/{pid}/exe").readlink().name
+
+
+def own_seconds(pid):
+    with suppress(OSError):  # it has ended, and its time is now its parent's
+        return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) has it
+    return 0
 
 
 class Census:

@@ -101,9 +101,32 @@ class Cluster:
         """Runs a command there as root, with ctr and kubectl at hand, and returns its output."""
         return _ask("run", *map(str, command))
 
-    def pid(self, program):
-        """On the node, of "kube-apiserver" and the like."""
-        return _ask("pid", program)
+    def read_volume(self, file):
+        """From /sandbox on the namespace's only claim; "" if there is no such file."""
+        (claim,) = self.admin.list("persistentvolumeclaims")
+        path = kube_node.VOLUMES / claim["spec"]["volumeName"] / "files" / file
+        return self.on_node("sh", "-c", 'test ! -e "$0" || cat "$0"', path)
+
+    def search_node(self, pod_uid, *texts):
+        """{text: where it is}, in the files of the node and of etcd, or that pod's memory."""
+        return _ask("search", pod_uid, *texts)
+
+    def usage(self):
+        """{a server's program, or "pods" for Ultari's processes in them: its census.usage()}"""
+        return _ask("usage")
+
+    def audit(self):
+        """Each call that `tester` has made in the namespace, as ("pods/exec", "get")."""
+        log = self.on_node("cat", kube_node.STATE / "audit.log")
+        lines = log.split("\n")[:-1]  # the last may be half written
+        calls = []
+        for event in (json.loads(line) for line in lines if f'"{self.namespace}"' in line):
+            kind = (event["objectRef"].get(key) for key in ("resource", "subresource"))
+            calls.append(("/".join(filter(None, kind)), event["verb"]))
+        return calls
+
+    def await_none(self, *kinds):
+        wait_until(lambda: not any(map(self.admin.list, kinds)), f"{kinds} to go", pause=0.1)
 
     # These disturb every test, so one that calls them is marked `alone`.
 

@@ -17,6 +17,7 @@ ONLY_AS_USER = {"rootless-docker", "vm"}
 
 
 def parameters(names):
+    names = [name for name in names if name in DRIVERS]
     me_too = [name for name in names if os.geteuid() != 0 or name not in ONLY_AS_USER]
     return [pytest.param(n, marks=[] if n == "bwrap" else [pytest.mark.slow]) for n in me_too]
 
@@ -31,6 +32,12 @@ def driver_of(item):
 
 def is_for_a_cluster(item):
     return item.path.parent.name == "kubernetes" or driver_of(item) == "kubernetes"
+
+
+def skip_what_needs_the_hosts_files(items):
+    for item in items:
+        if driver_of(item) == "kubernetes" and item.get_closest_marker("shares_files"):
+            item.add_marker(pytest.mark.skip("about the host's files, of which a pod has none"))
 
 
 def skip_what_needs_a_static_executable(items):
@@ -60,6 +67,7 @@ def use(ultari, name, cluster=None):
     if name == "vm":
         vm.set_kernel(ultari).ok()
     if cluster:
+        ultari.cluster = cluster
         ultari.environment["KUBECONFIG"] = str(cluster.kubeconfig())
     if name == "kubernetes":
         ultari.configure(kubernetes_default_image=kube_images.HOST)

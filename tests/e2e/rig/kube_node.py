@@ -14,7 +14,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from rig import engines, kube_api, kube_images, kube_volumes, layout, linux
+from rig import census, engines, kube_api, kube_images, kube_search, kube_volumes, layout, linux
 from rig.certificates import Authority
 from rig.product import wait_until
 
@@ -24,6 +24,7 @@ USER_PEM = layout.CLUSTER / "tester.pem"  # certificate and key
 ADMIN_KUBECONFIG = layout.CLUSTER / "admin.kubeconfig"
 SHIPPED = layout.CHECKOUT / "dist/files/kubernetes"
 STATE = Path("/home/node")  # all that the node and etcd store
+VOLUMES = STATE / "volumes"
 PROFILES = STATE / "kubelet/seccomp"
 CONTAINERD = STATE / "containerd.sock"
 ENVIRONMENT = layout.ENVIRONMENT | {
@@ -52,6 +53,7 @@ class Node:
         self._processes = {}
         _isolate()
         _write_credentials()
+        _write_audit_policy()
         self._admin = kube_api.Admin()
         self._start_etcd()
         self.start_api_server(wait=False)
@@ -62,7 +64,7 @@ class Node:
         self._start("kube-scheduler", _CLIENT | {"pod-max-in-unschedulable-pods-duration": "1s"})
         self._start("kube-controller-manager", _CLIENT | {"controllers": ",".join(_CONTROLLERS)})
         self._admin.create("runtimeclasses", {"metadata": {"name": "other"}, "handler": "other"})
-        kube_volumes.provide(STATE / "volumes", NAME)
+        kube_volumes.provide(VOLUMES, NAME)
         self._await(self._is_ready, "the node")
 
     def serve(self):
@@ -98,8 +100,14 @@ class Node:
     def load(self, archive):
         kube_images.load(self.run, bytes.fromhex(archive))
 
-    def pid(self, program):
-        return self._processes[program].pid
+    def usage(self):
+        """Of each server, and as "pods" of Ultari's processes in those."""
+        used = {name: census.usage([process.pid]) for name, process in self._processes.items()}
+        ours = [pid for pid in kube_search.in_pods() if census.program_of(pid) == "ultari"]
+        return used | {"pods": census.usage(ours)}
+
+    def search(self, pod, *texts):
+        return kube_search.search([STATE, layout.CLUSTER], pod, texts)
 
     def stop_api_server(self):
         process = self._processes.pop("kube-apiserver")
@@ -114,7 +122,8 @@ class Node:
         flags |= {"client-ca-file": kube_api.CA, "token-auth-file": STATE / "tokens.csv"}
         flags |= {"authorization-mode": "RBAC", "service-account-issuer": "https://localhost"}
         flags |= {f"service-account-{key}-file": _SIGNING_KEY for key in ("key", "signing-key")}
-        flags |= {"kubelet-preferred-address-types": "InternalIP", "profiling": "false"}
+        flags |= {"kubelet-preferred-address-types": "InternalIP"}
+        flags |= {"audit-policy-file": STATE / "audit.json", "audit-log-path": STATE / "audit.log"}
         # No controller of nodes runs, which would take that taint off again.
         flags |= {"disable-admission-plugins": "TaintNodesByCondition"}
         self._start("kube-apiserver", flags)
@@ -223,6 +232,14 @@ def _write_credentials():
     (STATE / "tokens.csv").write_text(tokens)
     admin = kube_api.kubeconfig(kube_api.SERVER, {"token": kube_api.ADMIN_TOKEN})
     ADMIN_KUBECONFIG.write_text(json.dumps(admin))
+
+
+def _write_audit_policy():
+    """Each call of the user `tester` is recorded once, before it is answered."""
+    later = ["ResponseStarted", "ResponseComplete"]
+    rules = [{"level": "Metadata", "users": ["tester"], "omitStages": later}]
+    policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
+    (STATE / "audit.json").write_text(json.dumps(policy))
 
 
 if __name__ == "__main__":

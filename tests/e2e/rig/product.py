@@ -52,7 +52,7 @@ class Ultari:
             "ULTARI_HOME": str(self.state),
         }
         self.name = None
-        self.driver, self.engine = "bwrap", None  # see rig/drivers.py
+        self.driver, self.engine, self.cluster = "bwrap", None, None  # see rig/drivers.py
         self._numbers = itertools.count(1)
         self._processes = []
 
@@ -153,6 +153,13 @@ class Ultari:
         """The host's side of the last sandbox's private /sandbox."""
         return self.state / "sandboxes" / (name or self.name) / "files"
 
+    def read(self, file):
+        """From the last sandbox's /sandbox, whether or not it runs; "" if there is no such file."""
+        if self.driver == "kubernetes":
+            return self.cluster.read_volume(file)
+        path = self.files() / file
+        return path.read_text() if path.exists() else ""
+
     def policy_file(self, policy):
         """Saves a dict or text outside the work directory and returns the path."""
         if not isinstance(policy, dict | str):
@@ -188,7 +195,7 @@ class Ultari:
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(FileNotFoundError, ProcessLookupError):
                 if (folder / "exe").readlink() == self.path:
-                    if any(text.encode() in part for part in _memory_of(folder.name)):
+                    if any(text.encode() in part for part in memory_of(folder.name)):
                         holders.add(int(folder.name))
         return holders
 
@@ -199,7 +206,7 @@ class Ultari:
         return sum(peaks) * 1024
 
 
-def _memory_of(pid):
+def memory_of(pid):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(word, 16) for word in line.split()[0].split("-"))
