@@ -2,6 +2,7 @@
 #include "cli/upstream.h"
 #include "cli/verify/probe.h"
 #include "drivers/engine/entry.h"
+#include "drivers/kubernetes/pod_stream.h"
 #include "drivers/vm/vm.h"
 #include "net/http_client.h"
 #include "plugins/script.h"
@@ -37,6 +38,8 @@ int main(int argc, char **argv)
         return vm_host_main(argc, argv);
     if (argc > 1 && strcmp(argv[1], VM_GUEST_ROLE) == 0)
         return vm_guest_main();
+    if (argc > 1 && strcmp(argv[1], POD_ATTACH_ROLE) == 0)
+        return pod_attach_main();
     if (argc > 1 && strcmp(argv[1], PROBE_ROLE) == 0)
         return probe_main(argc, argv);
     http_client_take_settings(upstream_settings, NULL);

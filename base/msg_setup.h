@@ -15,6 +15,10 @@ enum {
     /* Only if the fence is planned on another machine, where it also gets its MSG_SETUP. */
     MSG_SETUP_PLANNED,    /* from there, first and once: struct msg_planned */
     MSG_SETUP_LATE_FILES, /* to the inner bridge, with no fields: as the driver's add_late_files */
+    /* To the warden from the inner bridge, even before MSG_SETUP, with no fields. If it fails at
+     * either, MSG_SETUP_FAILED is its last message. */
+    MSG_SETUP_FREEZE,
+    MSG_SETUP_THAW,
 };
 
 /* The warden can write here, and the workload read. */

@@ -1,5 +1,6 @@
 #include "gateway/settings.h"
 
+#include "drivers/kubernetes/objects.h"
 #include "gateway/logs.h"
 #include "gateway/sandboxes.h"
 #include "net/company.h"
@@ -150,7 +151,7 @@ static bool is_usable(struct arena *arena, enum setting setting, const char *val
         return company_parse_url(arena, str_from(value), &proxy, err) ||
                fail_prefix(err, "upstream_proxy is unusable");
     if (setting != SETTING_UPSTREAM_CA_FILE || !value[0])
-        return true;
+        return objects_check_setting(setting, value, err);
     AUTO_BUF struct buf pem = {0};
     return trust_read(&(struct trust){.extra = value}, &pem, err);
 }

@@ -24,6 +24,20 @@ pid_t proc_next(DIR *processes)
     return 0;
 }
 
+pid_t proc_newest(void)
+{
+    AUTO_BUF struct buf text = {0};
+    AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !fd_read_all(fd, BUFSIZ, &text))
+        return -1;
+    struct str line = str_trim(buf_str(&text));
+    uint64_t newest;
+    if (str_to_u64(str_skip(line, str_find_last(line, ' ') + 1), INT32_MAX, &newest))
+        return (pid_t)newest;
+    errno = ENODATA;
+    return -1;
+}
+
 long proc_number(int folder, const char *file, const char *key, int base)
 {
     AUTO_CLOSE int fd = openat(folder, file, O_RDONLY | O_CLOEXEC);

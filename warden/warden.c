@@ -4,11 +4,11 @@
 #include "base/file.h"
 #include "base/msg_setup.h"
 #include "base/signals.h"
+#include "warden/freeze.h"
 #include "warden/provided.h"
 #include "warden/spawner.h"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { FAREWELL_MS = 1000 };
@@ -18,7 +18,22 @@ struct warden {
     struct channel *supervisor;
     struct watch children;
     struct spawner spawner;
+    struct freeze freeze;
 };
+
+static void say_failed(struct warden *warden, const char *why)
+{
+    channel_send(warden->supervisor, MSG_SETUP_FAILED, msg_setup_failed_layout,
+                 &(struct msg_setup_failed){why});
+    channel_flush(warden->supervisor, FAREWELL_MS);
+}
+
+static void on_freeze_failed(struct freeze *freeze, const char *why)
+{
+    struct warden *warden = CONTAINER_OF(freeze, struct warden, freeze);
+    say_failed(warden, why);
+    loop_stop(&warden->loop);
+}
 
 static bool confine(struct warden *warden, const struct msg_setup *message, struct err *err)
 {
@@ -42,9 +57,7 @@ static bool on_setup(struct warden *warden, struct wire *w)
         channel_send(warden->supervisor, MSG_SETUP_READY, NULL, NULL);
         return true;
     }
-    channel_send(warden->supervisor, MSG_SETUP_FAILED, msg_setup_failed_layout,
-                 &(struct msg_setup_failed){err.text});
-    channel_flush(warden->supervisor, FAREWELL_MS);
+    say_failed(warden, err.text);
     return false;
 }
 
@@ -52,6 +65,10 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
 {
     struct warden *warden = owner;
     struct capture *capture = warden->spawner.confinement.capture;
+    if (type == MSG_SETUP_FREEZE || type == MSG_SETUP_THAW) {
+        freeze_set(&warden->freeze, type == MSG_SETUP_FREEZE);
+        return true;
+    }
     if (!capture)
         return type == MSG_SETUP && on_setup(warden, w);
     switch (type & MSG_FAMILY_MASK) {
@@ -77,8 +94,7 @@ static void on_child(struct watch *watch, uint32_t events)
     (void)events;
     struct signalfd_siginfo info;
     signals_next(watch->fd, &info);
-    while (waitpid(-1, NULL, WNOHANG) > 0)
-        continue;
+    freeze_reap(&CONTAINER_OF(watch, struct warden, children)->freeze);
 }
 
 /* The workload has our user id, so only being undumpable keeps it out of our /proc entry. */
@@ -105,6 +121,7 @@ static bool start(struct warden *warden, bool gated, struct err *err)
     pthread_sigmask(SIG_SETMASK, &child, NULL);
     warden->supervisor = channel_open(&warden->loop, WARDEN_CHANNEL_FD, &handler, warden, err);
     warden->spawner = (struct spawner){.loop = &warden->loop, .supervisor = warden->supervisor};
+    warden->freeze = (struct freeze){.loop = &warden->loop, .failed = on_freeze_failed};
     return warden->supervisor && signals_watch(&warden->loop, &warden->children, &child, err);
 }
 

@@ -1,6 +1,7 @@
 #include "drivers/carrier/ends.h"
 
 #include "base/file.h"
+#include "base/msg_setup.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -91,6 +92,11 @@ struct bridge *bridge_start(struct bridge *bridge, const struct bridge_end *end,
         return bridge;
     bridge_close(bridge);
     return NULL;
+}
+
+void bridge_freeze(struct bridge *bridge, bool frozen)
+{
+    channel_send(bridge->channel, frozen ? MSG_SETUP_FREEZE : MSG_SETUP_THAW, NULL, NULL);
 }
 
 bool bridge_lost_peer(const struct bridge *bridge)

@@ -29,6 +29,10 @@ struct bridge_config {
 MUST_USE struct bridge *bridge_open_outer(const struct bridge_config *config, struct err *err);
 MUST_USE struct bridge *bridge_open_inner(const struct bridge_config *config, struct err *err);
 
+/* At the inner end: has the warden hold the workload still, or let it go on (warden/freeze.h). A
+ * warden that cannot tells the supervisor why, and ends. */
+void bridge_freeze(struct bridge *bridge, bool frozen);
+
 /* Did the transport go first, rather than the channel? */
 bool bridge_lost_peer(const struct bridge *bridge);
 /* Passes on the messages that it still holds, waiting a moment for that. Takes NULL. */

@@ -7,8 +7,8 @@ enum pod_phase {
     POD_SCHEDULING,
     POD_UNSCHEDULABLE, /* not final: a node may be added, or fall free */
     POD_STARTING,      /* on a node: mounting the volume, pulling images */
-    POD_RUNNING,
-    POD_PULL_FAILED,
+    POD_RUNNING,       /* the bridge runs, and the sandbox's container has started */
+    POD_PULL_FAILED,   /* final, unless the registry is only busy */
     POD_NO_SECCOMP_PROFILE,
     POD_START_FAILED, /* refused by the node or its runtime, or the init container failed */
     POD_EVICTED,
@@ -21,12 +21,13 @@ enum pod_phase {
  * it where it is shown. */
 struct pod_status {
     enum pod_phase phase;
-    bool final;           /* the pod will not run, or not again: stop waiting */
-    const char *text;     /* one line: the cause and, if something is wrong, "; " and the remedy */
-    const char *message;  /* POD_ENDED: what the entry wrote to its termination log, or "" */
-    int exit_code;        /* POD_ENDED: the entry's */
-    const char *image_id; /* of the main container, as the runtime names it; "" until it starts */
-    const char *node;     /* "" until it is scheduled */
+    bool final;          /* the pod will not run, or not again: stop waiting */
+    const char *text;    /* one line: the cause and, if something is wrong, "; " and the remedy */
+    const char *message; /* POD_ENDED: what the bridge wrote to its termination log, or "" */
+    int exit_code;       /* POD_ENDED: the bridge's */
+    const char
+        *image_id;    /* of the sandbox's container, as the runtime names it; "" until it starts */
+    const char *node; /* "" until it is scheduled */
 };
 
 /* `gone`: it came with a DELETED event. `pod` is NULL if the server no longer has it. */
