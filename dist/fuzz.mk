@@ -3,7 +3,7 @@
 FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*.c policy/schema*.c \
 	base/msg_*.c) base/event.c base/logline.c base/mem.c base/str.c base/text.c base/wire.c \
 	$(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
-	drivers/carrier/mux.c drivers/carrier/streams.c \
+	$(patsubst %,drivers/carrier/%.c,mux streams tether tether_flow) \
 	$(patsubst %,drivers/git/%.c,config index packed_refs) \
 	$(patsubst %,drivers/image/%.c,config manifest reference) \
 	$(patsubst %,policy/%.c,address ambiguity doc endpoint files git host matcher middleware \

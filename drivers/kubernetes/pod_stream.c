@@ -1,9 +1,9 @@
 #include "drivers/kubernetes/pod_stream.h"
 
+#include "base/acceptor.h"
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/passed_fds.h"
-#include "base/unix_socket.h"
 #include "drivers/carrier/tether.h"
 #include "net/pipes.h"
 
@@ -29,7 +29,7 @@ struct caller_slot {
 struct pod_stream {
     struct pod_stream_config config;
     struct tether *tether;
-    struct watch listener;
+    struct acceptor acceptor;
     struct caller_slot callers[MAX_CALLERS];
     size_t next_caller;
 };
@@ -85,33 +85,29 @@ static void on_caller(struct watch *watch, UNUSED uint32_t events)
         tether_attach(stream->tether, carrier);
 }
 
-static void on_listener(struct watch *watch, UNUSED uint32_t events)
+static void on_arrival(struct acceptor *acceptor, int fd)
 {
-    struct pod_stream *stream = CONTAINER_OF(watch, struct pod_stream, listener);
-    for (int fd; (fd = unix_accept(watch->fd)) >= 0;) {
-        struct caller_slot *slot = &stream->callers[stream->next_caller++ % MAX_CALLERS];
-        loop_close(stream->config.loop, &slot->socket);
-        *slot = (struct caller_slot){{.ready = on_caller}, stream};
-        if (!loop_watch(stream->config.loop, &slot->socket, fd, EPOLLIN))
-            close(fd);
-    }
+    struct pod_stream *stream = CONTAINER_OF(acceptor, struct pod_stream, acceptor);
+    struct caller_slot *slot = &stream->callers[stream->next_caller++ % MAX_CALLERS];
+    loop_close(stream->config.loop, &slot->socket);
+    *slot = (struct caller_slot){{.ready = on_caller}, stream};
+    if (!loop_watch(stream->config.loop, &slot->socket, fd, EPOLLIN))
+        close(fd);
 }
 
-static bool start_listening(struct pod_stream *stream, struct err *err)
+static bool start_listening(struct acceptor *acceptor, struct err *err)
 {
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, address_size) < 0 ||
-        listen(fd, BACKLOG) < 0 ||
-        !loop_watch(stream->config.loop, &stream->listener, fd, EPOLLIN | EPOLLET))
-        return fail_errno(err, "cannot listen for the sandbox's supervisor");
-    fd_take(&fd);
-    return true;
+    int fd = acceptor->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return (fd >= 0 && bind(fd, (const struct sockaddr *)&address, address_size) == 0 &&
+            listen(fd, BACKLOG) == 0 && acceptor_start(acceptor)) ||
+           fail_errno(err, "cannot listen for the sandbox's supervisor");
 }
 
 static void disconnect(struct pod_stream *stream)
 {
     struct loop *loop = stream->config.loop;
-    loop_close(loop, &stream->listener);
+    acceptor_stop(&stream->acceptor);
+    fd_close(&stream->acceptor.listener);
     for (size_t i = 0; i < MAX_CALLERS; i++)
         loop_close(loop, &stream->callers[i].socket);
     tether_free(stream->tether);
@@ -147,7 +143,8 @@ struct pod_stream *pod_stream_open(const struct pod_stream_config *config, struc
 {
     static const struct tether_handler handler = {on_attached, on_broken, on_ended};
     struct pod_stream *stream = NEW(struct pod_stream);
-    *stream = (struct pod_stream){.config = *config, .listener.ready = on_listener};
+    *stream = (struct pod_stream){.config = *config,
+                                  .acceptor = {on_arrival, config->loop, .listener = -1}};
     stream->tether = tether_open(&(struct tether_config){.loop = config->loop,
                                                          .local = config->local,
                                                          .token_digest = config->token_digest,
@@ -155,7 +152,7 @@ struct pod_stream *pod_stream_open(const struct pod_stream_config *config, struc
                                                          .handler = &handler,
                                                          .owner = stream},
                                  err);
-    if (stream->tether && start_listening(stream, err))
+    if (stream->tether && start_listening(&stream->acceptor, err))
         return stream;
     pod_stream_free(stream);
     return NULL;

@@ -27,7 +27,7 @@ static struct {
     atomic_long progress[WORKERS];
     atomic_long surprises, signals_handled;
     atomic_bool go, quit;
-} *shared;
+} * shared;
 
 static struct freeze freeze;
 static struct err failure;

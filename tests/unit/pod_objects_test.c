@@ -1,0 +1,141 @@
+#include "drivers/kubernetes/objects.h"
+#include "tests/unit/check.h"
+
+static struct arena arena;
+static struct settings settings;
+
+static struct pod_request plain_request(void)
+{
+    struct json labels = json_object(&arena);
+    json_add_text(labels, "ultari.pod", "p");
+    return (struct pod_request){
+        .name = "p", .labels = json_freeze(labels), .image = "app:1", .settings = &settings};
+}
+
+/* The JSON at a pointer, with ' for ", or "" if there is none. */
+static const char *at(struct json object, const char *pointer)
+{
+    AUTO_FREE char *text = yyjson_val_write(yyjson_ptr_get(json_freeze(object), pointer), 0, NULL);
+    for (char *quote = text; quote && (quote = strchr(quote, '"'));)
+        *quote = '\'';
+    return arena_cstr(&arena, str_from(text));
+}
+
+TEST(a_pod_has_no_privilege_and_no_token)
+{
+    struct pod_request request = plain_request();
+    struct json pod = objects_pod(&arena, &request);
+    CHECK_STR(at(pod, "/metadata"), "{'name':'p','labels':{'ultari.pod':'p'}}");
+    CHECK_STR(at(pod, "/spec/securityContext"),
+              "{'runAsNonRoot':true,'runAsUser':1000,'runAsGroup':1000,'fsGroup':1000,"
+              "'fsGroupChangePolicy':'OnRootMismatch',"
+              "'seccompProfile':{'type':'Localhost','localhostProfile':'ultari.json'}}");
+    CHECK_STR(at(pod, "/spec/automountServiceAccountToken"), "false");
+    CHECK_STR(at(pod, "/spec/enableServiceLinks"), "false");
+    CHECK_STR(at(pod, "/spec/restartPolicy"), "'Never'");
+    for (const char *const *each = TEXTS("initContainers/0", "containers/0", "containers/1"); *each;
+         each++) {
+        const char *security = at(pod, arena_printf(&arena, "/spec/%s/securityContext", *each));
+        CHECK_CONTAINS(security, "'allowPrivilegeEscalation':false");
+        CHECK_CONTAINS(security, "'capabilities':{'drop':['ALL']}");
+    }
+    for (const char *const *absent = TEXTS("nodeSelector", "runtimeClassName", "imagePullSecrets");
+         *absent; absent++)
+        CHECK_STR(at(pod, arena_printf(&arena, "/spec/%s", *absent)), "");
+}
+
+TEST(the_users_image_can_change_neither_the_executable_nor_the_volume)
+{
+    struct pod_request request = plain_request();
+    struct json pod = objects_pod(&arena, &request);
+    CHECK_STR(at(pod, "/spec/containers/0/image"), "'localhost/ultari:" ULTARI_VERSION "'");
+    CHECK_STR(at(pod, "/spec/containers/1/image"), "'app:1'");
+    const char *mounts = at(pod, "/spec/containers/1/volumeMounts");
+    CHECK_CONTAINS(mounts, "'mountPath':'/.openshell/bin','readOnly':true");
+    CHECK(!strstr(mounts, POD_VOLUME));
+    CHECK_CONTAINS(at(pod, "/spec/volumes"), "{'name':'volume','emptyDir':{}}");
+    request.claim = "c";
+    CHECK_CONTAINS(at(objects_pod(&arena, &request), "/spec/volumes"),
+                   "{'name':'volume','persistentVolumeClaim':{'claimName':'c'}}");
+}
+
+TEST(the_kubelet_finds_nothing_to_expand_in_an_argument)
+{
+    struct pod_request request = plain_request();
+    request.args = TEXTS("$(HOME)", "a$$b", "");
+    CHECK_STR(at(objects_pod(&arena, &request), "/spec/containers/0/args"),
+              "['$$(HOME)','a$$$$b','']");
+}
+
+TEST(limits_become_resources)
+{
+    struct pod_request request = plain_request();
+    CHECK_STR(at(objects_pod(&arena, &request), "/spec/containers/1/resources"),
+              "{'requests':{'cpu':'20m','memory':'67108864'},"
+              "'limits':{'cpu':'2000m','memory':'4294967296'}}");
+    request.limits = (struct spec_limits){1, 1000};
+    CHECK_STR(at(objects_pod(&arena, &request), "/spec/containers/1/resources"),
+              "{'requests':{'cpu':'1m','memory':'1000'},'limits':{'cpu':'1m','memory':'1000'}}");
+}
+
+TEST(settings_reach_the_pod_and_the_claim)
+{
+    settings = (struct settings){{[SETTING_KUBERNETES_APPARMOR_PROFILE] = "mine",
+                                  [SETTING_KUBERNETES_IMAGE] = "registry.test/ultari:2",
+                                  [SETTING_KUBERNETES_NODE_SELECTOR] = "a.test/b = c, d=",
+                                  [SETTING_KUBERNETES_PULL_SECRET] = "login",
+                                  [SETTING_KUBERNETES_RUNTIME_CLASS] = "kata",
+                                  [SETTING_KUBERNETES_SECCOMP_PROFILE] = "Unconfined",
+                                  [SETTING_KUBERNETES_STORAGE_CLASS] = "fast",
+                                  [SETTING_KUBERNETES_STORAGE_SIZE] = "1.5Gi"}};
+    for (enum setting each = 0; each < SETTING_COUNT; each++)
+        CHECK(objects_check_setting(each, settings_text(&settings, each), &(struct err){0}));
+    struct pod_request request = plain_request();
+    struct json pod = objects_pod(&arena, &request);
+    CHECK_STR(at(pod, "/spec/initContainers/0/image"), "'registry.test/ultari:2'");
+    CHECK_STR(at(pod, "/spec/nodeSelector"), "{'a.test/b':'c','d':''}");
+    CHECK_STR(at(pod, "/spec/imagePullSecrets"), "[{'name':'login'}]");
+    CHECK_STR(at(pod, "/spec/runtimeClassName"), "'kata'");
+    CHECK_STR(at(pod, "/spec/securityContext/seccompProfile"), "{'type':'Unconfined'}");
+    CHECK_STR(at(pod, "/spec/securityContext/appArmorProfile/localhostProfile"), "'mine'");
+    CHECK_STR(at(objects_claim(&arena, "c", request.labels, &settings), "/spec"),
+              "{'accessModes':['ReadWriteOnce'],'storageClassName':'fast',"
+              "'resources':{'requests':{'storage':'1.5Gi'}}}");
+}
+
+TEST(the_network_policy_has_both_directions_and_no_rule)
+{
+    CHECK_STR(at(objects_network_policy(&arena, "p", plain_request().labels), "/spec"),
+              "{'podSelector':{'matchLabels':{'ultari.pod':'p'}},"
+              "'policyTypes':['Ingress','Egress']}");
+}
+
+TEST(a_setting_that_the_cluster_would_refuse_is_refused)
+{
+    static const struct {
+        enum setting setting;
+        const char *value, *remedy;
+    } cases[] = {
+        {SETTING_KUBERNETES_IMAGE, "two words", "cannot be"},
+        {SETTING_KUBERNETES_NODE_SELECTOR, "pool", "pool=agents"},
+        {SETTING_KUBERNETES_NODE_SELECTOR, "pool!=a", "pool=agents"},
+        {SETTING_KUBERNETES_NODE_SELECTOR, "a/b/c=d", "pool=agents"},
+        {SETTING_KUBERNETES_NODE_SELECTOR, "a=1,a=2", "twice"},
+        {SETTING_KUBERNETES_RUNTIME_CLASS, "Kata", "lower-case"},
+        {SETTING_KUBERNETES_PULL_SECRET, "a..b", "lower-case"},
+        {SETTING_KUBERNETES_SECCOMP_PROFILE, "", "relative"},
+        {SETTING_KUBERNETES_SECCOMP_PROFILE, "/etc/a.json", "relative"},
+        {SETTING_KUBERNETES_SECCOMP_PROFILE, "a/../../b", "relative"},
+        {SETTING_KUBERNETES_SECCOMP_PROFILE, "unconfined", "capitals"},
+        {SETTING_KUBERNETES_STORAGE_SIZE, "10", "10Gi"},
+        {SETTING_KUBERNETES_STORAGE_SIZE, "500m", "10Gi"},
+        {SETTING_KUBERNETES_STORAGE_SIZE, "10GB", "10Gi"},
+        {SETTING_KUBERNETES_STORAGE_SIZE, "0Gi", "10Gi"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct err err;
+        CHECK(!objects_check_setting(cases[i].setting, cases[i].value, &err));
+        CHECK_CONTAINS(err.text, setting_kinds[cases[i].setting].key);
+        CHECK_CONTAINS(err.text, cases[i].remedy);
+    }
+}
