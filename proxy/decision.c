@@ -305,6 +305,15 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
             (struct http_field){STR("X-OpenShell-Policy"), rule};
 }
 
+void refusal_copy(struct refusal *refusal, const struct refusal *from)
+{
+    refusal->status = from->status;
+    refusal->layer = from->layer;
+    refusal->is_git_report = from->is_git_report;
+    buf_add(&refusal->rule, buf_str(&from->rule));
+    buf_add(&refusal->body, buf_str(&from->body));
+}
+
 void refusal_free(struct refusal *refusal)
 {
     refusal->status = 0;

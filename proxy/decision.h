@@ -87,4 +87,6 @@ void decision_refuse(const struct route *route, const struct decision *decision,
 
 /* Fills in the head that goes before refusal->body. */
 void refusal_head(const struct refusal *refusal, struct http_head *head);
+/* `refusal` must be zeroed. */
+void refusal_copy(struct refusal *refusal, const struct refusal *from);
 void refusal_free(struct refusal *refusal);

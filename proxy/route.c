@@ -35,21 +35,35 @@ void route_init(struct route *route, struct proxy *proxy, const struct origin *o
     route->appeal.waker = waker;
 }
 
+static void set_addresses(struct route *route, const struct address *addresses, size_t count)
+{
+    route->address_count = size_min(count, ARRAY_LEN(route->addresses));
+    memcpy(route->addresses, addresses, route->address_count * sizeof *addresses);
+    route->resolved_at = route->proxy->loop->now;
+}
+
 void route_branch(struct route *route, const struct route *from, struct waker waker)
 {
-    *route = *from;
-    route->lookup = NULL;
-    route->unresolved = from->unresolved ? mem_cstr(str_from(from->unresolved)) : NULL;
-    route->pin_wait = (struct pin_wait){0};
-    route->appeal = (struct appeal){0};
-    route->refusal = (struct refusal){.status = from->refusal.status, .layer = from->refusal.layer};
     route_init(route, from->proxy, from->origin, waker);
-    if (from->stage == ROUTE_REFUSED) {
-        buf_add(&route->refusal.rule, buf_str(&from->refusal.rule));
-        buf_add(&route->refusal.body, buf_str(&from->refusal.body));
-    } else if (from->stage != ROUTE_OPEN) {
-        start_over(route);
-    }
+    route->host = from->host;
+    route->port = from->port;
+    route->tunnel = from->tunnel;
+    route->secure = from->secure;
+    route->local = from->local;
+    route->announced = from->announced;
+    route->asking = from->asking;
+
+    set_addresses(route, from->addresses, from->address_count);
+    route->unresolved = from->unresolved ? mem_cstr(str_from(from->unresolved)) : NULL;
+    route->resolved_at = from->resolved_at;
+
+    /* Steps that are under way are the other's own: this one starts them anew. */
+    if (from->stage != ROUTE_OPEN && from->stage != ROUTE_REFUSED)
+        return;
+    route->stage = from->stage;
+    route->verdict = from->verdict;
+    if (from->stage == ROUTE_REFUSED)
+        refusal_copy(&route->refusal, &from->refusal);
 }
 
 void route_free(struct route *route)
@@ -158,13 +172,6 @@ static void check_pins(struct route *route, struct pin_wait *wait)
     }
     if (outcome == OUTCOME_READY)
         route->stage = ROUTE_RESOLVING;
-}
-
-static void set_addresses(struct route *route, const struct address *addresses, size_t count)
-{
-    route->address_count = size_min(count, ARRAY_LEN(route->addresses));
-    memcpy(route->addresses, addresses, route->address_count * sizeof *addresses);
-    route->resolved_at = route->proxy->loop->now;
 }
 
 static void take_evident_addresses(struct route *route)

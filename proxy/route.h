@@ -38,7 +38,8 @@ struct route {
 /* `route` must be zeroed. Borrows the origin. */
 void route_init(struct route *route, struct proxy *proxy, const struct origin *origin,
                 struct waker waker);
-/* The same, to start from all that is known of another, which has been logged. */
+/* The same, to start from all that is known of another, which has been logged. Either may be
+ * freed first. */
 void route_branch(struct route *route, const struct route *from, struct waker waker);
 void route_free(struct route *route);
 
