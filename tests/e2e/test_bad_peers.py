@@ -15,6 +15,7 @@ from rig.gateway import Gateway
 from rig.inside import Connection
 from rig.policies import PYTHON, policy, rule
 from rig.product import TIMEOUT
+from rig.sanitized import memory_bound
 
 pytestmark = pytest.mark.only_as("user")
 
@@ -66,7 +67,7 @@ def test_stalled_peers_hold_up_nobody(ultari, inside, origin, tcp_server):
         ultari.call("policy", "update", box.name, "--remove-rule", "secure", "--wait").ok()
         assert box.refusal(HOST).status == 403
     over.set()
-    assert ultari.peak_memory() < 64 << 20
+    assert ultari.peak_memory() < memory_bound(64 << 20)
 
 
 def test_a_stopped_gateway_holds_up_no_verdict(ultari, inside, origin):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from rig.policies import CURL, PYTHON, allow, policy, rule
+from rig.sanitized import memory_bound
 
 HOST = "api.example.com"
 URL = f"https://{HOST}"
@@ -93,7 +94,7 @@ def test_a_large_binary_is_hashed_once_and_holds_nobody_up(ultari, inside, origi
     other.request("GET", "/meanwhile")
     assert box.evaluate("client.wait()") == 0
     assert origin.seen[1:] == ["GET example.com/meanwhile", f"GET {HOST}/"]
-    assert ultari.peak_memory() - memory < size / 20
+    assert ultari.peak_memory() - memory < memory_bound(size / 20)
 
     assert box.evaluate(f"load('subprocess').call([{tool!r}, '-s', '{URL}'])") == 0
     if os.geteuid() == 0:  # nobody else may see what the supervisor has read

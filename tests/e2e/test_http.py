@@ -14,6 +14,7 @@ from rig import layout
 from rig.inside import Connection
 from rig.policies import PYTHON, READ_ONLY, allow
 from rig.product import TIMEOUT, wait_until
+from rig.sanitized import memory_bound
 
 HOST = "api.example.com"
 FULL = {"protocol": "rest", "access": "full"}
@@ -36,7 +37,7 @@ def test_a_30_mb_upload_arrives_intact_in_flat_memory(ultari, origin, header):
     upload = ["-H", header, "--expect100-timeout", 1000, "--data-binary", "@prompt", url]
     ultari.run("curl", "-fsS", url, "--next", "-fsS", *upload, policy=allow(HOST, **FULL)).ok()
     assert origin.requests[1].body == content
-    assert peaks[1] - peaks[0] < 4 * MEGABYTE
+    assert peaks[1] - peaks[0] < memory_bound(4 * MEGABYTE)
 
 
 def test_a_denied_upload_still_gets_its_403(ultari, origin):
@@ -66,7 +67,7 @@ def test_a_client_that_stops_reading_holds_the_server_back(ultari, box, origin):
     connection.send_request("GET", "/large")
     assert blocked.wait(TIMEOUT / 3)
     assert connection.read_reply().body == block * count
-    assert ultari.peak_memory() - before < 4 * MEGABYTE
+    assert ultari.peak_memory() - before < memory_bound(4 * MEGABYTE)
 
 
 @pytest.mark.parametrize("chunked", [True, False], ids=["chunked", "close-delimited"])

@@ -15,6 +15,7 @@ from rig.http2 import Client, NodeOrigin, frame
 from rig.keys import ATTACHED, HOST, KEY, provide
 from rig.policies import PYTHON, READ_ONLY, allow, program
 from rig.product import wait_until
+from rig.sanitized import memory_bound
 
 URL = f"https://{HOST}"
 FULL = {"protocol": "rest", "access": "full"}
@@ -195,7 +196,7 @@ def test_large_bodies_take_no_memory(ultari, node):
     digests = [process.stdout.readline()[:64] for _ in range(3)]
     download = b"0123456789abcdef" * (640 << 12)
     assert digests == [hashlib.sha256(data).hexdigest() for data in (content, content, download)]
-    assert ultari.peak_memory() < 40 << 20
+    assert ultari.peak_memory() < memory_bound(40 << 20)
 
 
 def test_a_stalled_stream_holds_up_no_other(ultari, connect, node):
@@ -207,7 +208,7 @@ def test_a_stalled_stream_holds_up_no_other(ultari, connect, node):
     for stream in stalled:
         client.until(stream, lambda answer: len(answer.body) == 65535)
     assert all(client.request().status == 200 for _ in range(50))
-    assert ultari.peak_memory() - before < 16 << 20
+    assert ultari.peak_memory() - before < memory_bound(16 << 20)
 
 
 def test_a_lost_server_is_never_a_clean_end(connect, node):
@@ -319,7 +320,7 @@ def test_a_flood_ends_its_own_connection(ultari, connect, origin):
             while client.read_frame():
                 pass
         assert bystander.request().status == 200, name
-    assert len(origin.requests) < 50 and ultari.peak_memory() - before < 8 << 20
+    assert len(origin.requests) < 50 and ultari.peak_memory() - before < memory_bound(8 << 20)
 
 
 def test_responses_that_nobody_takes_do_not_pile_up(connect, origin):

@@ -52,6 +52,7 @@ def test_the_workload_cannot_change_the_file_of_its_image(ultari):
     assert "Read-only" in result.stderr and (ultari.work / "app.tar").stat().st_size > 1
 
 
+@pytest.mark.static
 def test_an_image_without_shell_or_libc(ultari):
     (ultari.work / "bare.tar").write_bytes(tar({"tool": program(ultari.path)}))
     flags, policy = ("--from", "bare.tar"), files(["/"])

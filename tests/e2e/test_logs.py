@@ -10,6 +10,7 @@ import pytest
 from rig.gateway import Gateway
 from rig.policies import PYTHON, READ_ONLY, allow
 from rig.product import TIMEOUT, wait_until
+from rig.sanitized import memory_cap
 
 ALLOWED = "NET:OPEN [INFO] ALLOWED"
 DENIED = "NET:OPEN [MED] DENIED"
@@ -124,7 +125,7 @@ def test_tail_ends_when_its_reader_leaves(ultari, folder):
 
 def test_a_million_lines_need_little_memory(ultari, folder):
     append(folder / "sandbox.log", line(time.time(), "x") * 1_000_000)
-    script = 'ulimit -d 8000; "$0" logs demo -n 2000000 | wc -l'
+    script = f'prlimit --data={memory_cap(8 << 20)} "$0" logs demo -n 2000000 | wc -l'
     assert ultari.host("sh", "-c", script, ultari.path).ok() == "1000006\n"
     (folder / "sandbox.log").unlink()
 

@@ -5,16 +5,14 @@ import resource
 
 import pytest
 
-from rig import keys, layout
+from rig import keys
 from rig.bodies import HOST, allows, poster
 from rig.policies import PYTHON, allow, policy, rule
+from rig.sanitized import memory_cap
 
-pytestmark = [
-    pytest.mark.only_as("user"),
-    pytest.mark.skipif(layout.TALLY.exists(), reason="instruments do not fit under the caps"),
-]
+pytestmark = pytest.mark.only_as("user")
 
-BYTES, SECONDS = 128 << 20, 5
+BYTES, SECONDS = memory_cap(128 << 20), 5
 REGEX = {"middleware": "openshell/regex", "endpoints": {"include": [HOST]}}
 WICKED_GLOB = "/" + "*a" * 300 + "*b"
 

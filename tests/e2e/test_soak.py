@@ -10,10 +10,11 @@ from rig.census import Census
 from rig.daemons import await_port
 from rig.policies import ANY_BINARY, READ_ONLY, policy, program, rule
 from rig.product import TIMEOUT, wait_until
+from rig.sanitized import memory_bound
 
 HOST = "api.lan"
 BATCH = 2000
-SLACK = 1 << 20
+SLACK = memory_bound(1 << 20)
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}

@@ -4,12 +4,14 @@
 #include "tests/tally/tally.h"
 
 #include <linux/seccomp.h>
+#include <locale.h>
 #include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <wchar.h>
 
 /* dist/instrumented.sh knows this layout. */
 static struct reports {
@@ -43,6 +45,20 @@ const char *__ubsan_default_options(void)
 __typeof__(setrlimit) __real_setrlimit;
 __typeof__(clone) __real_clone;
 __typeof__(filter_compile) __real_filter_compile;
+__typeof__(wcwidth) __real_wcwidth;
+
+/* musl knows each character's width in any locale. The process as a whole must stay in "C", or
+ * libarchive would convert names. */
+int __wrap_wcwidth(wchar_t code)
+{
+    static locale_t unicode;
+    if (!unicode)
+        unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(unicode);
+    int width = __real_wcwidth(code);
+    uselocale(before);
+    return width;
+}
 
 /* The shadow memory alone is terabytes of addresses. */
 int __wrap_setrlimit(int resource, const struct rlimit *limit)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rig import engines, kube_images, layout, vm
+from rig import engines, kube_images, sanitized, vm
 
 ENGINES = {
     "docker": engines.docker,
@@ -41,12 +41,13 @@ def skip_what_needs_the_hosts_files(items):
 
 
 def skip_what_needs_a_static_executable(items):
-    """A sanitized one needs the host's libc, which no image, container or machine has."""
-    with layout.ULTARI.open("rb") as executable:
-        if b"/ld-linux" not in executable.read(4096):
-            return
+    """A sanitized one needs the host's libc, which no container or machine starts with."""
+    if not sanitized.is_in_use():
+        return
     for item in items:
-        if is_about_a_driver(item) or driver_of(item) not in (None, "bwrap"):
+        elsewhere = item.path.stem in ("test_engines", "test_image_vm", "test_vm")
+        elsewhere |= is_for_a_cluster(item) or driver_of(item) not in (None, "bwrap")
+        if elsewhere or item.get_closest_marker("static"):
             item.add_marker(pytest.mark.skip("needs a static executable"))
 
 

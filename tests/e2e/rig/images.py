@@ -18,6 +18,9 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from rig import sanitized
+from rig.layout import ULTARI
+
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
@@ -83,6 +86,7 @@ def system(*more):
     tools = ["sh", "cat", "id", "ln", "ls", "mkdir", "mv", "rm", "sleep", *more]
     paths = [shutil.which(tool) for tool in tools]
     entries |= {f"usr/bin/{tool}": program(path) for tool, path in zip(tools, paths)}
+    paths += [ULTARI] if sanitized.is_in_use() else []
     linked = subprocess.run(["ldd", *paths], capture_output=True, text=True, check=True).stdout
     libraries = re.findall(r"(/\S+) \(0x", linked)
     entries |= {"usr" + path.removeprefix("/usr"): program(path) for path in libraries}

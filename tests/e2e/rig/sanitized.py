@@ -1,0 +1,23 @@
+"""What differs for the executable of `./build.sh test sanitize`."""
+
+import functools
+import math
+
+from rig import layout
+
+
+@functools.cache
+def is_in_use():
+    """It alone is linked dynamically."""
+    with layout.ULTARI.open("rb") as executable:
+        return b"/ld-linux" in executable.read(4096)
+
+
+def memory_bound(size):
+    """None holds under the sanitizers, which pad each block and keep those that are freed."""
+    return math.inf if is_in_use() else size
+
+
+def memory_cap(size):
+    """The same as a resource limit, for prlimit."""
+    return -1 if is_in_use() else size
