@@ -1,12 +1,12 @@
 /* The system calls that no policy opens, and those that the warden mediates (docs/fence.md). */
 #pragma once
 
+#include "base/filter.h"
+
 #include <sys/syscall.h>
 #include <sys/types.h>
 
 enum { FLOOR_THREADS_MAX = 16384 }; /* of all processes in a sandbox */
-
-#include "base/filter.h"
 
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452

@@ -115,9 +115,11 @@ static bool apply_limits(const struct rlimit wanted[RLIM_NLIMITS])
         if (syscall(SYS_prlimit64, 0, resource, NULL, &limit) < 0)
             return false;
         /* Counted in the sandbox's user namespace alone. The other half is left to the user's
-         * programs and to the warden, so that a fork bomb can still be stopped. */
+         * programs and to the warden, so that a fork bomb can still be stopped. In a container
+         * our own limit is the engine's, and the wanted one the user's. */
         if (resource == RLIMIT_NPROC)
-            limit.rlim_max = size_min(limit.rlim_cur / 2, FLOOR_THREADS_MAX);
+            limit.rlim_max = size_min(size_min(limit.rlim_cur, wanted[resource].rlim_cur) / 2,
+                                      FLOOR_THREADS_MAX);
         limit.rlim_max = size_min(wanted[resource].rlim_max, limit.rlim_max);
         limit.rlim_cur = size_min(wanted[resource].rlim_cur, limit.rlim_max);
         if (syscall(SYS_prlimit64, 0, resource, &limit, NULL) < 0)
