@@ -1,6 +1,7 @@
 #include "drivers/fence/cgroup.h"
 
 #include "base/file.h"
+#include "base/random.h"
 #include "base/small_file.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -165,8 +165,8 @@ bool cgroup_create(struct cgroup *cgroup, const struct spec_limits *limits, int 
     *cgroup = (struct cgroup){0};
     if (!limits->cpu_millis && !limits->memory_bytes)
         return true;
-    uint64_t random = (uint64_t)getpid();
-    (void)!getrandom(&random, sizeof random, 0);
+    uint64_t random;
+    random_fill(&random, sizeof random);
     (void)snprintf(cgroup->name, sizeof cgroup->name, "ultari-%016" PRIx64, random);
 
     AUTO_ARENA struct arena arena = {0};
