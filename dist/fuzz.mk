@@ -5,6 +5,7 @@ FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*
 	$(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
 	$(patsubst %,drivers/carrier/%.c,mux streams tether tether_flow) \
 	$(patsubst %,drivers/git/%.c,config index packed_refs) \
+	$(patsubst %,drivers/vm/%.c,nodes share share_files share_names vhost) \
 	$(patsubst %,drivers/image/%.c,config manifest reference) \
 	$(patsubst %,policy/%.c,address ambiguity doc endpoint files git host matcher middleware \
 		policy target)

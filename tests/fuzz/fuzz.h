@@ -19,14 +19,16 @@ struct fuzz_target {
     const char *name, *tests;
     void (*more_seeds)(void);
     void (*run)(struct str input);
+    void (*prepare)(void); /* optional; runs while the process still has one thread */
     struct fuzz_target *next;
 };
 
-#define FUZZ(name, tests, more_seeds) \
+#define FUZZ(name, tests, more_seeds) FUZZ_PREPARED(name, tests, more_seeds, NULL)
+#define FUZZ_PREPARED(name, tests, more_seeds, prepare) \
     static void fuzz_##name(struct str input); \
     __attribute__((constructor)) static void register_##name(void) \
     { \
-        static struct fuzz_target target = {#name, tests, more_seeds, fuzz_##name, NULL}; \
+        static struct fuzz_target target = {#name, tests, more_seeds, fuzz_##name, prepare, NULL}; \
         fuzz_register(&target); \
     } \
     static void fuzz_##name(struct str input)

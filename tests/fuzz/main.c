@@ -67,6 +67,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         fuzz_write_seeds(chosen, args[3]);
         exit(EXIT_SUCCESS);
     }
+    if (chosen->prepare)
+        chosen->prepare();
     args[1] = args[0];
     ++*argv;
     --*argc;
