@@ -269,6 +269,15 @@ def test_a_listed_link_matches_its_real_file(ultari, origin):
     assert origin.seen == ["GET api.github.com/zen"]
 
 
+def test_a_venvs_python_matches_where_the_workload_cannot_change_it(ultari, origin):
+    venv = ultari.folder / "venv"
+    ultari.host("/usr/bin/python3", "-m", "venv", "--without-pip", venv).ok()
+    fetch = "import urllib.request as r; r.urlopen('http://api.github.com/zen')"
+    rules = network_policy(test=rule("api.github.com", 80, str(venv / "bin/python")))
+    ultari.run(venv / "bin/python", "-c", fetch, policy=files([venv], **rules)).ok()
+    assert origin.seen == ["GET api.github.com/zen"]
+
+
 def test_a_listed_script_names_its_interpreter(ultari):
     script = ultari.work / "tool"
     script.write_text("#!/usr/bin/env python3\n")

@@ -146,3 +146,19 @@ def test_git_commits_under_the_name_that_it_has_outside(ultari):
         ultari.host("git", "-C", name, "config", *setting).ok()
         seen = ultari.sh(script, cwd=ultari.work / name).stdout
         assert seen == f'Zoë "Z" Example <{name}@example.com>\n'
+
+
+def test_links_left_in_the_home_lead_the_next_start_nowhere(ultari):
+    """Each start puts trust, settings and granted groups in the lasting home."""
+    decoy = ultari.folder / "decoy"
+    decoy.mkdir()
+    (decoy / "file").write_text("untouched")
+    (ultari.home / ".ssh").mkdir()
+    (ultari.home / ".gitconfig").write_text("[user]\nname = Someone\n")
+    plant = """cd ~; for name in .pki .ssh .config .cache .local .gitconfig .npmrc; do
+        rm -rf $name; ln -s "$1" $name; done 2>/dev/null; readlink .cache"""
+    for target in (decoy, decoy / "file", decoy / "new"):
+        assert ultari.sh(plant, target).ok() == f"{target}\n"
+        result = ultari.run("cat", target, flags=["--grant", "ssh"])
+        assert result.stdout == "" and f"cat: {target}: No such file" in result.stderr
+    assert [(path.name, path.read_text()) for path in decoy.iterdir()] == [("file", "untouched")]

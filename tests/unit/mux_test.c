@@ -184,6 +184,35 @@ TEST(a_loan_takes_from_its_source_only_what_was_read)
     finish();
 }
 
+TEST(past_the_undelivered_bytes_of_all_streams_the_next_is_reset)
+{
+    open_both();
+    struct flow flow = open_flow(1000);
+    const size_t others = far.mux->undelivered = 256 << 20;
+    push(&flow);
+    settle();
+    CHECK(read(flow.to, &(char){0}, 1) <= 0 && !far.lost);
+    CHECK_INT(far.mux->streams.count, 0);
+    far.mux->undelivered -= others;
+    finish();
+}
+
+TEST(a_stream_past_the_limit_is_not_carried)
+{
+    struct rlimit files;
+    fd_raise_limit();
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < MUX_MAX_STREAMS + 100)
+        SKIP("the limit on open files is too low");
+    open_both();
+    int ends[2];
+    pair(ends);
+    for (int i = 0; i < MUX_MAX_STREAMS; i++)
+        CHECK(mux_offer(near.mux, dup(ends[0]), MUX_BOTH));
+    CHECK_INT(mux_offer(near.mux, dup(ends[0]), MUX_BOTH), 0);
+    CHECK(!near.lost);
+    finish();
+}
+
 static bool survives(struct frame frame, size_t times)
 {
     static const char zeros[MUX_WINDOW];

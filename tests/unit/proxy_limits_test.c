@@ -1,6 +1,7 @@
 #include "base/mem.h"
 #include "net/stream_kind.h"
 #include "proxy/shared.h"
+#include "proxy/upstream.h"
 #include "tests/unit/check.h"
 #include "tests/unit/proxy_support.h"
 
@@ -47,6 +48,28 @@ TEST(connections_past_the_limit_are_refused_until_one_closes)
     CHECK_STR(bench_rest(bench_captured(), STREAM_FAILED), "");
     bench_abort(last);
     RUN_UNTIL(may_connect());
+    bench_stop();
+}
+
+TEST(idle_connections_to_servers_are_limited_in_number_and_time)
+{
+    static const char get[] = "GET / HTTP/1.1\r\nHost: @\r\n\r\n";
+    struct stream *clients[UPSTREAM_POOL_MAX + 1], *servers[ARRAY_LEN(clients)];
+    bench_start(INSPECTED);
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+        bench_send(clients[i] = bench_forget(bench_captured()), get);
+        bench_expect(servers[i] = bench_forget(bench_accept()), get);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+        bench_pass(servers[i], clients[i], "HTTP/1.1 204 No Content\r\n\r\n");
+        stream_close(clients[i]);
+    }
+    RUN_UNTIL(bench.proxy->clients.count == 0);
+    CHECK_INT(bench.proxy->idle_upstreams.count, UPSTREAM_POOL_MAX);
+    test_expire_timers();
+    CHECK_INT(bench.proxy->idle_upstreams.count, 0);
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        stream_abort(servers[i]);
     bench_stop();
 }
 

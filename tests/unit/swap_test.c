@@ -1,5 +1,7 @@
 /* Keys going through the whole proxy, to a server on the host's loopback. */
 #include "base/encode.h"
+#include "proxy/shared.h"
+#include "proxy/swap.h"
 #include "tests/unit/check.h"
 #include "tests/unit/keyring_support.h"
 #include "tests/unit/proxy_support.h"
@@ -159,6 +161,21 @@ TEST(a_body_is_swapped_only_on_request_however_it_is_split)
     check_refused(TEXT("%sContent-Length: 23\r\n\r\nopenshell:resolve:env:X", head),
                   "\"code\":\"credential_placeholder_in_request_body\"");
     check_refused(TEXT("%sContent-Length: 99999999\r\n\r\n", head), "413 Content Too Large");
+    bench_stop();
+}
+
+TEST(a_body_is_refused_past_its_own_limit_and_past_that_of_all)
+{
+    const char *head = "POST /v1/x" HEAD_END "Content-Type: application/json\r\n";
+    bench_start(REWRITTEN);
+    attach("", KEY);
+    check_refused(TEXT("%sContent-Length: %d\r\n\r\n", head, SWAP_BODY_MAX + 1), "413 ");
+    bench.proxy->held_bytes = SWAP_BODIES_MAX - 1;
+    check_refused(TEXT("%sContent-Length: 2\r\n\r\n{}", head), "503 ");
+    CHECK_INT(bench.proxy->held_bytes, SWAP_BODIES_MAX - 1);
+    bench.proxy->held_bytes--;
+    send_request(TEXT("%sContent-Length: 2\r\n\r\n{}", head));
+    bench_expect(bench_accept(), TEXT("%s" IDENTITY "Content-Length: 2\r\n\r\n{}", head));
     bench_stop();
 }
 
