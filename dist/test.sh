@@ -118,7 +118,7 @@ run_tests() {
     kubernetes) run_cluster_tests "${@:2}" ;;
     release) run_release_tests "${@:2}" ;;
     endurance)
-        run_e2e_tests --as user -s tests/e2e/test_kills.py tests/e2e/test_soak.py \
+        run_e2e_tests --as user --thorough -s tests/e2e/test_kills.py tests/e2e/test_soak.py \
             --kills 500 --requests 1000000 "${@:2}"
         ;;
     quick)

@@ -157,6 +157,8 @@ def pytest_generate_tests(metafunc):
 
 def is_costly_repeat(item):
     """A boot for a test that the other drivers run, or as root a slow one that tester runs."""
+    if marker := item.get_closest_marker("costly"):
+        return drivers.driver_of(item) != marker.kwargs.get("but_on", "")
     if marker := item.get_closest_marker("drivers"):
         chosen = marker.args or marker.kwargs.get("always_boot")
         return item.callspec.params["driver"] == "vm" and not chosen

@@ -1,12 +1,14 @@
 """A workload that uses up its processes or its disk. Each test makes the limit that it fills."""
 
 import resource
-import subprocess
+import shutil
+from contextlib import closing
 
 import pytest
 
+from rig import drivers, layout
 from rig.policies import PYTHON, READ_ONLY, allow
-from rig.product import TIMEOUT
+from rig.product import TIMEOUT, Ultari
 
 USERS_LIMIT = 3000
 
@@ -33,6 +35,7 @@ BOMB = f"""
 """
 
 
+@pytest.mark.drivers
 def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
     def limit():
         hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
@@ -48,15 +51,20 @@ def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
     run.communicate(timeout=TIMEOUT)
 
 
-@pytest.mark.only_as("root")
-def test_a_full_disk_opens_nothing(ultari, origin):
-    """The work directory shares its disk with the state, as it does on a laptop."""
-    disk = ultari.folder / "disk"
-    disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], check=True)
-    ultari.state, ultari.work = disk / "state", disk / "work"
-    ultari.work.mkdir()
-    ultari.environment["ULTARI_HOME"] = str(ultari.state)
+@pytest.fixture
+def cramped(driver):
+    """The work directory shares its small disk with the state, as it does on a laptop."""
+    folder = layout.SMALL_DISK / "folder"
+    folder.mkdir()
+    with closing(Ultari(folder)) as instance:
+        drivers.use(instance, driver)
+        yield instance
+    shutil.rmtree(folder)
+
+
+@pytest.mark.drivers
+@pytest.mark.shares_files
+def test_a_full_disk_opens_nothing(cramped, origin):
     script = """
         head -c 8M /dev/zero >filler 2>/dev/null || echo full
         for i in $(seq 30); do set -- "$@" https://api.github.com/$i; done
@@ -64,12 +72,8 @@ def test_a_full_disk_opens_nothing(ultari, origin):
         curl -s -d x "$@" | grep -o policy_denied | wc -l
         exit 7
     """
-    try:
-        result = ultari.sh(script, policy=allow("api.github.com", **READ_ONLY))
-        assert (result.returncode, result.stdout.split()) == (7, ["full", "200", "30"])
-        assert origin.seen == ["GET api.github.com/zen"]
-        (ultari.work / "filler").unlink()
-        ultari.run("true").ok()
-    finally:
-        ultari.call("gateway", "stop")
-        subprocess.run(["umount", "--lazy", disk], check=True)
+    result = cramped.sh(script, policy=allow("api.github.com", **READ_ONLY))
+    assert (result.returncode, result.stdout.split()) == (7, ["full", "200", "30"]), result.stderr
+    assert origin.seen == ["GET api.github.com/zen"]
+    (cramped.work / "filler").unlink()
+    cramped.run("true").ok()

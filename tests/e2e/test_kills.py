@@ -1,5 +1,5 @@
 """SIGKILL for each of Ultari's processes in turn, at seeded moments of writes, reloads and
-transfers. --kills says how many."""
+transfers. --kills says how many on bwrap. Slower drivers get a share, but one for each process."""
 
 import json
 import os
@@ -19,9 +19,16 @@ from rig.gateway import is_alive
 from rig.policies import READ_ONLY, policy, rule
 from rig.product import TIMEOUT, wait_until
 
-ROLES = ("command", "gateway", "supervisor", "Lua worker", "keeper", "gateway's keeper")
-ROLES += ("warden", "Lua host", "bwrap", "monitor")
-FENCE = {"supervisor", "keeper", "bwrap", "warden", "monitor"}
+OUTSIDE = ("command", "gateway", "Lua worker", "gateway's keeper", "Lua host")
+CONTAINER = ("supervisor", "keeper", "warden", "attendant", "monitor")
+FENCES = {
+    "bwrap": ("supervisor", "keeper", "warden", "bwrap", "monitor"),
+    "docker": CONTAINER,
+    "podman": CONTAINER,
+    "vm": ("supervisor", "keeper", "bridge", "bwrap", "QEMU", "file server"),
+}
+SHARE_OF_KILLS = {"bwrap": 1, "docker": 0.1, "podman": 0.1, "vm": 0.02}
+PODMANS_OWN = ("containers-user-", "podman-run-", "libpod_", "api_load.tar")
 HOST = "api.example.com"
 SIZE = 1 << 20
 GUARD = """return { request = function(ctx)
@@ -50,7 +57,8 @@ class Trial:
     """One sandbox, and rounds of commands that each try to store the round's number."""
 
     def __init__(self, ultari):
-        self.ultari, self.census, self.number = ultari, Census(), 1
+        ultari.call("gateway", "stop")  # so that the census sees it start
+        self.ultari, self.census, self.number = ultari, Census(ultari.driver), 1
         self.stored = dict.fromkeys(("policy", "setting"), 0)
         flags = ("--detach", "--workdir", ".")
         ultari.create("sleep", "infinity", policy=numbered_policy(0), name="demo", flags=flags).ok()
@@ -94,7 +102,7 @@ class Trial:
     def finish(self, commands):
         """Returns the names of those that succeeded. The rest were killed, or say why not."""
         for name, command in commands.items():
-            complaint = command.communicate(timeout=TIMEOUT / 3)[1]
+            complaint = command.communicate(timeout=3 * TIMEOUT)[1]
             assert command.returncode in (0, -signal.SIGKILL) or complaint or name == "fetch", name
         return {name for name, command in commands.items() if command.returncode == 0}
 
@@ -129,7 +137,9 @@ class Trial:
         wait_until(lambda: self.ultari.call(*words).stdout == "200 200 403 403 ", "the policy")
 
     def recover(self, role):
-        if role in FENCE:
+        if role == "attendant":  # its container now counts as left over
+            self.ultari.call("driver", "list").ok()
+        if role in FENCES[self.ultari.driver]:
             self.ultari.await_phase("Error", "demo")
             self.ultari.call("sandbox", "start", "demo").ok()
             self.supervisor = self.ultari.sandbox("demo")["pid"]
@@ -151,23 +161,30 @@ class Trial:
 
 
 def listing(*folders):
-    return sorted(str(path) for folder in folders for path in Path(folder).glob("*"))
+    found = [path for folder in folders for path in Path(folder).glob("*")]
+    return sorted(str(path) for path in found if not path.name.startswith(PODMANS_OWN))
 
 
 @pytest.mark.slow
 @pytest.mark.only_as("user")
+@pytest.mark.costly(but_on="bwrap")
+@pytest.mark.drivers
+@pytest.mark.shares_files
 def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytestconfig):
     origin.serve("/big", content(0))
     make_repository(ultari, ultari.work)
     shared = ("/tmp", "/var/tmp", "/dev/shm", ultari.work / ".git")
     mounts, files = Path("/proc/self/mounts").read_text(), listing(*shared)
+    own = [path.name for path in ultari.home.iterdir()]
     trial, kills, dice = Trial(ultari), Counter(), random.Random(1)
     started = time.monotonic()
     trial.round(None, 0, None)
     span, misses = (time.monotonic() - started) / 2, 0
-    while kills.total() < pytestconfig.getoption("--kills"):
-        signal.alarm(2 * TIMEOUT)
-        role = ROLES[kills.total() % len(ROLES)]
+    roles = FENCES[ultari.driver] + OUTSIDE
+    total = max(len(roles), pytestconfig.getoption("--kills") * SHARE_OF_KILLS[ultari.driver])
+    while kills.total() < total:
+        signal.alarm(10 * TIMEOUT)
+        role = roles[kills.total() % len(roles)]
         print(f"round {trial.number}: {role}")
         killed = trial.round(role, dice.uniform(0, span) / 4**misses, dice.choice)
         kills[role] += killed
@@ -178,11 +195,15 @@ def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytes
 
     ultari.call("sandbox", "delete", "--all").ok()
     wait_until(lambda: not listing(ultari.state / "trash"), "the files to be removed")
+    if ultari.engine:
+        wait_until(lambda: not ultari.engine.containers(), "every container to go")
+        ultari.call("driver", "list").ok()
+        assert not list(ultari.state.glob("engines/*/ultari-*"))
     ultari.call("gateway", "stop").ok()
     wait_until(lambda: not trial.census.processes(), "every process to end")
     assert (Path("/proc/self/mounts").read_text(), listing(*shared)) == (mounts, files)
     assert set(ultari.host("git", "status", "-s").ok().split()) <= {"??", "fixed", "sent"}
-    assert {path.name for path in ultari.home.iterdir()} <= {"sent", "taken", ".gitconfig"}
+    assert {path.name for path in ultari.home.iterdir()} <= {"sent", "taken", *own}
     assert not listing(ultari.state / "sandboxes/demo")
     kept = {path.name for path in ultari.state.glob("sandboxes/run-*/*")}
     assert kept <= {"control.sock", "gateway.log", "sandbox.log", "outcome"}, "past runs' records"

@@ -23,6 +23,9 @@ class Process:
     ticks: int
     born: int
 
+    def runs(self, name):
+        return bool(self.words) and Path(self.words[0]).name == name
+
     @property
     def descriptors(self):
         return os.stat(f"/proc/{self.pid}/fd").st_size  # which takes no right to read them
@@ -66,9 +69,49 @@ def own_seconds(pid):
     return 0
 
 
+def _children(processes, parent):
+    """The eldest first."""
+    children = [each for each in processes.values() if each.parent == parent.pid]
+    return sorted(children, key=lambda each: each.born)
+
+
+def _lineage(processes, process, *roles):
+    """Gives the roles to that process, its eldest child, and so on."""
+    found = {roles[0]: process}
+    if roles[1:] and (children := _children(processes, process)):
+        found |= _lineage(processes, children[0], *roles[1:])
+    return found
+
+
+def _bwrap(processes, supervisor):
+    return _lineage(processes, supervisor, "supervisor", "keeper", "bwrap", "warden", "monitor")
+
+
+def _machine(processes, supervisor):
+    found = _lineage(processes, supervisor, "supervisor", "keeper", "bwrap", "bridge")
+    for child in _children(processes, found["bridge"]) if "bridge" in found else ():
+        found["QEMU" if child.runs("qemu-system-x86_64") else "file server"] = child
+    return found
+
+
+def _container(processes, supervisor):
+    """The attendant and the warden are not its descendants, so it must be the oldest sandbox."""
+    found = _lineage(processes, supervisor, "supervisor", "keeper")
+    others = [each for each in processes.values() if each not in found.values()]
+    for process in sorted(others, key=lambda each: each.born):
+        if process.words[1:] == ["warden"] and "warden" not in found:
+            found |= _lineage(processes, process, "warden", "monitor")
+        elif process.words == supervisor.words and process.born >= supervisor.born:
+            found.setdefault("attendant", process)
+    return found
+
+
+FENCES = {"bwrap": _bwrap, "vm": _machine, "docker": _container, "podman": _container}
+
+
 class Census:
-    def __init__(self):
-        self._before = _pids()
+    def __init__(self, driver="bwrap"):
+        self._before, self._driver = _pids(), driver
 
     def processes(self):
         found = {}
@@ -76,7 +119,8 @@ class Census:
             with suppress(*GONE):
                 if is_alive(pid):
                     found[pid] = _read(pid)
-        return found
+        # Rootless Podman keeps one process for good, and its service never quite sleeps.
+        return {pid: each for pid, each in found.items() if not each.runs("podman")}
 
     def roles(self, supervisor):
         """Ultari's lasting processes by role, with the fence of that supervisor only."""
@@ -89,12 +133,8 @@ class Census:
             if roles := helpers.get(" ".join(process.words[1:])):
                 parent = processes.get(process.parent)
                 found[roles[bool(parent and parent.words == process.words)]] = process
-        process = processes.get(supervisor)
-        for role in ("supervisor", "keeper", "bwrap", "warden", "monitor"):
-            if process:
-                found[role] = process
-                children = [each for each in processes.values() if each.parent == process.pid]
-                process = min(children, key=lambda each: each.born, default=None)
+        if supervisor in processes:
+            found |= FENCES[self._driver](processes, processes[supervisor])
         return found
 
     def await_rest(self):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rig import engines, kube_images, sanitized, vm
+from rig import engines, kube_images, layout, sanitized, vm
 
 ENGINES = {
     "docker": engines.docker,

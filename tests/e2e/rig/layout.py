@@ -12,6 +12,7 @@ SRT = Path("/home/srt")  # read-only; what srt/install made; absent with --quick
 CODEX = Path("/home/codex")  # read-only; what bench/codex/install made; for one benchmark
 KERNEL = Path("/home/kernel")  # read-only; the guest's, unpacked; absent with --quick
 SCRATCH = Path("/home/scratch")
+SMALL_DISK = Path("/home/small")  # 4 MiB for a test to fill, and to empty again
 PRIVATE_FILES = Path("/home/rig")
 ULTARI = PRIVATE_FILES / "bin/ultari"
 TALLY = Path("/run/ultari-tally")  # for an instrumented build; see tests/tally/tally.h

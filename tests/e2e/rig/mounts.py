@@ -54,6 +54,9 @@ def build(owner, folders):
 
     layout.SCRATCH.mkdir()
     os.chown(layout.SCRATCH, owner, owner)
+    layout.SMALL_DISK.mkdir()
+    linux.mount("tmpfs", layout.SMALL_DISK, "tmpfs", options="size=4m,mode=755")
+    os.chown(layout.SMALL_DISK, owner, owner)
     _replace_system_files(owner)
 
     # As on a systemd host, where a careless mount would leak out of its namespace.
