@@ -19,11 +19,12 @@ struct http_client_call {
     bool (*may_dial)(const struct address *address, bool encrypted);
     bool (*take)(void *owner, struct str piece, struct err *err);
     struct arena arena;
-    struct company company;
+    struct http_client_route route;
+    struct company company; /* these two make the route, if the request has none */
     struct tls_client *tls;
     struct url url;
-    bool to_head;
-    unsigned redirects_left;
+    bool to_head, upgrades, refused;
+    unsigned redirects_left, pause_ms;
     struct timer deadline;
     struct err err; /* for the deadline to report */
 
@@ -90,11 +91,17 @@ static void finish(struct http_client_call *call, const char *error)
 {
     if (error && call->url.host.len)
         error = arena_printf(&call->arena, "%.*s: %s", STR_ARG(call->url.authority), error);
+    call->refused = call->stream && tls_was_refused(call->stream);
     hang_up(call);
     timer_stop(call->client->loop, &call->deadline);
     call->response.body = buf_str(&call->body);
     call->done(call->owner, error ? NULL : &call->response, error);
     http_client_cancel(call);
+}
+
+bool http_client_was_refused(const struct http_client_call *call)
+{
+    return call->refused;
 }
 
 static void deadline_passed(struct timer *timer)
@@ -126,8 +133,16 @@ static void keep_head(struct http_client_call *call)
     for (size_t i = 0; i < fields->count; i++)
         kept[i] = (struct http_field){arena_str(&call->arena, fields->items[i].name),
                                       arena_str(&call->arena, fields->items[i].value)};
-    call->response = (struct http_client_response){call->head.status, kept, fields->count, {0}};
+    call->response = (struct http_client_response){
+        .status = call->head.status, .fields = kept, .field_count = fields->count};
     call->framing = http1_body_of(&call->head);
+}
+
+static void allow_pause(struct http_client_call *call)
+{
+    /* The loop's clock stands still while one burst is being read. */
+    uint64_t lag = clock_monotonic_ms() - call->client->loop->now;
+    timer_start(call->client->loop, &call->deadline, lag + call->pause_ms);
 }
 
 /* Takes what it can of *in. HTTP1_PARTIAL asks for more. */
@@ -138,8 +153,13 @@ static enum http1_status decode(struct http_client_call *call, struct str *in, s
         status = http1_read_response(in, seen, call->to_head, &call->head, err);
         if (status != HTTP1_DONE)
             return status;
-        if (call->head.status >= 200)
+        bool switches = call->upgrades && call->head.status == 101;
+        if (switches || call->head.status >= 200)
             keep_head(call);
+        if (switches)
+            return HTTP1_DONE;
+        if (call->take && call->head.status == 200)
+            allow_pause(call);
     }
     struct str data;
     while ((status = http1_read_body(&call->framing, in, &data, &call->head.fields, err)) ==
@@ -147,9 +167,7 @@ static enum http1_status decode(struct http_client_call *call, struct str *in, s
         if (call->take && call->response.status == 200) {
             if (!call->take(call->owner, data, err))
                 return HTTP1_TOO_LARGE;
-            /* The loop's clock stands still while one burst is being read. */
-            uint64_t lag = clock_monotonic_ms() - call->client->loop->now;
-            timer_start(call->client->loop, &call->deadline, lag + HTTP_CLIENT_TIMEOUT_MS);
+            allow_pause(call);
             continue;
         }
         if (call->body.len + data.len > HTTP_CLIENT_BODY_MAX) {
@@ -161,15 +179,25 @@ static enum http1_status decode(struct http_client_call *call, struct str *in, s
     return status;
 }
 
+struct str http_client_field(const struct http_client_response *response, struct str name)
+{
+    for (size_t i = 0; i < response->field_count; i++)
+        if (str_eq_nocase(response->fields[i].name, name))
+            return response->fields[i].value;
+    return STR("");
+}
+
 static void answered(struct http_client_call *call)
 {
-    const struct http_client_response *response = &call->response;
-    for (size_t i = 0; i < response->field_count; i++) {
-        if (call->redirects_left && response->status / 100 == 3 &&
-            str_eq_nocase(response->fields[i].name, STR("location"))) {
-            follow(call, response->fields[i].value);
-            return;
-        }
+    struct str location = http_client_field(&call->response, STR("location"));
+    if (call->redirects_left && call->response.status / 100 == 3 && location.len) {
+        follow(call, location);
+        return;
+    }
+    if (call->response.status == 101) {
+        stream_on_ready(call->stream, NULL, NULL);
+        call->response.upgraded = call->stream;
+        call->stream = NULL;
     }
     finish(call, NULL);
 }
@@ -210,8 +238,9 @@ static void dialled(void *owner, struct stream *stream, const struct address *ad
         finish(call, error);
         return;
     }
+    struct str name = call->route.server_name.len ? call->route.server_name : call->url.host;
     call->stream = call->url.encrypted
-                       ? tls_connect(call->tls, stream, call->url.host, call->url.port, "http/1.1")
+                       ? tls_connect(call->route.tls, stream, name, call->url.port, "http/1.1")
                        : stream;
     stream_on_ready(call->stream, readable, call);
     stream_write_secret(call->stream, buf_str(&call->request));
@@ -231,11 +260,12 @@ static void resolved(void *owner, const struct address *addresses, size_t count,
     struct passage_request request = {
         .loop = call->client->loop,
         .resolver = call->client->resolver,
-        .tls = call->tls,
+        .tls = call->route.proxy_tls,
         .to = {call->url.host, call->url.port, !encrypted, chosen, kept},
         .timeout_ms = HTTP_CLIENT_TIMEOUT_MS,
     };
-    request.proxy = company_choose(&call->company, &request.to);
+    request.proxy =
+        call->route.proxy ? call->route.proxy : company_choose(call->route.company, &request.to);
     bool proxy_could_look = !count && encrypted && request.proxy;
     if (kept || (proxy_could_look && request.proxy->by_name))
         call->passage = passage_start(&request, dialled, call);
@@ -278,7 +308,8 @@ static bool begin(struct http_client_call *call, const struct http_client_reques
     head->target =
         str_from(arena_printf(&call->arena, "%.*s%.*s", STR_ARG(path), STR_ARG(call->url.query)));
     head->authority = call->url.authority;
-    head->close = true;
+    head->upgrade = request->upgrade;
+    head->close = !request->upgrade.len;
     head->length = request->body.len;
     head->has_length = head->length || str_starts(head->method, STR("P"));
     head->framing = head->length ? HTTP_BODY_SIZED : HTTP_BODY_NONE;
@@ -304,6 +335,8 @@ static bool configure(struct http_client_call *call, struct err *err)
     call->tls = tls_client_new(&trust);
     company_read_environment(&call->company);
     company_configure(&call->company, &settings);
+    call->route = (struct http_client_route){
+        .tls = call->tls, .proxy_tls = call->tls, .company = &call->company};
     return true;
 }
 
@@ -321,10 +354,16 @@ struct http_client_call *http_client_start(struct http_client *client,
     call->deadline.fire = deadline_passed;
     if (request->follow && !request->method.len && !request->field_count && !request->body.len)
         call->redirects_left = MOST_REDIRECTS;
-    bool begun = configure(call, &call->err) && begin(call, request, &call->err);
+    call->upgrades = request->upgrade.len > 0;
+    unsigned timeout_ms = request->timeout_ms ? request->timeout_ms : HTTP_CLIENT_TIMEOUT_MS;
+    call->pause_ms = request->pause_ms ? request->pause_ms : timeout_ms;
+    if (request->route)
+        call->route = *request->route;
+    bool begun =
+        (request->route || configure(call, &call->err)) && begin(call, request, &call->err);
     if (begun)
-        err_set(&call->err, "no whole answer came in %d seconds; check the network",
-                HTTP_CLIENT_TIMEOUT_MS / 1000);
-    timer_start(client->loop, &call->deadline, begun ? HTTP_CLIENT_TIMEOUT_MS : 0);
+        err_set(&call->err, "no whole answer came in %u seconds; check the network",
+                timeout_ms / 1000);
+    timer_start(client->loop, &call->deadline, begun ? timeout_ms : 0);
     return call;
 }

@@ -32,7 +32,7 @@ struct stream {
     char *protocol; /* owned */
     char *error;    /* owned; once set, nothing more is sent */
     bool established;
-    uint8_t alert; /* the TLS alert that failed it, if one did */
+    uint8_t alert; /* the TLS alert, from either end, that failed it, if one did */
 
     /* The rest is net/stream.c's. */
     bool established_told, error_told, wants_input, wants_room, woken, due, unsent;

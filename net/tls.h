@@ -35,7 +35,17 @@ bool tls_declined_protocols(const struct stream *stream);
 
 /* Copies `trust`. */
 struct tls_client *tls_client_new(const struct trust *trust);
+/* Trusts the certificates in `pem` alone. `remedy` is for a server that they do not vouch for. */
+struct tls_client *tls_client_trusting(struct str pem, const char *remedy);
 void tls_client_free(struct tls_client *client);
+
+/* What later connections present to a server that asks: a PEM chain, leaf first, and its key. With
+ * an empty chain they present nothing. */
+MUST_USE bool tls_client_identify(struct tls_client *client, struct str chain, struct str key,
+                                  struct err *err);
+
+/* Did it fail because one end would not accept the other, as it would not next time? */
+bool tls_was_refused(const struct stream *stream);
 
 /* Verifies that the peer is `host`, a DNS name or an IP address without brackets; nothing written
  * leaves before that. `protocols` is the ALPN offer with commas between, as "h2,http/1.1", or NULL.

@@ -6,6 +6,7 @@
 #include "net/trust_roots.h"
 
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
 enum { MAX_SESSIONS = 64 };
@@ -26,6 +27,13 @@ struct tls_client *tls_client_new(const struct trust *trust)
 {
     struct tls_client *client = NEW(struct tls_client);
     client->roots = trust_roots_new(trust);
+    return client;
+}
+
+struct tls_client *tls_client_trusting(struct str pem, const char *remedy)
+{
+    struct tls_client *client = NEW(struct tls_client);
+    client->roots = trust_roots_of(pem, remedy);
     return client;
 }
 
@@ -90,6 +98,59 @@ static SSL_CTX *new_context(struct tls_client *client)
     return context;
 }
 
+static void free_bio(BIO **bio)
+{
+    BIO_free(*bio);
+}
+
+static bool use_chain(SSL_CTX *context, struct str pem)
+{
+    AUTO_BUF struct buf der = {0};
+    size_t count = 0;
+    for (; trust_next_certificate(&pem, &der); count++) {
+        const uint8_t *at = (const uint8_t *)der.ptr;
+        X509 *certificate = d2i_X509(NULL, &at, (long)der.len);
+        bool used = certificate && (count ? SSL_CTX_add1_chain_cert(context, certificate)
+                                          : SSL_CTX_use_certificate(context, certificate));
+        X509_free(certificate);
+        if (!used)
+            return false;
+    }
+    return count > 0;
+}
+
+static bool use_identity(SSL_CTX *context, struct str chain, struct str key, struct err *err)
+{
+    if (!use_chain(context, chain))
+        return fail(err, "the client certificate is not a PEM certificate that TLS can use");
+    CLEANUP(free_bio) BIO *source = BIO_new_mem_buf(key.len ? key.ptr : "", (int)key.len);
+    EVP_PKEY *secret = source ? PEM_read_bio_PrivateKey(source, NULL, NULL, "") : NULL;
+    if (!secret)
+        return fail(err, "the client key is not a PEM private key without a passphrase");
+    bool fits = SSL_CTX_use_PrivateKey(context, secret) && SSL_CTX_check_private_key(context);
+    EVP_PKEY_free(secret);
+    return fits || fail(err, "the client key does not belong to the client certificate");
+}
+
+/* Streams that are open keep the context that they began with. */
+bool tls_client_identify(struct tls_client *client, struct str chain, struct str key,
+                         struct err *err)
+{
+    SSL_CTX *context = new_context(client);
+    bool usable = context ? !chain.len || use_identity(context, chain, key, err)
+                          : fail(err, "TLS cannot be set up");
+    ERR_clear_error();
+    if (usable && client->context) /* each root goes into a store only once */
+        SSL_CTX_set1_cert_store(context, SSL_CTX_get_cert_store(client->context));
+    SSL_CTX_free(usable ? client->context : context);
+    if (!usable)
+        return false;
+    client->context = context;
+    for (size_t i = 0; i < MAX_SESSIONS; i++)
+        forget(&client->sessions[i]);
+    return true;
+}
+
 static bool is_untrusted(long result)
 {
     return result == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT ||
@@ -111,11 +172,14 @@ static void explain(struct stream *stream, SSL *ssl)
         remedy = "connect by a name that the certificate lists in its subjectAltName";
 
     int reason = ERR_GET_REASON(ERR_peek_error());
-    if (result != X509_V_OK)
+    if (result != X509_V_OK) {
+        stream->alert = SSL_AD_BAD_CERTIFICATE;
         stream_fail(stream, "the server's certificate failed verification: %s; %s",
                     X509_verify_cert_error_string(result), remedy);
-    else if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_PACKET_LENGTH_TOO_LONG)
+    } else if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_PACKET_LENGTH_TOO_LONG) {
+        stream->alert = SSL_AD_PROTOCOL_VERSION;
         stream_fail(stream, "the server did not answer in TLS; check the port and the scheme");
+    }
 }
 
 static bool expect_peer(SSL *ssl, struct str host)

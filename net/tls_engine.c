@@ -29,6 +29,12 @@ enum stream_status tls_alerted(struct stream *stream, int alert)
                                 : "");
 }
 
+bool tls_was_refused(const struct stream *stream)
+{
+    return stream->alert && stream->alert != SSL_AD_INTERNAL_ERROR &&
+           stream->alert != SSL_AD_BAD_RECORD_MAC;
+}
+
 bool tls_declined_protocols(const struct stream *stream)
 {
     return stream->alert == SSL_AD_NO_APPLICATION_PROTOCOL;

@@ -96,7 +96,7 @@ static bool read_bundle(const char *path, struct buf *pem, struct err *err)
     struct str untidy = str_skip(buf_str(pem), start);
     while (whole && consume_tidy_block(&untidy))
         continue;
-    AUTO_BUF struct buf file = {0};
+    AUTO_BUF struct buf file = {.secret = true};
     buf_add(&file, untidy);
     pem->len -= untidy.len;
     if (untidy.len) /* it may hold a private key */

@@ -11,6 +11,7 @@ struct root {
 
 struct trust_roots {
     struct trust trust;
+    bool given; /* as bytes, in place of `trust` */
     struct arena arena;
     struct buf bundle;
     struct root *roots;
@@ -27,6 +28,18 @@ struct trust_roots *trust_roots_new(const struct trust *trust)
         roots->trust.extra = arena_cstr(&roots->arena, str_from(trust->extra));
     if (trust->directories)
         roots->trust.directories = arena_cstr(&roots->arena, str_from(trust->directories));
+    return roots;
+}
+
+static void index_certificates(struct trust_roots *roots);
+
+struct trust_roots *trust_roots_of(struct str pem, const char *remedy)
+{
+    struct trust_roots *roots = NEW(struct trust_roots);
+    roots->given = true;
+    buf_add(&roots->bundle, pem);
+    err_set(&roots->remedy, "%s", remedy);
+    index_certificates(roots);
     return roots;
 }
 
@@ -64,11 +77,8 @@ static X509_NAME *read_subject(struct str der)
     return d2i_X509_NAME(NULL, &at, end - at);
 }
 
-static void index_bundle(struct trust_roots *roots)
+static void index_certificates(struct trust_roots *roots)
 {
-    roots->bundle.len = 0;
-    if (!trust_read(&roots->trust, &roots->bundle, &roots->remedy))
-        return;
     AUTO_BUF struct buf der = {0};
     struct str rest = buf_str(&roots->bundle);
     for (struct str pem = rest; trust_next_certificate(&rest, &der); pem = rest) {
@@ -76,6 +86,14 @@ static void index_bundle(struct trust_roots *roots)
         if (subject)
             *ARENA_PUSH(&roots->arena, roots->roots, roots->count) = (struct root){subject, pem};
     }
+}
+
+static void index_bundle(struct trust_roots *roots)
+{
+    roots->bundle.len = 0;
+    if (!trust_read(&roots->trust, &roots->bundle, &roots->remedy))
+        return;
+    index_certificates(roots);
     if (!roots->trust.file)
         err_set(&roots->remedy, "this host has no CA bundle, so install ca-certificates or set "
                                 "SSL_CERT_FILE to one");
@@ -117,7 +135,7 @@ static int verify_chain(X509_STORE_CTX *verification, void *argument)
 {
     struct trust_roots *roots = argument;
     ERR_set_mark();
-    if (roots->count == 0)
+    if (roots->count == 0 && !roots->given)
         index_bundle(roots);
     X509_STORE *store = X509_STORE_CTX_get0_store(verification);
     STACK_OF(X509) *chain = X509_STORE_CTX_get0_untrusted(verification);

@@ -1,9 +1,12 @@
 #include "net/websocket.h"
 
+#include "base/encode.h"
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "net/inflate.h"
+
+#include <bearssl.h>
 
 enum { FINAL = 0x80, COMPRESSED = 0x40, RESERVED = 0x30, OPCODE = 0x0f, MASKED = 0x80 };
 enum { LENGTH = 0x7f, LENGTH_16 = 126, LENGTH_64 = 127, MASK_SIZE = 4 };
@@ -230,24 +233,38 @@ static const uint8_t *fresh_mask(void)
     return pool + left;
 }
 
+/* Appends a frame, and returns the place for its payload. */
+static char *add_frame(struct buf *out, unsigned flags, const uint8_t *mask, size_t size)
+{
+    size_t extra = size > UINT16_MAX ? 8 : (size >= LENGTH_16 ? 2 : 0);
+    size_t length = extra == 8 ? LENGTH_64 : (extra ? LENGTH_16 : size);
+    char *at = buf_reserve(out, 2 + extra + MASK_SIZE + size);
+    *at++ = (char)flags;
+    *at++ = (char)(length | (mask ? MASKED : 0));
+    while (extra-- > 0)
+        *at++ = (char)((uint64_t)size >> (8 * extra));
+    if (mask)
+        at = mempcpy(at, mask, MASK_SIZE);
+    out->len = (size_t)(at - out->ptr) + size;
+    return at;
+}
+
 void ws_write(struct buf *out, enum ws_opcode opcode, bool final, bool masked, struct str payload)
 {
-    size_t extra = payload.len > UINT16_MAX ? 8 : (payload.len >= LENGTH_16 ? 2 : 0);
-    size_t length = extra == 8 ? LENGTH_64 : (extra ? LENGTH_16 : payload.len);
-    char *at = buf_reserve(out, 2 + extra + MASK_SIZE + payload.len);
-    *at++ = (char)(opcode | (final ? FINAL : 0));
-    *at++ = (char)(length | (masked ? MASKED : 0));
-    while (extra-- > 0)
-        *at++ = (char)((uint64_t)payload.len >> (8 * extra));
-    if (masked) {
-        const uint8_t *mask = fresh_mask();
-        memcpy(at, mask, MASK_SIZE);
-        at += MASK_SIZE;
+    const uint8_t *mask = masked ? fresh_mask() : NULL;
+    char *at = add_frame(out, opcode | (final ? FINAL : 0), mask, payload.len);
+    if (mask)
         copy_masked(at, payload, mask);
-    } else if (payload.len) {
+    else if (payload.len)
         memcpy(at, payload.ptr, payload.len);
-    }
-    out->len = (size_t)(at - out->ptr) + payload.len;
+}
+
+void ws_write_tagged(struct buf *out, uint8_t tag, struct str payload)
+{
+    const uint8_t *mask = fresh_mask();
+    char *at = add_frame(out, WS_BINARY | FINAL, mask, 1 + payload.len);
+    *at = (char)(tag ^ mask[0]);
+    copy_masked(at + 1, payload, (const uint8_t[]){mask[1], mask[2], mask[3], mask[0]});
 }
 
 void ws_write_close(struct buf *out, enum ws_close_code code, struct str reason, bool masked)
@@ -257,6 +274,29 @@ void ws_write_close(struct buf *out, enum ws_close_code code, struct str reason,
     for (size_t i = 0; i < reason.len; i++)
         payload[2 + i] = (char)(reason.ptr[i] >= ' ' && reason.ptr[i] <= '~' ? reason.ptr[i] : '?');
     ws_write(out, WS_CLOSE, true, masked, (struct str){payload, 2 + reason.len});
+}
+
+/* ---- The handshake ---- */
+
+void ws_make_key(struct buf *out)
+{
+    char nonce[16];
+    random_fill(nonce, sizeof nonce);
+    base64_encode(out, (struct str){nonce, sizeof nonce});
+}
+
+bool ws_accepts(struct str key, struct str accept)
+{
+    static const struct str suffix = STR_INIT("258EAFA5-E914-47DA-95CA-C5AB0DC85B11");
+    br_sha1_context hash;
+    char digest[br_sha1_SIZE];
+    br_sha1_init(&hash);
+    br_sha1_update(&hash, key.ptr, key.len);
+    br_sha1_update(&hash, suffix.ptr, suffix.len);
+    br_sha1_out(&hash, digest);
+    AUTO_BUF struct buf expected = {0};
+    base64_encode(&expected, (struct str){digest, sizeof digest});
+    return str_eq(buf_str(&expected), accept);
 }
 
 enum ws_extensions ws_extensions_of(const struct http_fields *fields)

@@ -50,8 +50,15 @@ void ws_reader_free(struct ws_reader *reader);
 
 /* Appends one frame, with a fresh mask if `masked`. For the loop's thread. */
 void ws_write(struct buf *out, enum ws_opcode opcode, bool final, bool masked, struct str payload);
+/* A client's binary message: one byte, then the payload. */
+void ws_write_tagged(struct buf *out, uint8_t tag, struct str payload);
 /* The reason is cut to fit, and reduced to printable ASCII. */
 void ws_write_close(struct buf *out, enum ws_close_code code, struct str reason, bool masked);
+
+/* Appends a client's Sec-WebSocket-Key. */
+void ws_make_key(struct buf *out);
+/* Is `accept` the Sec-WebSocket-Accept that answers it? */
+bool ws_accepts(struct str key, struct str accept);
 
 enum ws_extensions { WS_PLAIN, WS_DEFLATE, WS_UNKNOWN };
 /* What a handshake's fields offer or agree on. */
