@@ -9,7 +9,7 @@ static const struct command sandbox = {
                 &command_sandbox_exec, &command_sandbox_connect, &command_sandbox_upload,
                 &command_sandbox_download, &command_sandbox_stop, &command_sandbox_start,
                 &command_sandbox_delete, &command_sandbox_provider, &command_sandbox_launch,
-                &command_sandbox_sibling),
+                &command_sandbox_sibling, &command_sandbox_sweep),
 };
 
 static const struct command policy = {

@@ -22,6 +22,7 @@ extern const struct command command_sandbox_stop;
 extern const struct command command_sandbox_delete;
 extern const struct command command_sandbox_launch;
 extern const struct command command_sandbox_sibling;
+extern const struct command command_sandbox_sweep;
 extern const struct command command_sandbox_exec;
 extern const struct command command_sandbox_connect;
 extern const struct command command_sandbox_upload;

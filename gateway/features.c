@@ -1,6 +1,7 @@
 #include "gateway/attachments.h"
 #include "gateway/backup.h"
 #include "gateway/changes.h"
+#include "gateway/clusters.h"
 #include "gateway/hooks.h"
 #include "gateway/logs.h"
 #include "gateway/profiles.h"
@@ -22,6 +23,7 @@ const struct feature *const gateway_features[] = {
     &feature_revisions,
     &feature_queue,
     &feature_hooks,
+    &feature_clusters,
     &feature_sandboxes, /* starting it can call those above */
     &feature_providers,
     &feature_attachments,

@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/remove_tree.h"
 #include "base/worker.h"
+#include "drivers/kubernetes/lease.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -73,7 +74,9 @@ bool folder_has_files(const char *name)
 static void remove_files(struct work *work)
 {
     struct disposal *disposal = CONTAINER_OF(work, struct disposal, work);
-    disposal->removed = remove_tree(trash.folder, disposal->name, &trash.cancel, &disposal->err);
+    disposal->removed =
+        lease_release_claim(trash.gateway->state, trash.folder, disposal->name, &disposal->err) &&
+        remove_tree(trash.folder, disposal->name, &trash.cancel, &disposal->err);
 }
 
 static void on_removed(struct work *work)

@@ -193,17 +193,21 @@ static bool delete_setting(struct request *request)
     return find_target(request, &id, &setting) && store(request, id, setting, NULL);
 }
 
-/* With the proxy's password, for a command that makes requests of its own. */
-static bool show_upstream(struct request *request)
+bool settings_add_upstream(struct db *db, struct arena *arena, struct json object, struct err *err)
 {
     struct settings global;
-    if (!request_check(request) ||
-        !settings_load(request->gateway->db, &request->arena, NULL, &global, &request->err))
+    if (!settings_load(db, arena, NULL, &global, err))
         return false;
     for (enum setting each = 0; each < SETTING_COUNT; each++)
         if (str_starts(str_from(setting_kinds[each].key), STR("upstream_")))
-            json_add_text(request->reply, setting_kinds[each].key, settings_text(&global, each));
+            json_add_text(object, setting_kinds[each].key, settings_text(&global, each));
     return true;
+}
+
+static bool show_upstream(struct request *request)
+{
+    return request_check(request) && settings_add_upstream(request->gateway->db, &request->arena,
+                                                           request->reply, &request->err);
 }
 
 static bool load_global(void *gateway, struct arena *arena, struct settings *out, struct err *err)

@@ -119,8 +119,9 @@ static bool read_alias(struct builder *b, size_t depth, struct doc_node *node)
 static void read_scalar(struct builder *b, struct doc_node *node)
 {
     struct str text = {(const char *)b->event.data.scalar.value, b->event.data.scalar.length};
-    bool null = b->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                (!text.len || str_eq(text, STR("~")) || str_eq_nocase(text, STR("null")));
+    node->bare = b->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    bool null =
+        node->bare && (!text.len || str_eq(text, STR("~")) || str_eq_nocase(text, STR("null")));
     node->kind = null ? DOC_NULL : DOC_SCALAR;
     node->text = arena_str(b->arena, text);
 }

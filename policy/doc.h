@@ -33,6 +33,7 @@ struct doc_node {
     size_t count;
     struct str key; /* if this is a value in a map */
     struct position key_at;
+    bool bare; /* a scalar without quotes, which may mean a number or a truth value */
 };
 
 /* The tree lives in the arena and borrows nothing. An empty document is DOC_NULL.

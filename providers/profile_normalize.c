@@ -39,7 +39,7 @@ void tree_set(struct arena *arena, struct doc_node *map, const char *key,
         items[count].key = str_from(key);
         items[count++].key_at = value->at;
     }
-    *map = (struct doc_node){DOC_MAP, map->at, {0}, items, count, map->key, map->key_at};
+    *map = (struct doc_node){DOC_MAP, map->at, {0}, items, count, map->key, map->key_at, false};
 }
 
 static struct doc_node wrapped(struct arena *arena, const char *key, const struct doc_node *value)
@@ -170,7 +170,8 @@ static struct doc_node normalize(struct schema_reader *reader, const struct sche
         node.kind = DOC_MAP;
     const struct doc_node *glob = type->bare ? doc_get(&node, "glob") : NULL;
     if (glob && glob->text.len && !(doc_get(&node, "any") && doc_get(&node, "any")->count))
-        return (struct doc_node){DOC_SCALAR, glob->at, glob->text, NULL, 0, node.key, node.key_at};
+        return (struct doc_node){DOC_SCALAR, glob->at, glob->text,  NULL,
+                                 0,          node.key, node.key_at, false};
 
     struct members members;
     if (type->kind == SCHEMA_OBJECT && node.kind == DOC_MAP)

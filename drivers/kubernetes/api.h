@@ -3,12 +3,13 @@
  * A request is sent again, after a growing pause, while the server says 429 or 5xx or the
  * connection is lost, and once with new credentials after a 401. That is safe because every object
  * that is created has a name of its own. A credential plugin is a child of this process, and runs
- * beside the loop. SIGPIPE must be ignored. */
+ * beside the loop. SIGPIPE must be ignored, and SIGCHLD not. */
 #pragma once
 
 #include "base/loop.h"
 #include "drivers/kubernetes/kubeconfig.h"
 
+/* The usual patience is shorter with a server that has never answered. */
 enum { KUBE_PATIENCE_MS = 30000, KUBE_ANSWER_MAX = 32 << 20 };
 
 enum kube_kind { KUBE_PODS, KUBE_POLICIES, KUBE_CLAIMS };
@@ -29,17 +30,18 @@ struct kube_request {
     const char *name;     /* to get or delete */
     const char *query;    /* optional, already encoded: "gracePeriodSeconds=0" */
     struct json body;     /* to create */
-    unsigned patience_ms; /* no attempt begins later than this; 0 means KUBE_PATIENCE_MS */
+    unsigned patience_ms; /* no attempt begins later than this; 0 for the usual */
 };
 
 /* Deleting what is not there succeeds, with status 404. So does a creation whose first attempt
  * turns out to have worked, with 409. Neither has a body. */
 struct kube_answer {
-    const char *error;  /* cause and remedy; NULL on success */
-    bool passing;       /* of an error: trying later may help */
-    unsigned status;    /* 0 if the server never answered */
-    const char *reason; /* the server's word for an error, such as "AlreadyExists"; else "" */
-    yyjson_val *body;   /* on success */
+    const char *error;       /* cause and remedy; NULL on success */
+    bool passing;            /* of an error: trying later may help */
+    unsigned retry_after_ms; /* how much later, if the server said */
+    unsigned status;         /* 0 if the server never answered */
+    const char *reason;      /* the server's word for an error, such as "AlreadyExists"; else "" */
+    yyjson_val *body;        /* on success */
 };
 
 /* The answer lasts only for the call, which is over by then and must not be cancelled. */

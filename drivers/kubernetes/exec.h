@@ -24,3 +24,6 @@ typedef void kube_exec_done(void *owner, struct stream *stream, const struct kub
 /* As kube_start, and cancelled with kube_cancel. The stream may outlive the call, but not `api`. */
 struct kube_call *kube_exec(struct kube_api *api, const struct kube_exec_request *request,
                             kube_exec_done *done, void *owner);
+
+/* The stream itself, over a connection that has been upgraded. Only version 5 `can_close` input. */
+struct stream *kube_exec_stream(struct stream *transport, bool can_close);

@@ -13,6 +13,7 @@ struct kube_where {
     const char *context; /* "" with no files */
     const char *namespace;
     const char *server;
+    const char *authority; /* a digest of the cluster's CA; "" if it names none */
 };
 
 struct kube_plugin {
@@ -43,7 +44,11 @@ struct kubeconfig {
 MUST_USE bool kubeconfig_load(struct arena *arena, const struct settings *settings,
                               struct kubeconfig *out, struct err *err);
 
-/* Fails if the context has come to mean another server. */
+/* Is it the same cluster? Local ones move to another port when they restart, so under one context's
+ * name the CA decides. */
+bool kube_same_cluster(const struct kube_where *a, const struct kube_where *b);
+
+/* Fails if the context has come to mean another cluster. */
 MUST_USE bool kubeconfig_reload(struct arena *arena, const struct kube_where *where,
                                 struct kubeconfig *out, struct err *err);
 

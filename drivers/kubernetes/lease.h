@@ -8,6 +8,8 @@
 
 #include "drivers/kubernetes/kubeconfig.h"
 
+enum { LEASE_RECORD_MAX = 4 << 20 };
+
 struct lease {
     const char *name;    /* of the pod and of its NetworkPolicy; new for each start */
     const char *claim;   /* the same for each start of a sandbox; NULL without storage */
@@ -15,8 +17,9 @@ struct lease {
     const char *home, *sandbox;
 
     /* Private. */
-    const char *path, *storage;
-    int fd;
+    const char *path;
+    struct str claim_record;
+    int fd, folder;
 };
 
 /* As kubeconfig_load, but a sandbox that has a claim goes back to that cluster and namespace,
@@ -39,3 +42,32 @@ void lease_add_labels(const struct lease *lease, struct json labels, bool of_cla
 /* `removed` says that pod and policy are deleted, or were never made. Otherwise, as when the
  * process just ends, the gateway removes them. */
 void lease_end(struct lease *lease, bool removed);
+
+/* ---- For the gateway and the sweep ---- */
+
+/* In the state folder: the leases, and the records of claims that are due. It is there only once a
+ * lease has been taken. */
+#define LEASE_FOLDER "kubernetes/leases"
+
+/* What a lease or a claim's record holds. */
+struct lease_record {
+    const char *name; /* of the pod, or the claim */
+    bool of_claim, claim_was_made;
+    const char *home;
+    struct kube_where where;
+    yyjson_val *environment; /* those of lease_variables that were set */
+};
+
+/* The variables, none of them a secret, by which a credential plugin is found and finds its own
+ * files. Ends with NULL. */
+extern const char *const lease_variables[];
+
+MUST_USE bool lease_parse(struct arena *arena, struct str text, struct lease_record *out);
+
+/* The value of LABEL_HOME. A copy of a state folder has another. */
+MUST_USE bool lease_find_home(struct arena *arena, const char *state, const char **out,
+                              struct err *err);
+
+/* A deleted sandbox's folder is about to be removed: its claim, if it has one, is now due. */
+MUST_USE bool lease_release_claim(const char *state, int parent, const char *folder,
+                                  struct err *err);
