@@ -2,7 +2,7 @@
 #include "cli/upstream.h"
 #include "cli/verify/probe.h"
 #include "drivers/engine/entry.h"
-#include "drivers/kubernetes/pod_stream.h"
+#include "drivers/kubernetes/roles.h"
 #include "drivers/vm/vm.h"
 #include "net/http_client.h"
 #include "plugins/script.h"
@@ -26,21 +26,28 @@ int main(int argc, char **argv)
 {
     if (!reserve_standard_streams())
         return EXIT_FAILURE;
-    if (argc > 1 && strcmp(argv[1], "warden") == 0)
+    const char *role = argc > 1 ? argv[1] : "";
+    if (strcmp(role, "warden") == 0)
         return warden_main(argc, argv);
-    if (argc > 2 && strcmp(argv[1], ENTRY_COMMAND) == 0)
+    if (argc > 2 && strcmp(role, ENTRY_COMMAND) == 0)
         return entry_main(argv[2]);
-    if (argc > 1 && strcmp(argv[1], "script-host") == 0)
+    if (strcmp(role, "script-host") == 0)
         return script_host_main();
-    if (argc > 1 && strcmp(argv[1], "transfer") == 0)
+    if (strcmp(role, "transfer") == 0)
         return transfer_main(argc, argv);
-    if (argc > 1 && strcmp(argv[1], VM_HOST_ROLE) == 0)
+    if (strcmp(role, VM_HOST_ROLE) == 0)
         return vm_host_main(argc, argv);
-    if (argc > 1 && strcmp(argv[1], VM_GUEST_ROLE) == 0)
+    if (strcmp(role, VM_GUEST_ROLE) == 0)
         return vm_guest_main();
-    if (argc > 1 && strcmp(argv[1], POD_ATTACH_ROLE) == 0)
+    if (strcmp(role, OUTER_BRIDGE_ROLE) == 0)
+        return outer_bridge_main();
+    if (argc > 2 && strcmp(role, POD_INSTALL_ROLE) == 0)
+        return pod_install_main(argv[2]);
+    if (strcmp(role, POD_BRIDGE_ROLE) == 0)
+        return pod_bridge_main(argc, argv);
+    if (strcmp(role, POD_ATTACH_ROLE) == 0)
         return pod_attach_main();
-    if (argc > 1 && strcmp(argv[1], PROBE_ROLE) == 0)
+    if (strcmp(role, PROBE_ROLE) == 0)
         return probe_main(argc, argv);
     http_client_take_settings(upstream_settings, NULL);
     return command_dispatch(&command_root, argc, argv);

@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/wire.h"
 
-#define DRIVER_NAMES "bwrap|docker|podman|vm"
+#define DRIVER_NAMES "bwrap|docker|podman|vm|kubernetes"
 
 enum setting {
     SETTING_AGENT_POLICY_PROPOSALS_ENABLED,

@@ -19,7 +19,10 @@ struct trial {
     struct loop loop;
     struct timer patience;
     struct channel *warden;
-    const struct spec *spec;
+    const struct driver *driver;
+    struct sandbox *box;
+    struct watch reports;
+    const char *directory;
     bool passed;
     struct err *err; /* the first failure */
 };
@@ -39,10 +42,12 @@ static void end_trial(struct trial *trial, const char *failure)
 
 static void run_command(struct trial *trial)
 {
+    static const char *const with_shell[] = {"/bin/sh", "-c", ": >/tmp/trial", NULL};
+    static const char *const with_no_shell[] = {SPEC_EXECUTABLE, "--version", NULL};
     struct msg_spawn spawn = {
         .job = 1,
-        .argv = (const char *const[]){"/bin/sh", "-c", ": >/tmp/trial", NULL},
-        .directory = trial->spec->workdir,
+        .argv = trial->driver->dispatch ? with_no_shell : with_shell,
+        .directory = trial->directory,
     };
     for (size_t i = 0; i < STDIO_COUNT; i++) {
         spawn.stdio[i].kind = STDIO_NULL;
@@ -93,18 +98,42 @@ static void on_timeout(struct timer *timer)
               "the sandbox does not answer; look for a hung network file system");
 }
 
+static void on_condition(void *context, const char *reason, const char *message, bool overdue)
+{
+    (void)context;
+    if (overdue)
+        output_line(stdout, "%-12s --  %s", reason, message);
+    (void)fflush(stdout);
+}
+
+static void on_reports(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct trial *trial = CONTAINER_OF(watch, struct trial, reports);
+    if (!trial->driver->collect(trial->box))
+        loop_unwatch(&trial->loop, watch);
+}
+
+/* Of a fence that has been started; `spec` is NULL if it is planned elsewhere. */
 static bool try_fence(const struct driver *driver, const struct spec *spec, struct sandbox box,
                       struct err *err)
 {
     static const struct channel_handler handler = {on_message, on_lost};
-    struct trial trial = {.patience = {.fire = on_timeout}, .spec = spec, .err = err};
+    struct trial trial = {.patience.fire = on_timeout,
+                          .driver = driver,
+                          .box = &box,
+                          .reports.ready = on_reports,
+                          .directory = spec ? spec->workdir : "/",
+                          .err = err};
     if (!loop_init(&trial.loop, err))
         return false;
-    if (driver->start(spec, &box, err))
+    if (loop_watch(&trial.loop, &trial.reports, box.reports, EPOLLIN) ||
+        fail_errno(err, "cannot watch the sandbox"))
         trial.warden = channel_open(&trial.loop, box.channel, &handler, &trial, err);
     if (trial.warden) {
-        channel_send(trial.warden, MSG_SETUP, msg_setup_layout, &spec->setup);
-        timer_start(&trial.loop, &trial.patience, PATIENCE_MS);
+        if (spec)
+            channel_send(trial.warden, MSG_SETUP, msg_setup_layout, &spec->setup);
+        timer_start(&trial.loop, &trial.patience, PATIENCE_MS + driver->boot_ms);
         loop_run(&trial.loop);
     }
     bool stopped = driver->stop(&box, err);
@@ -126,6 +155,24 @@ static bool plan_trial(struct arena *arena, struct spec_request request, struct 
         return true;
     request.workdir = NULL;
     return spec_plan(&request, arena, spec, err);
+}
+
+static bool try_here(struct arena *arena, const struct driver *driver, struct spec_request request,
+                     struct err *err)
+{
+    struct spec spec;
+    struct sandbox box = {0};
+    return (!driver->prepare || driver->prepare(&request, arena, &box, err)) &&
+           plan_trial(arena, request, &spec, err) && driver->start(&spec, &box, err) &&
+           try_fence(driver, &spec, box, err);
+}
+
+static bool try_afar(const struct driver *driver, struct spec_request request, struct err *err)
+{
+    AUTO_POLICY const struct policy *policy = policy_default();
+    struct sandbox box = {.on_condition = on_condition};
+    request.policy = policy;
+    return driver->dispatch(&request, &box, err) && try_fence(driver, NULL, box, err);
 }
 
 static bool check_state(struct arena *arena, struct err *err)
@@ -180,11 +227,9 @@ static bool check_all(struct args *args, struct err *err)
         return false;
     passed("Driver", driver->name);
 
-    struct spec spec;
-    struct spec_request request = {.settings = settings};
-    struct sandbox box = {0};
-    if ((driver->prepare && !driver->prepare(&request, arena, &box, err)) ||
-        !plan_trial(arena, request, &spec, err) || !try_fence(driver, &spec, box, err))
+    const struct spec_request request = {.settings = settings};
+    if (!(driver->dispatch ? try_afar(driver, request, err)
+                           : try_here(arena, driver, request, err)))
         return false;
     passed("Command", "ran under Landlock and seccomp");
     return true;

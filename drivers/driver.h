@@ -58,7 +58,8 @@ struct driver {
      * caller does, however that happens. */
     bool (*start)(const struct spec *spec, struct sandbox *box, struct err *err);
     /* A remote driver has this in place of `prepare`, `start` and `add_late_files`. Its fence is
-     * planned where it runs, on an image and with no file of this host; see MSG_SETUP_PLANNED. */
+     * planned where it runs, on an image and with no file of this host; see MSG_SETUP_PLANNED.
+     * With no image it takes one that holds only Ultari. */
     bool (*dispatch)(const struct spec_request *request, struct sandbox *box, struct err *err);
     enum setting default_image; /* of a remote driver */
     /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
@@ -78,7 +79,7 @@ struct driver {
 };
 
 extern const struct driver driver_bwrap;
-extern const struct driver driver_docker, driver_podman, driver_vm;
+extern const struct driver driver_docker, driver_podman, driver_vm, driver_kubernetes;
 
 /* In the order of preference; ends with NULL. */
 extern const struct driver *const drivers[];

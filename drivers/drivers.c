@@ -1,7 +1,7 @@
 #include "drivers/driver.h"
 
-const struct driver *const drivers[] = {&driver_bwrap, &driver_docker, &driver_podman, &driver_vm,
-                                        NULL};
+const struct driver *const drivers[] = {&driver_bwrap, &driver_docker,     &driver_podman,
+                                        &driver_vm,    &driver_kubernetes, NULL};
 
 const struct driver *driver_find(const char *name, struct err *err)
 {
