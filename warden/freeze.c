@@ -18,7 +18,7 @@
 
 /* A thread that is just ending, or a command that is just starting, cannot be traced either. So a
  * refusal counts only if it lasts. */
-enum { PERIOD_MS = 100, MAX_REFUSED_PASSES = 30 };
+enum { PERIOD_MS = 100, MAX_REFUSED_PASSES = 30, SLOW_PERIODS = 20 };
 enum { STATUS_MAX = 1 << 20 };
 
 /* One look at every thread. */
@@ -153,14 +153,24 @@ static void give_up(struct freeze *freeze, const char *verb, int error)
     freeze->failed(freeze, err.text);
 }
 
+/* A call that waits for the supervisor keeps its thread from stopping for the whole break. */
+static bool can_wait(struct freeze *freeze)
+{
+    return ++freeze->quiet_periods > SLOW_PERIODS && freeze->quiet_periods % SLOW_PERIODS;
+}
+
 /* It goes on even when all are held, for a command that was being started. Passes are counted by
  * their pauses, so that a starved warden is no less patient. */
 static void on_next_pass(struct timer *timer)
 {
     struct freeze *freeze = CONTAINER_OF(timer, struct freeze, next_pass);
-    struct pass pass = {0};
-    if (!freeze->settled || proc_newest() != freeze->newest)
-        pass = hold_all(freeze);
+    if (proc_newest() == freeze->newest && (freeze->settled || can_wait(freeze))) {
+        timer_start(freeze->loop, timer, PERIOD_MS);
+        return;
+    }
+    struct pass pass = hold_all(freeze);
+    if (pass.caught || pass.error)
+        freeze->quiet_periods = 0;
     freeze->settled = !pass.caught && !pass.moving && !pass.error;
     freeze->refused_passes = pass.error ? freeze->refused_passes + 1 : 0;
     timer_start(freeze->loop, timer, pass.caught && !pass.error ? 0 : PERIOD_MS);

@@ -16,7 +16,7 @@ struct freeze {
     void (*failed)(struct freeze *freeze, const char *why);
     bool on, settled;
     int newest; /* thread, at the last pass */
-    unsigned refused_passes;
+    unsigned refused_passes, quiet_periods;
     struct timer next_pass;
 };
 

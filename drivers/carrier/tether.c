@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 
-enum { MAX_NEWCOMERS = 16 };
+enum { MAX_NEWCOMERS = 16, LONGEST_QUOTE = 400 };
 
 struct carrier {
     struct list_link link; /* among the newcomers, until the peers have met on it */
@@ -187,6 +187,16 @@ static void promote(struct carrier *carrier)
         tether->config.handler->attached(tether->config.owner);
 }
 
+/* A runtime that cannot start the pod's command may say why on its stdout. */
+static void turn_away(struct carrier *carrier, struct str input)
+{
+    struct str line = str_head(input, size_min(str_find(input, '\n'), LONGEST_QUOTE));
+    struct err why = {"what answered is not this sandbox, or not this version of Ultari"};
+    if (carrier->tether->outer && !str_has(line, '\0'))
+        err_set(&why, "what answered is not this sandbox: %.*s", STR_ARG(line));
+    lose(carrier, why.text);
+}
+
 static void await_greeting(struct carrier *carrier)
 {
     struct tether *tether = carrier->tether;
@@ -204,7 +214,7 @@ static void await_greeting(struct carrier *carrier)
     bool welcome = is_welcome(tether, &greeting);
     explicit_bzero(&greeting.token, sizeof greeting.token);
     if (!welcome) {
-        lose(carrier, "what answered is not this sandbox, or not this version of Ultari");
+        turn_away(carrier, input);
     } else if (!flow_resume(&tether->flow, greeting.received)) {
         end(tether, TETHER_VIOLATED);
     } else {

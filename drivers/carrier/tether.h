@@ -45,7 +45,7 @@ struct tether_handler {
     void (*attached)(void *owner);
     /* There is no carrier now. The outer end hears this of every carrier, also of one that failed
      * before the peers met, and should bring another. If the very last frame is lost, the peer may
-     * have finished. `why` lasts for the call. */
+     * have finished. `why` lasts for the call, and may quote the peer. */
     void (*broken)(void *owner, const char *why);
     /* Once, and last. The descriptor has been closed. */
     void (*ended)(void *owner, enum tether_end how);

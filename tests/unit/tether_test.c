@@ -396,7 +396,7 @@ TEST(something_else_answering_is_only_a_break)
     AUTO_CLOSE int fd = attach(OUTER);
     CHECK(fd_write_all(fd, STR("OCI runtime exec failed: the container is not running any more")));
     STEP_UNTIL(sides[OUTER].broken);
-    CHECK_CONTAINS(sides[OUTER].why.text, "not this sandbox");
+    CHECK_CONTAINS(sides[OUTER].why.text, "not this sandbox: OCI runtime exec failed");
     join(SIZE_MAX, SIZE_MAX);
     check_still_works();
 }
