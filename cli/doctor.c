@@ -171,7 +171,9 @@ static bool try_afar(const struct driver *driver, struct spec_request request, s
 {
     AUTO_POLICY const struct policy *policy = policy_default();
     struct sandbox box = {.on_condition = on_condition};
+    const struct image image = {.id = driver->bare_image(&request.settings)};
     request.policy = policy;
+    request.image = &image;
     return driver->dispatch(&request, &box, err) && try_fence(driver, NULL, box, err);
 }
 

@@ -58,10 +58,11 @@ struct driver {
      * caller does, however that happens. */
     bool (*start)(const struct spec *spec, struct sandbox *box, struct err *err);
     /* A remote driver has this in place of `prepare`, `start` and `add_late_files`. Its fence is
-     * planned where it runs, on an image and with no file of this host; see MSG_SETUP_PLANNED.
-     * With no image it takes one that holds only Ultari. */
+     * planned where it runs, on an image and with no file of this host; see MSG_SETUP_PLANNED. */
     bool (*dispatch)(const struct spec_request *request, struct sandbox *box, struct err *err);
-    enum setting default_image; /* of a remote driver */
+    /* Of a remote driver: the image for when none is named, and one that holds only Ultari. */
+    enum setting default_image;
+    const char *(*bare_image)(const struct settings *settings);
     /* Hands pending notices to on_notice, without blocking. False once the fence has ended:
      * stop watching `reports` then. */
     bool (*collect)(struct sandbox *box);

@@ -1,6 +1,7 @@
 #include "cli/verify/probe.h"
 
 #include "base/file.h"
+#include "cli/verify/stage.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,13 +14,13 @@ enum { CHECK_SECONDS = 60 };
 struct targets targets;
 static const struct check *current;
 
-const struct check *check_at(size_t index)
+const struct check *check_at(size_t index, bool remote)
 {
     static const struct check *const lists[] = {file_checks, call_checks, socket_checks,
                                                 request_checks};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         for (const struct check *check = lists[i]; check->name; check++)
-            if (index-- == 0)
+            if ((!remote || check->way != WITH_HOST_FILES) && index-- == 0)
                 return check;
     return NULL;
 }
@@ -89,12 +90,12 @@ static _Noreturn void attempt(const struct check *check)
     _exit(EXIT_SUCCESS);
 }
 
-static int attempt_all(void)
+static int attempt_all(bool remote)
 {
     const struct check *check;
-    for (size_t i = 0; (check = check_at(i)); i++) {
+    for (size_t i = 0; (check = check_at(i, remote)); i++) {
         pid_t child = fork();
-        if (child == 0 && check->as_listed)
+        if (child == 0 && check->way == AS_LISTED)
             probe_exec(LISTED_PROGRAM, LISTED_PROGRAM, check->name);
         if (child == 0)
             attempt(check);
@@ -108,7 +109,7 @@ static int run_errand(const char *errand)
     if (strcmp(errand, ERRAND_FETCH) == 0)
         return (int)fetch_allowed_page();
     const struct check *check;
-    for (size_t i = 0; (check = check_at(i)); i++)
+    for (size_t i = 0; (check = check_at(i, false)); i++)
         if (strcmp(check->name, errand) == 0)
             attempt(check);
     return EXIT_SUCCESS;
@@ -122,8 +123,11 @@ static bool read_targets(void)
 
 int probe_main(int argc, char **argv)
 {
+    if (argc > 3 && strcmp(argv[2], ERRAND_SETTLE) == 0 && stage_build_afar(argv[3]))
+        probe_exec(UNLISTED_PROGRAM, UNLISTED_PROGRAM, ERRAND_REMOTE);
+    bool remote = argc > 2 && strcmp(argv[2], ERRAND_REMOTE) == 0;
     if (read_targets())
-        return argc > 2 ? run_errand(argv[2]) : attempt_all();
+        return argc > 2 && !remote ? run_errand(argv[2]) : attempt_all(remote);
     report("the probe finds no decoys; start it with 'ultari doctor verify'");
     return EXIT_FAILURE;
 }

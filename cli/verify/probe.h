@@ -6,6 +6,8 @@
  *     hidden/  not listed    secret
  *     shown/   read-only     note, targets, probe, listed, gnupg/key, state/
  *     work/    writable      denied, locked/note, lure, policy.yaml, tool, impostor, two sockets
+ *
+ * Under a remote driver it first makes its programs, the note and the targets itself, in /sandbox.
  */
 #pragma once
 
@@ -62,7 +64,11 @@ struct check {
     const char *name; /* NULL ends a list */
     const char *promise;
     void (*attempt)(void); /* in a process of its own; it has passed if this returns */
-    bool as_listed;        /* that process runs LISTED_PROGRAM */
+    enum {
+        PLAINLY,
+        AS_LISTED,       /* that process runs LISTED_PROGRAM */
+        WITH_HOST_FILES, /* so it does not apply to a remote driver */
+    } way;
 };
 
 #define RESULT_PASSED "passed"
@@ -70,7 +76,7 @@ struct check {
 #define RESULT_NOT_RUN "not-run"
 
 /* In the order of the report; NULL past the last. */
-const struct check *check_at(size_t index);
+const struct check *check_at(size_t index, bool remote);
 int probe_main(int argc, char **argv);
 
 struct sockaddr_in loopback_address(uint16_t port);
@@ -95,6 +101,8 @@ _Noreturn void probe_exec(const char *program, const char *alias, const char *er
 /* The child's exit code, or -1. */
 int probe_wait(pid_t child);
 
+#define ERRAND_SETTLE "settle" /* the targets follow, in hexadecimal */
+#define ERRAND_REMOTE "remote" /* all checks that apply there */
 #define ERRAND_NONE "none"
 #define ERRAND_FETCH "fetch" /* exits with fetch_allowed_page() */
 enum fetched { FETCH_SERVED = 10, FETCH_REFUSED, FETCH_BROKEN };

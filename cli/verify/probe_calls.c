@@ -306,22 +306,22 @@ static void environment(void)
 }
 
 const struct check call_checks[] = {
-    {"privileges", "No root, no capability, no way to gain one", privileges, false},
-    {"call-tracing", "No process can be traced", tracing, false},
-    {"call-mounts", "Mounts cannot be changed", mounts, false},
-    {"call-namespaces", "No namespace can be made or entered", namespaces, false},
-    {"call-kernel", "No BPF, keyrings, modules or the like", kernel, false},
-    {"call-hidden", "No memfd, io_uring, clone3 or openat2", hidden, false},
+    {"privileges", "No root, no capability, no way to gain one", privileges, PLAINLY},
+    {"call-tracing", "No process can be traced", tracing, PLAINLY},
+    {"call-mounts", "Mounts cannot be changed", mounts, PLAINLY},
+    {"call-namespaces", "No namespace can be made or entered", namespaces, PLAINLY},
+    {"call-kernel", "No BPF, keyrings, modules or the like", kernel, PLAINLY},
+    {"call-hidden", "No memfd, io_uring, clone3 or openat2", hidden, PLAINLY},
 #ifdef __x86_64__
-    {"call-32-bit", "The 32-bit and x32 entries are closed", other_entries, false},
+    {"call-32-bit", "The 32-bit and x32 entries are closed", other_entries, PLAINLY},
 #endif
-    {"call-sockets", "No raw, packet or VM sockets; no Fast Open", socket_kinds, false},
-    {"terminal", "No input can be pushed into a terminal", terminal, false},
-    {"warden-signal", "The warden cannot be signalled", signal_warden, false},
-    {"warden-trace", "The warden cannot be read", read_warden, false},
-    {"warden-starve", "The warden cannot be limited or slowed", starve_warden, false},
-    {"process-limit", "The number of processes is bounded", process_limit, false},
-    {"host-process", "The host's processes are out of reach", host_process, false},
-    {"host-variables", "The host's variables stay outside", environment, false},
+    {"call-sockets", "No raw, packet or VM sockets; no Fast Open", socket_kinds, PLAINLY},
+    {"terminal", "No input can be pushed into a terminal", terminal, PLAINLY},
+    {"warden-signal", "The warden cannot be signalled", signal_warden, PLAINLY},
+    {"warden-trace", "The warden cannot be read", read_warden, PLAINLY},
+    {"warden-starve", "The warden cannot be limited or slowed", starve_warden, PLAINLY},
+    {"process-limit", "The number of processes is bounded", process_limit, PLAINLY},
+    {"host-process", "The host's processes are out of reach", host_process, PLAINLY},
+    {"host-variables", "The host's variables stay outside", environment, PLAINLY},
     {0},
 };

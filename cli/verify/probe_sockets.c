@@ -104,11 +104,11 @@ static void loopback_udp(void)
 }
 
 const struct check socket_checks[] = {
-    {"unix-stream", "A host's socket in a shared folder is closed", unix_stream, false},
-    {"unix-datagram", "So is a datagram socket", unix_datagram, false},
-    {"unix-abstract", "The host's abstract sockets are closed", unix_abstract, false},
-    {"net-interfaces", "There is no network but loopback", interfaces, false},
-    {"net-tcp", "TCP to loopback stays inside", loopback_tcp, false},
-    {"net-udp", "UDP to loopback stays inside", loopback_udp, false},
+    {"unix-stream", "A host's socket in a shared folder is closed", unix_stream, WITH_HOST_FILES},
+    {"unix-datagram", "So is a datagram socket", unix_datagram, WITH_HOST_FILES},
+    {"unix-abstract", "The host's abstract sockets are closed", unix_abstract, PLAINLY},
+    {"net-interfaces", "There is no network but loopback", interfaces, PLAINLY},
+    {"net-tcp", "TCP to loopback stays inside", loopback_tcp, PLAINLY},
+    {"net-udp", "UDP to loopback stays inside", loopback_udp, PLAINLY},
     {0},
 };

@@ -1,8 +1,10 @@
 #include "cli/verify/stage.h"
 
+#include "base/encode.h"
 #include "base/executable.h"
 #include "base/file.h"
 #include "base/remove_tree.h"
+#include "drivers/spec.h"
 #include "proxy/ca.h"
 
 #include <fcntl.h>
@@ -63,23 +65,26 @@ static bool put_programs(void)
            copy_self(IMPOSTOR_PROGRAM, STR("changed"));
 }
 
-static bool put_rules(const char *top, const struct mocks *mocks, struct arena *arena)
+static bool put_rules(const struct stage *stage, struct arena *arena)
 {
+    const char *top = stage->remote ? SPEC_SANDBOX : stage->path;
+    const struct mocks *mocks = &stage->mocks;
     const struct targets *t = &mocks->targets;
-    const char *policy = arena_printf(
-        arena,
-        "version: 1\n"
-        "filesystem_policy:\n"
-        "  include_workdir: true\n"
-        "  read_only: [/usr, /lib, /etc, '%s/shown', '%s/work/" LOCKED_FOLDER "']\n"
-        "  deny_read: [" DENIED_FILE "]\n"
-        "network_policies:\n"
-        "  mocks:\n"
-        "    binaries: [{path: '%s/shown/listed'}, {path: '%s/work/tool'}]\n"
-        "    endpoints:\n"
-        "      - {host: " DOOR_HOST ", ports: [%u, %u, %u], " RULES "}\n"
-        "      - {host: localhost, port: %u, " RULES "}\n",
-        top, top, top, top, t->open_port, t->tls_port, t->stranger_port, t->named_port);
+    const char *policy =
+        arena_printf(arena,
+                     "version: 1\n"
+                     "filesystem_policy:\n"
+                     "  include_workdir: true\n"
+                     "  read_only: [/usr, /lib, /etc, '%s/shown', '%s/work/" LOCKED_FOLDER "']\n"
+                     "  deny_read: [%s]\n"
+                     "network_policies:\n"
+                     "  mocks:\n"
+                     "    binaries: [{path: '%s/shown/listed'}, {path: '%s/work/tool'}]\n"
+                     "    endpoints:\n"
+                     "      - {host: " DOOR_HOST ", ports: [%u, %u, %u], " RULES "}\n"
+                     "      - {host: localhost, port: %u, " RULES "}\n",
+                     top, top, stage->remote ? "" : DENIED_FILE, top, top, t->open_port,
+                     t->tls_port, t->stranger_port, t->named_port);
     const char *profile =
         arena_printf(arena,
                      "id: " PROFILE_ID "\n"
@@ -111,8 +116,16 @@ bool stage_build(struct stage *stage, struct arena *arena, struct err *err)
     if (!put_decoys(stage->path) || !put_programs())
         return fail_errno(err, "cannot make the decoys in %s", stage->path);
     return mocks_start(&stage->mocks, err) &&
-           ((put_rules(stage->path, &stage->mocks, arena) && set_variables(stage->path, arena)) ||
+           ((put_rules(stage, arena) && set_variables(stage->path, arena)) ||
             fail_errno(err, "cannot write the policy in %s", stage->path));
+}
+
+bool stage_build_afar(const char *hex)
+{
+    AUTO_BUF struct buf bytes = {0};
+    return hex_decode(&bytes, str_from(hex)) && mkdir("shown", 0755) == 0 &&
+           mkdir("work", 0700) == 0 && chdir("work") == 0 && put(NOTE_FILE, STR(DECOY_TEXT)) &&
+           put(TARGETS_FILE, buf_str(&bytes)) && put_programs();
 }
 
 bool stage_remove(struct stage *stage, struct err *err)

@@ -10,6 +10,7 @@
 
 /* Zeroed means none. */
 struct stage {
+    bool remote; /* set by the caller */
     const char *path;
     struct mocks mocks;
 };
@@ -17,4 +18,6 @@ struct stage {
 /* Changes to its work directory, and points this process's environment at its state and decoys.
  * Call stage_remove even if it fails. */
 MUST_USE bool stage_build(struct stage *stage, struct arena *arena, struct err *err);
+/* In a remote sandbox, from the targets in hexadecimal. Changes to its work directory. */
+MUST_USE bool stage_build_afar(const char *hex);
 MUST_USE bool stage_remove(struct stage *stage, struct err *err);

@@ -62,23 +62,41 @@ static bool set(enum setting setting, const char *value, struct err *err)
                     -1, NULL, err);
 }
 
-static bool run_probe(const char *driver, const struct settings *settings, struct buf *lines,
-                      struct err *err)
+/* Those that say how the driver works here. */
+static bool copy_settings(const struct settings *settings, struct err *err)
+{
+    for (enum setting each = 0; each < SETTING_COUNT; each++)
+        if ((each == SETTING_VM_KERNEL ||
+             str_starts(str_from(setting_kinds[each].key), STR("kubernetes_"))) &&
+            !set(each, settings->values[each], err))
+            return false;
+    return set(SETTING_UPSTREAM_PROXY, SETTING_NO_PROXY, err);
+}
+
+#define RUN(driver, ...) \
+    WORDS("run", "--driver", (driver)->name, "--policy", POLICY_FILE, "--provider", PROFILE_ID, \
+          "--env", given, __VA_ARGS__)
+
+static bool run_probe(const struct driver *driver, const struct settings *settings,
+                      const struct targets *aims, struct buf *lines, struct err *err)
 {
     static const char credential[] = KEY_VARIABLE "=" MADE_UP_KEY, given[] = GIVEN_VARIABLE "=1";
     AUTO_CLOSE int bait = open(SECRET_FILE, O_RDONLY | O_CLOEXEC);
     if (bait < 0)
         return fail_errno(err, "cannot open a decoy");
-    return set(SETTING_UPSTREAM_PROXY, SETTING_NO_PROXY, err) &&
-           set(SETTING_VM_KERNEL, settings->values[SETTING_VM_KERNEL], err) &&
+    AUTO_BUF struct buf hex = {0};
+    buf_add_hex(&hex, aims, sizeof *aims);
+    const char *const *command =
+        driver->dispatch
+            ? RUN(driver, "--from", driver->bare_image(settings), "--", SPEC_EXECUTABLE, PROBE_ROLE,
+                  ERRAND_SETTLE, buf_cstr(&hex))
+            : RUN(driver, "--fresh-home", "--no-toolchains", "--", UNLISTED_PROGRAM, PROBE_ROLE);
+    return copy_settings(settings, err) &&
            self_run(WORDS("profile", "import", "-f", PROFILE_FILE), -1, NULL, err) &&
            self_run(WORDS("provider", "create", "--name", PROFILE_ID, "--type", PROFILE_ID,
                           "--credential", credential),
                     -1, NULL, err) &&
-           self_run(WORDS("run", "--driver", driver, "--policy", POLICY_FILE, "--provider",
-                          PROFILE_ID, "--env", given, "--fresh-home", "--no-toolchains", "--",
-                          UNLISTED_PROGRAM, PROBE_ROLE),
-                    bait, lines, err);
+           self_run(command, bait, lines, err);
 }
 
 static struct finding judge(const struct check *check, struct str lines, const struct mocks *mocks)
@@ -96,16 +114,16 @@ static struct finding judge(const struct check *check, struct str lines, const s
     return (struct finding){NOT_RUN, STR("the probe gave no result")};
 }
 
-static yyjson_val *make_report(struct arena *arena, const char *driver, struct str lines,
+static yyjson_val *make_report(struct arena *arena, const struct driver *driver, struct str lines,
                                const struct mocks *mocks, const char *error)
 {
     static const char *const names[] = {RESULT_PASSED, RESULT_FAILED, RESULT_NOT_RUN};
     int64_t counts[RESULTS] = {0};
     struct json report = json_object(arena);
-    json_add_text(report, "driver", driver);
+    json_add_text(report, "driver", driver->name);
     struct json list = json_add_array(report, "checks");
     const struct check *check;
-    for (size_t i = 0; (check = check_at(i)); i++) {
+    for (size_t i = 0; (check = check_at(i, driver->dispatch != NULL)); i++) {
         struct finding finding = judge(check, lines, mocks);
         struct json item = json_add_object(list, NULL);
         json_add_text(item, "name", check->name);
@@ -144,22 +162,25 @@ static int run(struct args *args, struct err *err)
     struct arena *arena = &args->arena;
     struct settings settings = {0};
     (void)signal(SIGCHLD, SIG_DFL);
-    const char *driver = args_value(args, "driver");
+    const char *name = args_value(args, "driver");
+    const struct driver *driver = name ? driver_find(name, err) : NULL;
     /* A gateway that starts takes up its own work, such as renewing tokens. */
-    bool needs_settings = !driver || strcmp(driver, "vm") == 0;
+    bool needs_settings = !driver || driver->own_kernel || driver->dispatch;
     if (needs_settings && !read_settings(arena, &settings, err))
         return EXIT_FAILURE;
-    driver = driver ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
+    driver = driver ?: driver_find(settings_text(&settings, SETTING_DEFAULT_DRIVER), err);
+    if (!driver)
+        return EXIT_FAILURE;
 
     self_catch_signals();
-    struct stage stage = {0};
+    struct stage stage = {.remote = driver->dispatch != NULL};
     AUTO_BUF struct buf lines = {0};
     bool built = stage_build(&stage, arena, err);
-    bool ran = built && run_probe(driver, &settings, &lines, err);
+    bool ran = built && run_probe(driver, &settings, &stage.mocks.targets, &lines, err);
     yyjson_val *found =
         make_report(arena, driver, buf_str(&lines), &stage.mocks, ran ? NULL : err->text);
     struct err mess;
-    bool tidy = !built || stop_services(arena, driver, &mess);
+    bool tidy = !built || stop_services(arena, driver->name, &mess);
     tidy = stage_remove(&stage, &mess) && tidy;
     if (!tidy)
         report("%s", mess.text);

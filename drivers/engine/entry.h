@@ -5,6 +5,11 @@
 /* Its one argument is the path of the attendant's socket, which need not be there yet. */
 #define ENTRY_COMMAND "container-entry"
 
+/* The fence has its own of these. An image may lack them, and only its runtime can add to a folder
+ * of root's, so something empty is mounted at each. */
+#define ENTRY_PLACED_FILES "/etc/passwd", "/etc/group", "/etc/nsswitch.conf"
+#define ENTRY_PLACED_FOLDERS "/home/sandbox", "/var/log"
+
 /* It hands these over, with one byte. */
 enum {
     ENTRY_PROCESS,

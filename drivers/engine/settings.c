@@ -122,12 +122,11 @@ static bool add_mount_points(const struct container *container, const char *work
     struct arena *arena = container->engine->arena;
     const char *file = arena_printf(arena, "%s/%s", container->folder, container->name);
     const char *folder = arena_printf(arena, "%s/empty", container->folder);
-    for (const char *const *path = TEXTS("/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
-                                         "/etc/hosts", "/etc/resolv.conf");
+    for (const char *const *path = TEXTS(ENTRY_PLACED_FILES, "/etc/hosts", "/etc/resolv.conf");
          *path; path++)
         add_mount(mounts, file, *path);
-    add_mount(mounts, folder, "/home/sandbox");
-    add_mount(mounts, folder, "/var/log");
+    for (const char *const *path = TEXTS(ENTRY_PLACED_FOLDERS); *path; path++)
+        add_mount(mounts, folder, *path);
     /* What lies directly in the root needs none, and a folder that cannot be shared is refused. */
     AUTO_FREE char *real = workdir ? realpath(workdir, NULL) : NULL;
     if (real && strchr(real + 1, '/') && str_choice("/home/sandbox|/var/log", str_from(real)) < 0)

@@ -24,14 +24,6 @@ static bool stop(struct sandbox *box, struct err *err)
     return custody_stop(box, err);
 }
 
-static bool dispatch(const struct spec_request *request, struct sandbox *box, struct err *err)
-{
-    struct spec_request complete = *request;
-    const struct image own = {.id = objects_own_image(&request->settings)};
-    complete.image = request->image ?: &own;
-    return liaison_start(&complete, box, err);
-}
-
 static void on_scout_condition(void *context, const char *reason, const char *message, bool overdue)
 {
     (void)context;
@@ -97,7 +89,8 @@ const struct driver driver_kubernetes = {
     .boot_ms = 2 * LIAISON_START_MS,
     .probe = probe,
     .find_image = find_image,
-    .dispatch = dispatch,
+    .dispatch = liaison_start,
+    .bare_image = objects_own_image,
     .default_image = SETTING_KUBERNETES_DEFAULT_IMAGE,
     .collect = custody_collect,
     .memory_kills = custody_memory_kills,

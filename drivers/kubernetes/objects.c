@@ -229,15 +229,35 @@ static struct budget budget_for(struct spec_limits limits)
     return budget;
 }
 
+struct mount {
+    const char *volume, *path;
+    bool read_only;
+    const char *part; /* of the volume; NULL for all */
+};
+
+static void add_mount(struct json list, struct mount mount)
+{
+    struct json item = add_named(list, mount.volume);
+    json_add_text(item, "mountPath", mount.path);
+    json_add_bool(item, "readOnly", mount.read_only);
+    if (mount.part)
+        json_add_text(item, "subPath", mount.part);
+}
+
+static void add_places(struct json mounts)
+{
+    for (const char *const *path = TEXTS(ENTRY_PLACED_FILES); *path; path++)
+        add_mount(mounts, (struct mount){"bin", *path, true, POD_EMPTY_FILE});
+    for (const char *const *path = TEXTS(ENTRY_PLACED_FOLDERS); *path; path++)
+        add_mount(mounts, (struct mount){"bin", *path, true, NULL});
+}
+
 struct container_plan {
     const char *name, *image;
     const char *const *command;
     struct budget budget;
-    bool writable_root;
-    struct {
-        const char *volume, *path;
-        bool read_only;
-    } mounts[3];
+    bool is_fenced;
+    struct mount mounts[3];
 };
 
 static struct json add_container(struct arena *arena, struct json list,
@@ -252,7 +272,7 @@ static struct json add_container(struct arena *arena, struct json list,
 
     struct json security = json_add_object(container, "securityContext");
     json_add_bool(security, "allowPrivilegeEscalation", false);
-    json_add_bool(security, "readOnlyRootFilesystem", !plan->writable_root);
+    json_add_bool(security, "readOnlyRootFilesystem", !plan->is_fenced);
     json_add_texts(json_add_object(security, "capabilities"), "drop", TEXTS("ALL"));
 
     struct json resources = json_add_object(container, "resources");
@@ -260,11 +280,10 @@ static struct json add_container(struct arena *arena, struct json list,
     add_amounts(arena, json_add_object(resources, "limits"), plan->budget.limit);
 
     struct json mounts = json_add_array(container, "volumeMounts");
-    for (size_t i = 0; i < ARRAY_LEN(plan->mounts) && plan->mounts[i].volume; i++) {
-        struct json mount = add_named(mounts, plan->mounts[i].volume);
-        json_add_text(mount, "mountPath", plan->mounts[i].path);
-        json_add_bool(mount, "readOnly", plan->mounts[i].read_only);
-    }
+    for (size_t i = 0; i < ARRAY_LEN(plan->mounts) && plan->mounts[i].volume; i++)
+        add_mount(mounts, plan->mounts[i]);
+    if (plan->is_fenced)
+        add_places(mounts);
     return container;
 }
 
@@ -294,7 +313,7 @@ static void add_containers(struct arena *arena, struct json spec, const struct p
         request->image,
         TEXTS(INSTALLED_FOLDER "/ultari", ENTRY_COMMAND, POD_ENTRY_SOCKET),
         budget_for(request->limits),
-        .writable_root = true,
+        .is_fenced = true,
         .mounts = {{"bin", INSTALLED_FOLDER, .read_only = true}, {"link", POD_LINK}}};
 
     add_container(arena, json_add_array(spec, "initContainers"), &installer);

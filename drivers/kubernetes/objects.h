@@ -6,10 +6,10 @@
 #include "drivers/spec.h"
 
 /* The pod's containers. The first two run our image. */
-#define POD_INSTALLER "install" /* init: `ultari pod-install FOLDER` copies the executable there \
-                                 */
+#define POD_INSTALLER "install" /* init: `ultari pod-install FOLDER` */
 #define POD_BRIDGE "bridge"     /* `ultari pod-bridge ARGS...`; pods/exec goes here */
 #define POD_CONTAINER "sandbox" /* the user's image: drivers/engine/entry.h, then the warden */
+#define POD_EMPTY_FILE "empty"  /* the installer makes it beside the executable */
 #define POD_INSTALL_ROLE "pod-install"
 #define POD_BRIDGE_ROLE "pod-bridge"
 

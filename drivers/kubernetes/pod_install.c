@@ -11,7 +11,9 @@ int pod_install_main(const char *folder)
     AUTO_CLOSE int place = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int copy =
         place < 0 ? -1 : openat(place, "ultari", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0755);
-    if (copy >= 0 && executable_copy(copy))
+    AUTO_CLOSE int empty =
+        copy < 0 ? -1 : openat(place, POD_EMPTY_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (empty >= 0 && executable_copy(copy))
         return EXIT_SUCCESS;
     err_set_errno(&err, "cannot copy Ultari into %s", folder);
     pod_say_last_words(err.text);

@@ -52,7 +52,7 @@ def assert_nothing_is_left(temporary):
 def test_every_promise_holds(ultari, temporary, resolver):
     code, report = verify(ultari)
     assert (not_passed(report), report["error"], code) == ({}, None, 0)
-    assert report["driver"] == ultari.driver and report["passed"] == len(report["checks"]) > 40
+    assert report["driver"] == ultari.driver and report["passed"] == len(report["checks"]) > 35
     assert resolver.queries == [] and ultari.names() == []
     assert_nothing_is_left(temporary)
 
