@@ -99,7 +99,7 @@ static void hold(struct pass *pass, pid_t id)
         pass->moving |= thread.parent > 1; /* a monitor's child, on its way to the floor */
     } else if (thread.tracer == 1) {
         pass->moving |= thread.state != 't';
-    } else if (ptrace(PTRACE_SEIZE, id, 0L, 0L) == 0) {
+    } else if (ptrace(PTRACE_SEIZE, id, 0L, (long)PTRACE_O_EXITKILL) == 0) {
         ptrace(PTRACE_INTERRUPT, id, 0L, 0L);
         pass->caught = true;
     } else {
