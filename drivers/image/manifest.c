@@ -4,6 +4,7 @@
 #include "drivers/image/config.h"
 #include "drivers/image/layer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -44,18 +45,23 @@ static bool read_descriptor(yyjson_val *given, struct descriptor *out, struct er
                 out->digest);
 }
 
+static bool too_large(const char *name, struct err *err)
+{
+    return fail(err, "%s is larger than %d MiB; use another image", name, IMAGE_TEXT_MAX >> 20);
+}
+
 bool manifest_read(struct blobs *blobs, const struct descriptor *blob, yyjson_val **out,
                    struct err *err)
 {
     const char *name = blob->file ? blob->file : blob->digest;
     AUTO_BUF struct buf text = {0};
     if (blob->size > IMAGE_TEXT_MAX)
-        return fail(err, "%s is larger than %d MiB; use another image", name, IMAGE_TEXT_MAX >> 20);
+        return too_large(name, err);
     AUTO_CLOSE int fd = blobs->open(blobs, blob, err);
     if (fd < 0)
         return false;
     if (!fd_read_all(fd, IMAGE_TEXT_MAX, &text))
-        return fail_errno(err, "cannot read %s", name);
+        return errno == EFBIG ? too_large(name, err) : fail_errno(err, "cannot read %s", name);
     if (blob->digest && strcmp(content_id_of(buf_str(&text)).text, blob->digest) != 0)
         return mismatch(blob->digest, err);
     return json_parse(blobs->store->arena, buf_str(&text), out, err) ||

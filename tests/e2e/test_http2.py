@@ -323,6 +323,15 @@ def test_a_flood_ends_its_own_connection(ultari, connect, origin):
     assert len(origin.requests) < 50 and ultari.peak_memory() - before < memory_bound(8 << 20)
 
 
+def test_a_stream_past_the_limit_is_refused_alone(connect, origin):
+    client = connect(**READ_ONLY)
+    no_window = frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 0))
+    streams, frames = zip(*(client.head("DELETE") for _ in range(257)), strict=True)
+    client.socket.sendall(no_window + b"".join(frames))
+    assert client.finish(streams[256]).reset == http2.REFUSED_STREAM
+    assert client.until(streams[255], lambda answer: answer.blocks).status == 403
+
+
 def test_responses_that_nobody_takes_do_not_pile_up(connect, origin):
     bystander = connect(**READ_ONLY)
     no_window = frame(http2.SETTINGS, payload=struct.pack(">HI", 4, 0))

@@ -196,6 +196,14 @@ def test_bombs_are_refused_before_they_go_off(ultari):
     refused(ultari, load(ultari, huge.tobuf() + bytes(1024)), "more than 128 GiB")
     refused(ultari, load(ultari, pack(tar(FILES) + bytes(17 << 20), "zstd")), "much follows")
     refused(ultari, load(ultari, tar(Image(*[b""] * 1025).saved())), "more than 1024 layers")
+    refused(ultari, load(ultari, tar(Image(b"", User="x" * (4 << 20)).saved())), "than 4 MiB")
+
+
+@pytest.mark.costly
+@pytest.mark.only_as("user")
+def test_too_many_entries_are_refused(ultari):
+    layer = pack(tar({"etc": FOLDER})[:512] * 1000, "gzip") * 2001
+    refused(ultari, load(ultari, tar(Image(layer, packing=None).saved())), "2000000 entries")
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

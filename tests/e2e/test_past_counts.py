@@ -217,3 +217,23 @@ def test_automatic_approvals(ultari):
     waiting = reviewer.await_chunk()
     assert len(reviewer.chunks("approved")) == 500
     reviewer.approve(waiting["id"])
+
+
+def test_calls_of_lua_wait_their_turn(inside, origin):
+    script = "return { request = function() for _ = 1, 30000 do end return true end }"
+    guard = {"middleware": "ultari/lua", "endpoints": {"include": [HOST]}}
+    guards = {"network_middlewares": {"slow": guard | {"config": {"script": script}}}}
+    box = inside(allow(HOST, binary=PYTHON) | guards)
+    calls = [box.https(HOST) for _ in range(40)]
+    for call in calls:
+        call.send_request()
+    assert [call.read_reply().status for call in calls] == [200] * 40
+
+
+@pytest.mark.costly
+def test_output_that_a_client_does_not_read(ultari):
+    arguments = ultari.run_arguments("sh", "-c", "head -c 1100M /dev/zero; touch written")
+    client = ultari.popen("sandbox", "create", *arguments[1:])
+    wait_until((ultari.files() / "written").exists)
+    ultari.host("wc", "-c", stdin=client.stdout).ok()
+    assert client.wait(TIMEOUT) == 74 and client.stderr.read()
