@@ -6,7 +6,7 @@ build/sanitize/ultari: $(patsubst %,build/unit/%.o,main $(SOURCES:.c=) \
 		$(addprefix tests/tally/,tally fence sanitize))
 	mkdir -p $(@D)
 	gcc $(SANITIZE) -static-libasan -static-libubsan -static-libgcc -no-pie -o $@ $^ $(LINK) -lm \
-		$(FENCE_WRAPS),--wrap=clone,--wrap=setrlimit,--wrap=filter_compile,--wrap=wcwidth
+		$(FENCE_WRAPS),--wrap=clone,--wrap=setrlimit,--wrap=filter_compile,--wrap=wcwidth,--wrap=time
 
 # Each program links all of these, first and in this order, so that their counters line up.
 COVERED := $(patsubst %.c,build/coverage/%.o,$(filter policy/% proxy/% warden/%,$(SOURCES)))

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <wchar.h>
 
 /* dist/instrumented.sh knows this layout. */
@@ -46,6 +47,16 @@ __typeof__(setrlimit) __real_setrlimit;
 __typeof__(clone) __real_clone;
 __typeof__(filter_compile) __real_filter_compile;
 __typeof__(wcwidth) __real_wcwidth;
+
+/* As in musl, so that the clock which the tests move is the only one. */
+time_t __wrap_time(time_t *out)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (out)
+        *out = now.tv_sec;
+    return now.tv_sec;
+}
 
 /* musl knows each character's width in any locale. The process as a whole must stay in "C", or
  * libarchive would convert names. */

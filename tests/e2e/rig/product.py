@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rig import hang, layout
+from rig import hang, layout, sanitized
 
 TIMEOUT = 60  # seconds; reached only when something hangs
 
@@ -210,7 +210,7 @@ def memory_of(pid):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(word, 16) for word in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
+            if line.split()[1].startswith("rw") and not sanitized.is_shadow(end - start):
                 memory.seek(start)
                 yield memory.read(end - start)
 

@@ -21,3 +21,8 @@ def memory_bound(size):
 def memory_cap(size):
     """The same as a resource limit, for prlimit."""
     return -1 if is_in_use() else size
+
+
+def is_shadow(size):
+    """Is a mapping of this size ASan's record of which bytes may be used?"""
+    return is_in_use() and size > 200 << 20
