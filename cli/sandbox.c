@@ -4,8 +4,19 @@
 #include "cli/choose.h"
 #include "cli/listing.h"
 #include "cli/output.h"
+#include "drivers/driver.h"
 
 /* Listing */
+
+/* A cluster has many ways to keep a sandbox waiting, or to end it. */
+static const char *phase_of(struct arena *arena, yyjson_val *sandbox)
+{
+    struct err unknown;
+    const struct driver *driver = driver_find(json_get_text(sandbox, "driver"), &unknown);
+    const char *phase = json_get_text(sandbox, "phase"), *reason = json_get_text(sandbox, "reason");
+    return driver && driver->dispatch && *reason ? arena_printf(arena, "%s (%s)", phase, reason)
+                                                 : phase;
+}
 
 static void print_list(struct args *args, yyjson_val *sandboxes)
 {
@@ -19,7 +30,7 @@ static void print_list(struct args *args, yyjson_val *sandboxes)
         if (only)
             output_line(stdout, "%s", json_get_text(each, only));
         TABLE_ROW(&table, json_get_text(each, "name"),
-                  listing_time(&args->arena, each, "created_at"), json_get_text(each, "phase"));
+                  listing_time(&args->arena, each, "created_at"), phase_of(&args->arena, each));
     }
     if (!only && yyjson_arr_size(sandboxes))
         table_print(&table);

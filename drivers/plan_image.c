@@ -2,7 +2,8 @@
  * look at it follows links within the image alone. */
 #include "drivers/plan.h"
 
-#include <dirent.h>
+#include "base/listing.h"
+
 #include <sys/stat.h>
 
 const char *const *plan_children(struct plan *plan, const char *path)
@@ -10,15 +11,11 @@ const char *const *plan_children(struct plan *plan, const char *path)
     const char **children = NULL, *root = plan->spec->image_root;
     size_t count = 0;
     struct place place = plan_locate_system(plan, path);
-    DIR *folder = place.error
-                      ? NULL
-                      : opendir(arena_printf(plan->arena, "%s%s", root ? root : "", place.real));
-    for (const struct dirent *child; folder && (child = readdir(folder));)
-        if (child->d_name[0] != '.')
-            *ARENA_PUSH(plan->arena, children, count) =
-                arena_printf(plan->arena, "%s/%s", path[1] ? path : "", child->d_name);
-    if (folder)
-        closedir(folder);
+    const char *folder = arena_printf(plan->arena, "%s%s", root ? root : "", place.real);
+    for (const char *const *name = place.error ? NULL : folder_names(plan->arena, folder);
+         name && *name; name++)
+        *ARENA_PUSH(plan->arena, children, count) =
+            arena_printf(plan->arena, "%s/%s", path[1] ? path : "", *name);
     *ARENA_PUSH(plan->arena, children, count) = NULL;
     return children;
 }

@@ -5,6 +5,7 @@
 #include "base/msg_network.h"
 #include "base/msg_probe.h"
 #include "base/msg_setup.h"
+#include "drivers/kubernetes/order.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MESSAGE(name) \
@@ -16,14 +17,41 @@ static const struct message {
     wire_layout *layout;
     size_t size;
 } messages[] = {
-    MESSAGE(ask),      MESSAGE(verdict),   MESSAGE(open),          MESSAGE(notice),
-    MESSAGE(spawn),    MESSAGE(control),   MESSAGE(report),        MESSAGE(remark),
-    MESSAGE(attach),   MESSAGE(role),      MESSAGE(piece),         MESSAGE(backlog),
-    MESSAGE(dial),     MESSAGE(leftovers), MESSAGE(state),         MESSAGE(hello),
-    MESSAGE(denial),   MESSAGE(configure), MESSAGE(configured),    MESSAGE(lookup),
-    MESSAGE(chunk),    MESSAGE(propose),   MESSAGE(proposed),      MESSAGE(setup),
-    MESSAGE(resolved), MESSAGE(resolve),   MESSAGE(files),         MESSAGE(setup_failed),
-    MESSAGE(outcome),  MESSAGE(probe),     MESSAGE(probe_outcome), MESSAGE(traced),
+    MESSAGE(ask),
+    MESSAGE(verdict),
+    MESSAGE(open),
+    MESSAGE(notice),
+    MESSAGE(spawn),
+    MESSAGE(control),
+    MESSAGE(report),
+    MESSAGE(remark),
+    MESSAGE(attach),
+    MESSAGE(role),
+    MESSAGE(piece),
+    MESSAGE(backlog),
+    MESSAGE(dial),
+    MESSAGE(leftovers),
+    MESSAGE(state),
+    MESSAGE(hello),
+    MESSAGE(denial),
+    MESSAGE(configure),
+    MESSAGE(configured),
+    MESSAGE(lookup),
+    MESSAGE(chunk),
+    MESSAGE(propose),
+    MESSAGE(proposed),
+    MESSAGE(setup),
+    MESSAGE(resolved),
+    MESSAGE(resolve),
+    MESSAGE(files),
+    MESSAGE(setup_failed),
+    MESSAGE(outcome),
+    MESSAGE(probe),
+    MESSAGE(probe_outcome),
+    MESSAGE(traced),
+    MESSAGE(planned),
+    MESSAGE(condition),
+    {order_answer_layout, sizeof(struct order_answer)},
 };
 
 static void seed_empty_messages(void)
