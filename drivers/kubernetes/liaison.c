@@ -15,6 +15,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -328,7 +329,8 @@ static _Noreturn void liaise(const struct spec_request *request, int channel, in
     (void)signal(SIGTERM, SIG_IGN);
     (void)signal(SIGPIPE, SIG_IGN);
     if (!process_detach((const int[]){channel, reports, memory_events}, 3) ||
-        !loop_init(&l.loop, &err) || !loop_watch(&l.loop, &l.release, reports, EPOLLRDHUP))
+        prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) < 0 || !loop_init(&l.loop, &err) ||
+        !loop_watch(&l.loop, &l.release, reports, EPOLLRDHUP))
         _exit(EXIT_FAILURE);
     if (!start(&l, &err))
         end_with(&l, NULL, err.text);
