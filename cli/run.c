@@ -14,9 +14,8 @@ static bool hold_changes(struct launch *launch, struct held *held, yyjson_val *t
                          struct err *err)
 {
     const char *name = arena_cstr(held->arena, str_from(json_get_text(ticket, "name")));
-    if (!held_create(held, name, err))
+    if (!held_create(held, name, err) || !census_take(held, launch->spec.workdir, err))
         return false;
-    held->index = tracked_open_index(launch->spec.workdir);
     launch->review = held->path;
     return true;
 }
@@ -34,6 +33,19 @@ static bool start(struct launch *launch, struct held *held, struct err *err)
            launch_receive(launch, &ticket, err) &&
            (!stored.reviewed || hold_changes(launch, held, ticket, err)) &&
            launch_finish(launch, ticket, false, err);
+}
+
+static int see_through(struct launch *launch, struct held *held)
+{
+    choose_remember(launch->name);
+    int code = attach(fd_take(&launch->supervisor.client),
+                      &(struct attach_request){.argv = launch->spec.command, .is_main = true});
+    /* The supervisor has reported its drafts by now, and is waiting for the mounts to go. */
+    rule_show_leftovers(launch->api.arena, launch->name);
+    waitpid(launch->supervisor.pid, NULL, 0);
+    if (launch->review)
+        review_conclude(held);
+    return code;
 }
 
 static int run(struct args *args, struct err *err)
@@ -58,16 +70,11 @@ static int run(struct args *args, struct err *err)
     AUTO_CLOSE int hold = keeps_home ? project_hold_home(&project, &launch.home, err) : -1;
     bool has_links = hold >= 0 && launch.policy->filesystem.grant.count;
     AUTO_CLOSE int links = has_links ? home_links_keep(launch.home) : -1;
-    if ((keeps_home && hold < 0) || !start(&launch, &held, err))
+    if (keeps_home && hold < 0)
         return EXIT_FAILURE;
-    choose_remember(launch.name);
-    code = attach(fd_take(&launch.supervisor.client),
-                  &(struct attach_request){.argv = args->tail, .is_main = true});
-    /* The supervisor has reported its drafts by now, and is waiting for the mounts to go. */
-    rule_show_leftovers(&args->arena, launch.name);
-    waitpid(launch.supervisor.pid, NULL, 0);
-    if (launch.review)
-        review_conclude(&held);
+    code = start(&launch, &held, err) ? see_through(&launch, &held) : EXIT_FAILURE;
+    if (code == EXIT_FAILURE)
+        project_drop_empty_home(hold);
     return code;
 }
 

@@ -81,6 +81,12 @@ int project_hold_home(const struct project *project, const char **home, struct e
     return -1;
 }
 
+void project_drop_empty_home(int hold)
+{
+    if (hold >= 0 && flock(hold, LOCK_EX | LOCK_NB) == 0)
+        (void)unlinkat(hold, PROJECT_HOME, AT_REMOVEDIR);
+}
+
 bool project_clear_home(const struct project *project, struct err *err)
 {
     AUTO_CLOSE int store = open_store(project);

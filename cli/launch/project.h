@@ -23,6 +23,8 @@ MUST_USE bool project_find(struct arena *arena, const char *folder, struct proje
 
 /* Makes the home if it is new. Gives a descriptor that keeps it from being cleared, or -1. */
 MUST_USE int project_hold_home(const struct project *project, const char **home, struct err *err);
+/* After a run that failed, perhaps before it began: removes a home that is empty and unused. */
+void project_drop_empty_home(int hold);
 /* Refused while a run holds it. */
 MUST_USE bool project_clear_home(const struct project *project, struct err *err);
 

@@ -288,7 +288,6 @@ void review_conclude(struct held *run)
     AUTO_HELD(held, run->arena);
     struct err err;
     const char *name = run->name;
-    held.index = fd_take(&run->index);
     flock(run->claim, LOCK_UN);
     if (!held_open(&held, name, &err) || !held_load(&held, &err))
         report("%s", err.text);

@@ -2,7 +2,7 @@
  *
  *     store.c    the review's folder (drivers/review.h), its locks and its list
  *     survey.c   makes the list, by walking the layers and not the checkout
- *     tracked.c  which files the host had, by git's index
+ *     census.c   which names the host had when the run began
  *     screen.c   what must never reach the host
  *     sides.c    one path on the host and in the layer
  *     land.c     writes to the host
@@ -64,7 +64,6 @@ struct held {
     struct arena *arena;
     const char *name, *path;
     int folder, claim;
-    int index;    /* git's, as it was when the run began; -1 if that is not known */
     bool running; /* so the list is provisional */
 
     uint64_t since_ns;
@@ -83,7 +82,7 @@ struct held {
 /* store.c */
 void held_close(struct held *held);
 #define AUTO_HELD(held, in) \
-    CLEANUP(held_close) struct held held = {.arena = (in), .folder = -1, .claim = -1, .index = -1}
+    CLEANUP(held_close) struct held held = {.arena = (in), .folder = -1, .claim = -1}
 
 /* Fails if changes wait under the name. */
 MUST_USE bool held_check_free(struct arena *arena, const char *name, struct err *err);
@@ -103,11 +102,11 @@ const char *held_shown(const struct held *held, const struct held_change *change
 /* survey.c */
 MUST_USE bool held_survey(struct held *held, struct err *err);
 
-/* tracked.c. A layer does not tell a new file from one that was renamed over the host's. */
-/* Git replaces it whole, so the descriptor goes on showing this version. -1 if there is none. */
-int tracked_open_index(const char *workdir);
-/* Sets `raced` where may_be_removed is set and `index`, or else the present one, has the file. */
-void tracked_find_removals(struct held *held);
+/* census.c. A layer does not tell a new file from one that was renamed over the host's. */
+/* Before the run: records a bounded number of names, from the top down. */
+MUST_USE bool census_take(const struct held *held, const char *workdir, struct err *err);
+/* Sets `raced` where may_be_removed is set, unless the name is known to be new. */
+void census_find_removals(struct held *held);
 
 /* screen.c */
 /* Is the folder, as it would be after the changes, one that git would take for its own? */

@@ -28,7 +28,6 @@ void held_close(struct held *held)
         fd_close(&held->layers[i].host);
         fd_close(&held->layers[i].upper);
     }
-    fd_close(&held->index);
     fd_close(&held->claim);
     fd_close(&held->folder);
     map_free(&held->by_path);

@@ -132,7 +132,8 @@ static bool visit(struct folder *folder, const char *name, struct err *err)
     screen_change(held, folder->self, folder->upper,
                   S_ISDIR(mode) && screen_is_repository(upper, inner.opaque ? -1 : host), &change);
     change.raced = has_raced(folder, &change, upper);
-    change.may_be_removed = folder->touched && !change.before.mode && !S_ISDIR(mode);
+    change.may_be_removed =
+        folder->touched && !change.before.mode && !S_ISDIR(mode) && !change.in_git;
     /* Replacing one name of a file that has several changes the ctime of all. */
     struct stat st;
     if (!was_folder && fstatat(folder->host, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -176,6 +177,6 @@ bool held_survey(struct held *held, struct err *err)
         if (!walk(&folder, err))
             return false;
     }
-    tracked_find_removals(held);
+    census_find_removals(held);
     return true;
 }

@@ -170,13 +170,15 @@ def test_a_branch_that_the_host_moved_and_packed_is_a_conflict(ultari):
 
 
 def test_a_file_that_the_host_removed_and_the_sandbox_replaced_is_a_conflict(ultari):
-    on_host(ultari, "git init -q; mkdir d; echo 0 | tee a b c d/e; git add .")
+    on_host(ultari, "git init -q; mkdir d; echo 0 | tee a b c d/e; git add .; echo 0 > untracked")
+    on_host(ultari, "mkdir -p far/off; cd far/off; seq 10000 | xargs touch; echo 0 > x")
     shell = Shell(ultari, **REVIEW)
-    assert shell.can("sed -i s/0/1/ a b c d/e && echo 1 > new")
-    on_host(ultari, "rm -r a d; git rm -qf b")
+    assert shell.can("sed -i s/0/1/ a b c d/e untracked far/off/x && echo 1 > new")
+    assert shell.can("mkdir both && echo 1 > both/ours")
+    on_host(ultari, "rm -r a d untracked far/off/x; git rm -qf b; mkdir both; touch both/theirs")
     shell.finish()
     conflicts = {path for path, state in changes(ultari).items() if state == "conflict"}
-    assert conflicts == {"a", "b", "d", "d/e"}
+    assert conflicts == {"a", "b", "d", "d/e", "untracked", "far/off/x"}
 
 
 def test_nothing_is_lost_to_a_kill_a_reused_name_or_a_failed_apply(ultari):
