@@ -143,7 +143,8 @@ static bool check_complete(const struct args *args, struct err *err)
         return fail(err, "missing argument; expected %s", command->operands);
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
         if (flag->required && !args_has(args, flag->name))
-            return fail(err, "--%s %s is required", flag->name, flag->value);
+            return fail(err, "--%s%s%s is required", flag->name, flag->value ? " " : "",
+                        flag->value ?: "");
     return check_exclusions(args, err);
 }
 

@@ -173,8 +173,10 @@ const struct command command_completions = {
     .operands = SHELLS,
     .min_operands = 1,
     .max_operands = 1,
+    .offline = true,
     .example = "completions bash",
     .run = print_script,
 };
 
-const struct command command_complete = {.name = "complete", .takes_tail = true, .run = complete};
+const struct command command_complete = {
+    .name = "complete", .takes_tail = true, .offline = true, .run = complete};

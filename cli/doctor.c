@@ -198,7 +198,7 @@ static void show_others(const struct driver *checked, const struct settings *set
         if ((*driver)->probe(settings, &why))
             passed((*driver)->name, "also available, with --driver");
         else
-            output_line(stdout, "%-12s --  %s", (*driver)->name, why.text);
+            output_line(stdout, "%-12s --  optional; %s", (*driver)->name, why.text);
     }
     (void)fflush(stdout);
 }

@@ -20,7 +20,7 @@ void help_add_synopsis(struct buf *text, const struct command *command)
     bool has_options = false;
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (flag->required)
-            buf_printf(text, " --%s %s", flag->name, flag->value);
+            buf_printf(text, " --%s%s%s", flag->name, flag->value ? " " : "", flag->value ?: "");
         has_options |= !flag->required;
     }
     if (has_options)

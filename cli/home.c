@@ -110,7 +110,7 @@ static int clear(struct args *args, struct err *err)
 
 static const struct command home_list = {
     .name = "list",
-    .summary = "Show the projects that have one",
+    .summary = "Show the projects that have a private home",
     .offline = true,
     .flags = (const struct flag[]){OUTPUT_FLAG, {0}},
     .example = "home list",
@@ -119,7 +119,7 @@ static const struct command home_list = {
 
 static const struct command home_path = {
     .name = "path",
-    .summary = "Print where a project's is kept",
+    .summary = "Print where a project's private home is kept",
     .operands = "[DIR]",
     .max_operands = 1,
     .offline = true,
@@ -129,7 +129,7 @@ static const struct command home_path = {
 
 static const struct command home_clear = {
     .name = "clear",
-    .summary = "Delete a project's, and forget its agents' providers",
+    .summary = "Delete a project's private home, and forget its agents' providers",
     .operands = "[DIR]",
     .max_operands = 1,
     .offline = true,

@@ -27,8 +27,13 @@ static const struct {
 } habits[] = {
     {"ls|ps", "list"},
     {"list|ls|show", "get"},
+    {"show|get", "describe"},
     {"rm|remove", "delete"},
+    {"rm|delete", "remove"},
     {"add|new", "create"},
+    {"create|new", "add"},
+    {"cp|copy", "upload"},
+    {"shell|attach|ssh", "connect"},
     {"list|ls|ps", "sandbox list"},
     {"rm|delete", "sandbox delete"},
     {"create", "sandbox create"},
@@ -37,6 +42,29 @@ static const struct {
     {"config", "settings"},
     {"key|keys|secret|secrets", "provider"},
 };
+
+/* Their options likewise, which count where the command has the one meant. */
+static const struct {
+    const char *typed, *meant;
+} flag_habits[] = {
+    {"--image", "from"},
+    {"-e", "env"},
+    {"-d", "detach"},
+    {"-y", "yes"},
+    {"--rm", "no-keep"},
+    {"--follow", "tail"},
+    {"--volume|--mount", "write"},
+    {"-p|--publish|--port", "forward"},
+    {"--allow", "add-endpoint"},
+};
+
+static bool is_habit_for(struct str typed, const struct flag *flag)
+{
+    for (size_t i = 0; i < ARRAY_LEN(flag_habits); i++)
+        if (strcmp(flag_habits[i].meant, flag->name) == 0)
+            return str_choice(flag_habits[i].typed, typed) >= 0;
+    return false;
+}
 
 static const char *find_habit(struct args *args, const char *word)
 {
@@ -104,7 +132,9 @@ bool mistake_flag(const struct command *command, const char *word, struct err *e
     const struct flag *const lists[] = {command->flags, global_flags};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         for (const struct flag *flag = lists[i]; flag && flag->name; flag++)
-            if (flag->help)
+            if (is_habit_for((struct str){word, (size_t)shown}, flag))
+                near = (struct suggestion){near.typed, flag->name, 0};
+            else if (flag->help)
                 suggest(&near, flag->name);
     if (near.best)
         return fail(err, "unknown option '%.*s'; did you mean '--%s'?", shown, word, near.best);

@@ -295,7 +295,7 @@ static const struct command rule_get = {
 
 static const struct command rule_watch = {
     .name = "watch",
-    .summary = "Show those that are pending, then each as it comes or is decided",
+    .summary = "Show the pending rules, then each as it comes or is decided",
     SANDBOX_OPERAND,
     .flags =
         (const struct flag[]){
@@ -312,7 +312,7 @@ static const struct command rule_watch = {
 
 static const struct command rule_approve = {
     .name = "approve",
-    .summary = "Add one to the policy, and return once it is in force",
+    .summary = "Add a pending rule to the policy, and return once it is in force",
     SANDBOX_OPERAND,
     .flags =
         (const struct flag[]){
@@ -335,7 +335,7 @@ static const struct command rule_approve = {
 
 static const struct command rule_reject = {
     .name = "reject",
-    .summary = "Refuse one, and its repeats",
+    .summary = "Refuse a pending rule, and its repeats",
     SANDBOX_OPERAND,
     .flags =
         (const struct flag[]){
@@ -350,7 +350,7 @@ static const struct command rule_reject = {
 
 static const struct command rule_approve_all = {
     .name = "approve-all",
-    .summary = "Approve all that are pending and have no finding or note",
+    .summary = "Approve each pending rule that has no finding or note",
     SANDBOX_OPERAND,
     .flags = (const struct flag[]){FLAGGED_FLAG, OUTPUT_FLAG, {0}},
     .example = "rule approve-all demo",
@@ -359,7 +359,7 @@ static const struct command rule_approve_all = {
 
 static const struct command rule_clear = {
     .name = "clear",
-    .summary = "Forget all that are pending",
+    .summary = "Forget the pending rules",
     SANDBOX_OPERAND,
     .flags = (const struct flag[]){OUTPUT_FLAG, {0}},
     .example = "rule clear demo",

@@ -2,7 +2,7 @@
 
 #include "base/json_yaml.h"
 #include "base/text.h"
-#include "gateway/client.h"
+#include "cli/listing.h"
 
 enum { LEFTOVERS_SHOWN = 10, LEFTOVERS_WAIT_MS = 2000 };
 
@@ -206,24 +206,47 @@ const char *rule_show_keeping(struct arena *arena, yyjson_val *sandbox)
                         json_get_text(sandbox, "name"));
 }
 
+static void report_pending(const char *sandbox, const char *const *summaries, size_t count)
+{
+    report("%zu draft rule%s pending:", count, count == 1 ? " is" : "s are");
+    for (size_t i = 0; i < size_min(count, LEFTOVERS_SHOWN); i++)
+        report("  %s", summaries[i]);
+    if (count > LEFTOVERS_SHOWN)
+        report("  and %zu more", count - LEFTOVERS_SHOWN);
+    report("review with 'ultari rule get %s'", sandbox);
+}
+
+/* A hook or the mode would approve it again, and the export has no temporary rule. */
+static bool is_worth_keeping(yyjson_val *chunk)
+{
+    return strcmp(json_get_text(chunk, "status"), "approved") == 0 &&
+           strcmp(json_get_text(chunk, "decided_by"), "user") == 0 &&
+           !*json_get_text(chunk, "expires_at") && !yyjson_obj_get(chunk, "request") &&
+           !*json_get_text(chunk, "sha256");
+}
+
 void rule_show_leftovers(struct arena *arena, const char *sandbox)
 {
     AUTO_API struct api api = {
         .arena = arena, .never_start = true, .timeout_ms = LEFTOVERS_WAIT_MS};
     struct err ignored; /* the run's own result is what counts */
-    if (!api_call(&api, "GET", api_path(&api, "/v1/sandboxes/%s/proposals?status=pending", sandbox),
-                  API_NO_BODY, &ignored))
+    if (!listing_fetch_all(&api, api_path(&api, "/v1/sandboxes/%s/proposals?", sandbox), "chunks",
+                           &ignored))
         return;
-    yyjson_val *chunks = yyjson_obj_get(api.reply, "chunks");
-    size_t count = yyjson_arr_size(chunks);
-    if (!count)
-        return;
-    report("%zu draft rule%s pending:", count, count == 1 ? " is" : "s are");
-    for (size_t i = 0; i < size_min(count, LEFTOVERS_SHOWN); i++)
-        report("  %s", json_get_text(yyjson_arr_get(chunks, i), "summary"));
-    if (count > LEFTOVERS_SHOWN)
-        report("  and %zu more", count - LEFTOVERS_SHOWN);
-    report("review with 'ultari rule get %s'", sandbox);
-    report("for next time: 'ultari rule export %s > %s.yaml', then run with '--policy %s.yaml'",
-           sandbox, sandbox, sandbox);
+    const char **pending = NULL;
+    size_t count = 0, approved = 0;
+    yyjson_arr_iter chunks = yyjson_arr_iter_with(yyjson_obj_get(api.reply, "chunks"));
+    for (yyjson_val *chunk; (chunk = yyjson_arr_iter_next(&chunks));) {
+        approved += is_worth_keeping(chunk);
+        if (strcmp(json_get_text(chunk, "status"), "pending") == 0)
+            *ARENA_PUSH(arena, pending, count) = json_get_text(chunk, "summary");
+    }
+    if (approved)
+        report("%zu rule%s approved for this run only", approved,
+               approved == 1 ? " was" : "s were");
+    if (count)
+        report_pending(sandbox, pending, count);
+    if (count || approved)
+        report("for next time: 'ultari rule export %s > %s.yaml', then run with '--policy %s.yaml'",
+               sandbox, sandbox, sandbox);
 }

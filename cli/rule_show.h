@@ -14,5 +14,5 @@ void rule_show_yaml(struct buf *out, yyjson_val *chunk);
 /* Of a sandbox of the API. If it was a run and has ended, an approval there reaches no later one:
  * gives a sentence that says how to keep it. Else NULL. */
 const char *rule_show_keeping(struct arena *arena, yyjson_val *sandbox);
-/* Says on stderr what a run has left pending, if anything. */
+/* Says on stderr what a run has left pending, and how to keep what a person approved. */
 void rule_show_leftovers(struct arena *arena, const char *sandbox);

@@ -2,6 +2,8 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
+#include "base/msg_process.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/access/connect.h"
 #include "cli/access/revive.h"
@@ -95,6 +97,18 @@ static int bring_up(struct launch *launch, bool watched, struct err *err)
     return code;
 }
 
+/* As in `sandbox create demo`. */
+static void suggest_naming(struct args *args, struct err *err)
+{
+    const char *word = args->tail[0], *folder;
+    if (word && strcmp(args->tail[-1], "--") != 0 && !args_has(args, "name") &&
+        paths_sandbox(&args->arena, word, &folder, &(struct err){""}))
+        err_set(
+            err,
+            "%s: command not found in the sandbox; if that is to be its name, write '--name %s'",
+            word, word);
+}
+
 static int announce(struct args *args, struct launch *launch, struct err *err)
 {
     struct api *api = &launch->api;
@@ -130,6 +144,8 @@ static int create(struct args *args, struct err *err)
     if (!launch_register(&launch, &launch.spec, err))
         return EXIT_FAILURE;
     code = bring_up(&launch, watched, err);
+    if (code == JOB_CODE_NOT_FOUND)
+        suggest_naming(args, err);
     if (code)
         return code;
     choose_remember(launch.name);

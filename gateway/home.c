@@ -123,6 +123,12 @@ int home_connect(bool may_start, bool *absent, struct err *err)
     AUTO_ARENA struct arena arena = {0};
     const char *state;
     *absent = false;
+    /* One started here would know no sandbox, and keep keys where the workload reads them. */
+    if (getenv("OPENSHELL_SANDBOX") && !getenv("ULTARI_HOME")) {
+        err_set(err, "this is inside a sandbox, which cannot reach the gateway; run the command "
+                     "outside, or set ULTARI_HOME for a separate one");
+        return -1;
+    }
     if (!paths_state(&arena, &state, err) || (may_start && !dir_create(state, 0700, err)))
         return -1;
     AUTO_CLOSE int folder = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

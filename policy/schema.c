@@ -62,6 +62,8 @@ struct position schema_where(const struct doc_node *map, const char *key)
 static void consider(struct suggestion *s, const char *word)
 {
     size_t distance = str_distance(s->wrong, str_from(word));
+    if (s->wrong.len > 3 && str_starts(str_from(word), s->wrong))
+        distance = size_min(distance, 2);
     if (!s->nearest || distance < s->distance) {
         s->nearest = word;
         s->distance = distance;
@@ -77,6 +79,10 @@ static bool fail_unknown(struct schema_reader *reader, struct position at, const
     if (s->distance <= 1 + s->wrong.len / 3)
         return schema_fail(reader, at, "unknown %s '%.*s'; did you mean '%s'?", what,
                            STR_ARG(wrong), s->nearest);
+    /* A value that is only spelt alike may mean far more, as 'tcp' does for 'https'. */
+    if (strcmp(what, "key") != 0)
+        return schema_fail(reader, at, "unknown %s '%.*s' (valid here: %s)", what, STR_ARG(wrong),
+                           buf_cstr(&all));
     return schema_fail(reader, at, "unknown %s '%.*s'; the nearest is '%s' (valid here: %s)", what,
                        STR_ARG(wrong), s->nearest, buf_cstr(&all));
 }

@@ -236,10 +236,11 @@ static uint8_t explain(const struct child *child, struct err *err)
         return JOB_CODE_FAILURE;
     }
     if (child->error == ENOENT && child->found)
-        err_set(err,
-                "%.200s: its interpreter is not in the sandbox; check its #! line, and that "
-                "the policy lists the interpreter's folder",
-                name);
+        err_set(
+            err,
+            "%.200s: its interpreter is not in the sandbox; check its #! line, and that "
+            "the policy lists the interpreter's folder, or /usr and /lib for a compiled program",
+            name);
     else if (child->error == ENOENT)
         explain_not_found((const char *const *)child->argv, err);
     else if (child->error == EACCES)

@@ -102,6 +102,7 @@ static void take_key(struct viewer *self, char key)
     self->escaped = key == DETACH_FIRST;
     if ((escaped && key == DETACH_SECOND) || (!self->role.owns_input && key == CINTR)) {
         detach(self, EXIT_SUCCESS);
+        report("detached; the command runs on, and 'ultari sandbox connect' returns to it");
     } else if (self->role.owns_input) {
         if (escaped)
             buf_add_char(&self->typed, DETACH_FIRST);

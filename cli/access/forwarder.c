@@ -55,6 +55,11 @@ bool forward_parse(const char *text, bool any_port, struct forward *forward, str
         host.len--;
     uint64_t number;
     forward->bind = forward->target = loopback();
+    if (str_to_u64(host, UINT16_MAX, &number))
+        return fail(err,
+                    "'%s' is not [ADDRESS:]PORT; for two different ports, use 'ultari forward "
+                    "service --local PORT --target-port PORT'",
+                    text);
     if (!str_to_u64(port, UINT16_MAX, &number) || (!number && !any_port) ||
         (!str_eq(host, STR("localhost")) && !address_parse(host, &forward->bind)))
         return fail(err,

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 int reach_folder(struct arena *arena, const char *sandbox, struct err *err)
 {
@@ -21,6 +22,19 @@ int reach_folder(struct arena *arena, const char *sandbox, struct err *err)
     return folder;
 }
 
+/* Only a sandbox that lasts has files of its own. */
+static void explain_silence(int folder, const char *sandbox, struct err *err)
+{
+    if (faccessat(folder, SANDBOX_FILES, F_OK, 0) == 0)
+        err_set(err, "sandbox '%s' is not running; start it with 'ultari sandbox start %s'",
+                sandbox, sandbox);
+    else
+        err_set(err,
+                "sandbox '%s' is not running, as it lasted for one 'ultari run'; use this while "
+                "that runs, or see 'ultari sandbox create'",
+                sandbox);
+}
+
 int reach_supervisor(struct arena *arena, const char *sandbox, struct err *err)
 {
     AUTO_CLOSE int folder = reach_folder(arena, sandbox, err);
@@ -28,8 +42,7 @@ int reach_supervisor(struct arena *arena, const char *sandbox, struct err *err)
         return -1;
     int supervisor = unix_connect(folder, SANDBOX_SOCKET);
     if (supervisor < 0 && (errno == ENOENT || errno == ECONNREFUSED))
-        err_set(err, "sandbox '%s' is not running; start it with 'ultari sandbox start %s'",
-                sandbox, sandbox);
+        explain_silence(folder, sandbox, err);
     else if (supervisor < 0)
         err_set_errno(err, "cannot reach sandbox '%s'", sandbox);
     return supervisor;

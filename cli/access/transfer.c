@@ -4,6 +4,7 @@
 #include "base/pathwalk.h"
 #include "cli/access/gitignore.h"
 #include "cli/access/helper.h"
+#include "cli/access/reach.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
@@ -119,7 +120,9 @@ static int run_upload(struct args *args, struct err *err)
 {
     struct upload upload = {args->operands[1], args_operand(args, 2),
                             args_has(args, "no-git-ignore")};
-    if (!upload_to(&args->arena, args->operands[0], &upload, err))
+    /* First, so that operands in the wrong order are not taken for a missing file. */
+    AUTO_CLOSE int sandbox = reach_folder(&args->arena, args->operands[0], err);
+    if (sandbox < 0 || !upload_to(&args->arena, args->operands[0], &upload, err))
         return EXIT_FAILURE;
     output_line(stderr, "✓ Upload complete");
     return EXIT_SUCCESS;

@@ -4,6 +4,8 @@
 #include "cli/listing.h"
 #include "cli/provider/profile_fetch.h"
 
+#include <unistd.h>
+
 static const struct agent {
     const char *command;
     const char *with_key, *with_login; /* profiles */
@@ -27,6 +29,23 @@ static const struct agent *find_agent(const char *command)
         if (strcmp(agents[i].command, slash ? slash + 1 : command) == 0)
             return &agents[i];
     return NULL;
+}
+
+/* Only a search of the host's own PATH can be foreseen. */
+static bool is_missing(struct args *args)
+{
+    const char *command = args->tail[0], *search_path = getenv("PATH");
+    if (!search_path || strchr(command, '/') || args_has(args, "from"))
+        return false;
+    for (const char *const *variable = args_values(args, "env"); *variable; variable++)
+        if (str_starts(str_from(*variable), STR("PATH=")))
+            return false;
+    for (struct str rest = str_from(search_path), folder; str_next(&rest, ':', &folder);) {
+        const char *path = arena_printf(&args->arena, "%.*s/%s", STR_ARG(folder), command);
+        if (access(path + !folder.len, X_OK) == 0)
+            return false;
+    }
+    return true;
 }
 
 static const char *note_of(const struct project *project, const struct agent *agent)
@@ -98,7 +117,7 @@ bool agents_offer(struct api *api, struct args *args, const struct project *proj
         return false;
     yyjson_val *providers = yyjson_obj_get(api->reply, "providers");
     *provider = find_provider(providers, "name", project_note(project, note_of(project, agent)));
-    if (*provider)
+    if (*provider || is_missing(args))
         return true;
     struct offer offer;
     if (!choose_offer(api, agent, providers, &offer, err))

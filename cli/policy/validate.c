@@ -42,6 +42,7 @@ const struct command command_policy_validate = {
     .summary = "Check a policy or preset file",
     .operands = "[FILE]",
     .max_operands = 1,
+    .offline = true,
     .flags =
         (const struct flag[]){
             {.name = "policy", .value = "FILE", .help = "The same as FILE"},

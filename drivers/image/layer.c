@@ -59,8 +59,8 @@ static bool unreadable(struct reading *r)
     if (r->source_failed)
         return false;
     if (!r->entries)
-        return fail(r->err, "it is not a tar archive; Ultari reads plain, gzip and zstd ones, so "
-                            "decompress any other first");
+        return fail(r->err, "it is not a tar archive, plain or in gzip or zstd; decompress any "
+                            "other first, and build a Dockerfile with an engine");
     return fail(r->err, "it is damaged or cut short (%s); get a new copy",
                 why ? why : "no end mark");
 }

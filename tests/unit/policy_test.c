@@ -85,6 +85,8 @@ TEST(errors_give_place_cause_and_remedy)
         {WITH_ENDPOINTS("{host: 10.0.0.1, port: 1, protocol: tcp}"), "needs a host name"},
         {WITH_ENDPOINTS("{host: h., port: 1, protocol: tcp}"), "ends in a dot"},
         {AT_H("ports: [2]"), "keep one"},
+        {AT_H("protocol: https"), "unknown protocol 'https' (valid here: tcp, rest,"},
+        {"version: 1\nnetwork: {}", "did you mean 'network_policies'?"},
         {AT_H("access: readonly"), "unknown access 'readonly'; did you mean 'read-only'?"},
         {AT_H("path: v1"), "start it with '/'"},
         {AT_H("protocol: tcp, enforcement: enforce"), "'enforcement' is about requests"},
