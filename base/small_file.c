@@ -25,6 +25,19 @@ bool small_file_set(int folder, const char *name, const char *value)
     return fd >= 0 && fd_write_all(fd, str_from(value));
 }
 
+bool small_file_create(const char *path, mode_t mode, struct str contents)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return false;
+    if (fd_write_all(fd, contents) && fsync(fd) == 0)
+        return true;
+    int error = errno;
+    (void)unlink(path);
+    errno = error;
+    return false;
+}
+
 bool small_file_replace(int folder, const char *name, struct str contents)
 {
     AUTO_BUF struct buf draft = {0};

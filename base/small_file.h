@@ -13,5 +13,8 @@ MUST_USE bool small_file_read(int folder, const char *name, size_t limit, struct
 /* Gives a value to one of the kernel's files, as in /proc/sys or a cgroup. Creates nothing. */
 bool small_file_set(int folder, const char *name, const char *value);
 
+/* EEXIST if the name is taken. It is on the disk on return; a failure leaves no file. */
+MUST_USE bool small_file_create(const char *path, mode_t mode, struct str contents);
+
 /* Makes a private file by way of NAME.new, so that a crash leaves the old contents or the new. */
 MUST_USE bool small_file_replace(int folder, const char *name, struct str contents);

@@ -4,11 +4,11 @@
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/random.h"
+#include "base/small_file.h"
 #include "cli/passphrase.h"
 #include "gateway/backup.h"
 #include "providers/vault.h"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -66,18 +66,6 @@ bool backup_file_check_target(const char *path, bool replace, struct err *err)
     return replace || fail(err, "%s exists; give another name, or add --replace", path);
 }
 
-static bool write_new(const char *path, struct str text, struct err *err)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail_errno(err, "cannot create %s", path);
-    if (fd_write_all(fd, text) && fd_write_all(fd, STR("\n")) && fsync(fd) == 0)
-        return true;
-    err_set_errno(err, "cannot write %s", path);
-    (void)unlink(path);
-    return false;
-}
-
 bool backup_file_write(struct arena *arena, const char *path, bool replace, struct json backup,
                        struct err *err)
 {
@@ -92,8 +80,8 @@ bool backup_file_write(struct arena *arena, const char *path, bool replace, stru
     const char *draft = replace ? arena_printf(arena, "%s.%d", path, getpid()) : path;
     if (!text)
         return fail(err, "there is not enough memory for the backup");
-    if (!write_new(draft, str_from(text), err))
-        return false;
+    if (!small_file_create(draft, 0600, str_from(arena_printf(arena, "%s\n", text))))
+        return fail_errno(err, "cannot write %s", draft);
     if (!replace || rename(draft, path) == 0)
         return true;
     err_set_errno(err, "cannot replace %s", path);

@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, EXIT_TIMED_OUT = 124 };
 
 struct flag {
     const char *name;     /* without dashes; NULL ends a list */

@@ -2,10 +2,10 @@
  * from the command table. When it has nothing to offer, the shell offers files. */
 #include "cli/commands.h"
 
+#include "base/listing.h"
 #include "base/paths.h"
 #include "cli/globals.h"
 
-#include <dirent.h>
 #include <stdio.h>
 
 #define SHELLS "bash|fish|zsh|powershell"
@@ -85,13 +85,9 @@ static void offer_sandboxes(struct arena *arena, struct str typed)
     const char *path;
     if (!paths_sandboxes(arena, &path, &err))
         return;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (paths_sandbox(arena, entry->d_name, &path, &err))
-            offer(typed, entry->d_name);
-    closedir(folder);
+    for (const char *const *name = folder_names(arena, path); *name; name++)
+        if (paths_sandbox(arena, *name, &path, &err))
+            offer(typed, *name);
 }
 
 /* The operand's name in the usage line, without brackets and dots. */

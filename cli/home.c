@@ -1,12 +1,12 @@
 /* `ultari home`: the private homes that last from one run in a project to the next. */
 #include "cli/commands.h"
 
+#include "base/listing.h"
 #include "cli/choose.h"
 #include "cli/launch/agents.h"
 #include "cli/launch/project.h"
 #include "cli/output.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 struct homes {
@@ -29,16 +29,12 @@ static bool find_all(struct arena *arena, struct homes *out, struct err *err)
     const char *stores;
     if (!project_stores(arena, &stores, err))
         return false;
-    DIR *folder = opendir(stores);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct project project = {arena,
-                                  .store = arena_printf(arena, "%s/%s", stores, entry->d_name)};
+    for (const char *const *name = folder_names(arena, stores); *name; name++) {
+        struct project project = {arena, .store = arena_printf(arena, "%s/%s", stores, *name)};
         project.path = project_note(&project, PROJECT_PATH_NOTE);
-        if (entry->d_name[0] != '.' && access(home_of(&project), F_OK) == 0)
+        if (access(home_of(&project), F_OK) == 0)
             *ARENA_PUSH(arena, out->items, out->count) = project;
     }
-    if (folder)
-        closedir(folder);
     if (out->count)
         qsort(out->items, out->count, sizeof *out->items, compare_paths);
     return true;

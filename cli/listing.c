@@ -61,6 +61,12 @@ const char *listing_time(struct arena *arena, yyjson_val *object, const char *me
                     : "-";
 }
 
+bool listing_is_past_run(yyjson_val *sandbox)
+{
+    return yyjson_is_true(yyjson_obj_get(sandbox, "transient")) &&
+           str_choice("Stopped|Completed|Error", json_str(yyjson_obj_get(sandbox, "phase"))) >= 0;
+}
+
 void listing_field(const char *title, const char *text)
 {
     if (*text)

@@ -24,5 +24,7 @@ void listing_note_more(yyjson_val *reply);
 const char *listing_join(struct arena *arena, yyjson_val *texts);
 /* A member such as 2026-01-31T12:00:00Z as "2026-01-31 12:00:00"; "-" if it is null. */
 const char *listing_time(struct arena *arena, yyjson_val *object, const char *member);
+/* Is this record of a sandbox that of a run which has ended? */
+bool listing_is_past_run(yyjson_val *sandbox);
 /* Prints "TITLE: TEXT" unless the text is empty. */
 void listing_field(const char *title, const char *text);

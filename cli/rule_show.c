@@ -199,8 +199,7 @@ void rule_show(struct buf *out, yyjson_val *chunk)
 
 const char *rule_show_keeping(struct arena *arena, yyjson_val *sandbox)
 {
-    if (!yyjson_is_true(yyjson_obj_get(sandbox, "transient")) ||
-        str_choice("Stopped|Completed|Error", json_str(yyjson_obj_get(sandbox, "phase"))) < 0)
+    if (!listing_is_past_run(sandbox))
         return NULL;
     return arena_printf(arena, "The run has ended; keep the rules with 'ultari rule export %s'.",
                         json_get_text(sandbox, "name"));

@@ -5,13 +5,14 @@
 #include "cli/access/revive.h"
 #include "cli/access/streams.h"
 #include "cli/access/terminal.h"
+#include "cli/command.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sysexits.h>
 #include <unistd.h>
 
-enum { EXIT_TIMED_OUT = 124, KILL_MS = 2000 };
+enum { KILL_MS = 2000 };
 
 struct attachment {
     const struct attach_request *request;
@@ -202,20 +203,12 @@ static void on_started(struct attachment *self, int pty)
         give_up(self, err.text);
 }
 
-static void on_remark(const struct attachment *self, const char *text)
-{
-    report("%s", text);
-    /* A raw terminal does not return the carriage by itself. */
-    if (self->terminal.claimed && isatty(STDERR_FILENO))
-        (void)!write(STDERR_FILENO, "\r", 1);
-}
-
 static bool on_message(void *owner, uint16_t type, struct wire *w)
 {
     struct attachment *self = owner;
     struct msg_remark remark = {0};
     if (type == MSG_PROCESS_REMARK && wire_decode(w, msg_remark_layout, &remark)) {
-        on_remark(self, remark.text);
+        terminal_report(self->terminal.claimed, remark.text);
         return true;
     }
     struct msg_report news = {0};

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/msg_access.h"
 #include "base/signals.h"
+#include "cli/access/terminal.h"
 
 #include <errno.h>
 #include <sys/ttydefaults.h>
@@ -56,14 +57,6 @@ static void detach(struct viewer *self, int code)
         (void)!fd_write_all(STDOUT_FILENO, STR(PLAIN_SCREEN));
     end(self, code);
     loop_stop(&self->loop);
-}
-
-static void tell(const struct viewer *self, const char *text)
-{
-    report("%s", text);
-    /* A raw terminal does not return the carriage by itself. */
-    if (self->raw && isatty(STDERR_FILENO))
-        (void)!write(STDERR_FILENO, "\r", 1);
 }
 
 static void send_size(struct viewer *self)
@@ -159,7 +152,9 @@ static void on_role(struct viewer *self, struct msg_role role)
     if (role.tty)
         make_raw(self);
     if (!role.owns_input)
-        tell(self, "another attachment has the keyboard; this one gets it when that one leaves");
+        terminal_report(
+            self->raw,
+            "another attachment has the keyboard; this one gets it when that one leaves");
     if (role.tty && role.owns_input)
         send_size(self);
     /* A full-screen program draws itself anew, which the replay alone may not. */
@@ -219,7 +214,7 @@ static bool on_message(void *owner, uint16_t type, struct wire *w)
         if (!self->ended)
             on_role(self, role);
     } else if (type == MSG_PROCESS_REMARK && wire_decode(w, msg_remark_layout, &remark)) {
-        tell(self, remark.text);
+        terminal_report(self->raw, remark.text);
     } else if (type == MSG_PROCESS_REPORT && wire_decode(w, msg_report_layout, &outcome)) {
         msg_report_close(&outcome);
         end(self, outcome.code);

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/msg_access.h"
 #include "base/paths.h"
 #include "base/unix_socket.h"
@@ -8,7 +9,6 @@
 #include "cli/choose.h"
 #include "cli/output.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -37,7 +37,7 @@ static void note_forward(struct census *census, struct running forward, const ch
     if (!str_consume(&rest, STR(FORWARD_SOCKET_PREFIX)) || !str_cut(rest, '-', &port, &rest) ||
         !str_to_u64(port, UINT16_MAX, &forward.port))
         return;
-    forward.socket = arena_cstr(census->arena, str_from(name));
+    forward.socket = name;
     forward.address = arena_cstr(census->arena, rest);
     struct ucred peer;
     AUTO_CLOSE int fd = connect_to(&forward);
@@ -47,18 +47,14 @@ static void note_forward(struct census *census, struct running forward, const ch
     *ARENA_PUSH(census->arena, census->all, census->count) = forward;
 }
 
-static void note_sandbox(struct census *census, const char *name)
+static void note_sandbox(struct census *census, const char *sandbox)
 {
-    struct running forward = {.sandbox = arena_cstr(census->arena, str_from(name))};
+    struct running forward = {.sandbox = sandbox};
     struct err not_a_sandbox;
-    DIR *entries = paths_sandbox(census->arena, name, &forward.folder, &not_a_sandbox)
-                       ? opendir(forward.folder)
-                       : NULL;
-    if (!entries)
+    if (!paths_sandbox(census->arena, sandbox, &forward.folder, &not_a_sandbox))
         return;
-    for (struct dirent *entry; (entry = readdir(entries));)
-        note_forward(census, forward, entry->d_name);
-    closedir(entries);
+    for (const char *const *name = folder_names(census->arena, forward.folder); *name; name++)
+        note_forward(census, forward, *name);
 }
 
 static int by_sandbox_and_port(const void *a, const void *b)
@@ -73,12 +69,8 @@ static bool take_census(struct census *census, struct err *err)
     const char *path;
     if (!paths_sandboxes(census->arena, &path, err))
         return false;
-    DIR *entries = opendir(path);
-    if (!entries)
-        return true;
-    for (struct dirent *entry; (entry = readdir(entries));)
-        note_sandbox(census, entry->d_name);
-    closedir(entries);
+    for (const char *const *name = folder_names(census->arena, path); *name; name++)
+        note_sandbox(census, *name);
     if (census->count)
         qsort(census->all, census->count, sizeof *census->all, by_sandbox_and_port);
     return true;

@@ -5,6 +5,7 @@
 #include "base/msg_network.h"
 #include "base/signals.h"
 #include "base/unix_socket.h"
+#include "cli/access/listener.h"
 #include "cli/access/reach.h"
 #include "cli/output.h"
 #include "net/relay.h"
@@ -83,14 +84,9 @@ int forward_listen(struct forward *forward, struct err *err)
         err_set(err, "port %d in a sandbox is Ultari's proxy; use another", CAPTURE_PROXY_PORT);
         return -1;
     }
-    struct sockaddr_storage name;
-    socklen_t length = address_to_socket(&forward->bind, forward->port, &name);
-    AUTO_CLOSE int fd = socket(name.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, (struct sockaddr *)&name, length) == 0 && listen(fd, INT32_MAX) == 0 &&
-        getsockname(fd, (struct sockaddr *)&name, &length) == 0 &&
-        address_from_socket(&name, length, &forward->bind, &forward->port))
-        return fd_take(&fd);
+    int fd = listener_open(forward->bind, &forward->port);
+    if (fd >= 0)
+        return fd;
     int error = errno;
     AUTO_ARENA struct arena arena = {0};
     const char *where = endpoint_text(&arena, &forward->bind, forward->port);

@@ -56,6 +56,13 @@ bool terminal_connected(const struct terminal *terminal)
     return terminal->pty >= 0;
 }
 
+void terminal_report(bool raw, const char *text)
+{
+    report("%s", text);
+    if (raw && isatty(STDERR_FILENO))
+        (void)!write(STDERR_FILENO, "\r", 1);
+}
+
 bool terminal_controls_us(const struct terminal *terminal)
 {
     return tcgetsid(terminal->tty) == getsid(0);

@@ -35,6 +35,9 @@ void terminal_open(struct terminal *terminal, bool allowed, struct msg_spawn *sp
 void terminal_connect(struct terminal *terminal, int pty);
 bool terminal_connected(const struct terminal *terminal);
 
+/* Like report(), on a terminal that may be raw and so does not return the carriage by itself. */
+void terminal_report(bool raw, const char *text);
+
 /* Is it our controlling terminal, and so a shell's to suspend and resume us on? */
 bool terminal_controls_us(const struct terminal *terminal);
 bool terminal_in_foreground(const struct terminal *terminal);

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
+#include "cli/access/listener.h"
 #include "cli/output.h"
 #include "net/dial.h"
 #include "net/relay.h"
@@ -94,15 +95,8 @@ static bool look_up(struct tunnel *tunnel)
 
 static bool open_port(struct tunnel *tunnel, uint16_t port, struct err *err)
 {
-    struct sockaddr_storage name;
-    struct address loopback = address_from_v4(INADDR_LOOPBACK);
-    socklen_t size = address_to_socket(&loopback, port, &name);
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&name, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&name, &size) < 0 ||
-        !address_from_socket(&name, size, &loopback, &port) ||
-        !loop_watch(&tunnel->loop, &tunnel->listener, fd, EPOLLIN))
+    AUTO_CLOSE int fd = listener_open(address_from_v4(INADDR_LOOPBACK), &port);
+    if (fd < 0 || !loop_watch(&tunnel->loop, &tunnel->listener, fd, EPOLLIN))
         return fail(err, "cannot listen on port %u: %s; choose another, or 0 for any", port,
                     strerror(errno));
     fd_take(&fd);

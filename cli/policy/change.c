@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-enum { EXIT_TIMED_OUT = 124, TIMEOUT_SECONDS = 60, TIMEOUT_SECONDS_MAX = 86400 };
+enum { TIMEOUT_SECONDS = 60, TIMEOUT_SECONDS_MAX = 86400 };
 
 #define WAIT_FLAGS(others) \
     {.name = "wait", .excludes = (others), .help = "Return once the new rules are in force"}, \

@@ -2,6 +2,7 @@
 #include "cli/policy/explain.h"
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/pathwalk.h"
 #include "cli/output.h"
 #include "drivers/spec.h"
@@ -179,7 +180,7 @@ int explain_file(struct args *args, struct subject *subject, struct err *err)
 {
     struct inquest in = {.subject = subject, .write = args_has(args, "write")};
     in.path = args_value(args, in.write ? "write" : "read");
-    const char *home = getenv("HOME");
+    const char *home = paths_user_home();
     if (home && (strcmp(in.path, "~") == 0 || str_starts(str_from(in.path), STR("~/"))))
         in.path = arena_printf(subject->arena, "%s%s", home, in.path + 1);
     if (!check_question(&in, err) || !ask(&in, subject->policy, &in.verdict, err))

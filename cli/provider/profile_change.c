@@ -1,5 +1,5 @@
 /* profile lint, import, update, delete and new. */
-#include "base/file.h"
+#include "base/small_file.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/provider/profile_fetch.h"
@@ -7,7 +7,6 @@
 #include "providers/builtin.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 static int lint(struct args *args, struct err *err)
 {
@@ -96,11 +95,9 @@ static bool write_scaffold(const char *id, const char *path, struct err *err)
         return false;
     AUTO_BUF struct buf text = {0};
     builtin_scaffold(&text, id);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == EEXIST)
-        return fail(err, "%s exists already; move it, or choose another id", path);
-    return (fd >= 0 && fd_write_all(fd, buf_str(&text))) ||
-           fail_errno(err, "cannot write %s", path);
+    return small_file_create(path, 0666, buf_str(&text)) ||
+           (errno == EEXIST ? fail(err, "%s exists already; move it, or choose another id", path)
+                            : fail_errno(err, "cannot write %s", path));
 }
 
 static int scaffold(struct args *args, struct err *err)

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/provider/profile_fetch.h"
 #include "cli/provider/profile_files.h"
+#include "cli/provider/source.h"
 #include "plugins/message.h"
 #include "providers/profile_call.h"
 #include "providers/profile_resolve.h"
@@ -118,12 +119,8 @@ static bool read_config(struct args *args, const struct profile *profile, yyjson
                         struct err *err)
 {
     struct json config = json_object(&args->arena);
-    for (const char *const *pair = args_values(args, "config"); *pair; pair++) {
-        struct str key, value;
-        if (!str_cut(str_from(*pair), '=', &key, &value) || !key.len)
-            return fail(err, "--config takes KEY=VALUE, not '%s'", *pair);
-        json_add_str(config, arena_cstr(&args->arena, key), value);
-    }
+    if (!source_pairs(args, "config", config, err))
+        return false;
     add_entries(config, doc_get(&profile->test, "config"));
     *out = json_freeze(config);
     return true;

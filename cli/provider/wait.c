@@ -1,6 +1,6 @@
 #include "cli/provider/wait.h"
 
-enum { USUAL_SECONDS = 30, LONGEST_SECONDS = 3600, EXIT_TIMED_OUT = 124 };
+enum { USUAL_SECONDS = 30, LONGEST_SECONDS = 3600 };
 
 bool provider_wait_seconds(const struct args *args, uint64_t *seconds, struct err *err)
 {

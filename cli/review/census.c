@@ -4,10 +4,10 @@
 
 #include "base/listing.h"
 #include "base/pathwalk.h"
+#include "base/small_file.h"
 #include "drivers/git/files.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 
 #define CENSUS "census"
 
@@ -44,10 +44,9 @@ bool census_take(const struct held *held, const char *workdir, struct err *err)
         if (folder >= 0 && census.names <= NAMES_MAX)
             buf_printf(&census.record, "%s/%c", path, '\0');
     }
-    AUTO_CLOSE int file = open(arena_printf(&census.arena, "%s/" CENSUS, held->path),
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool written = (file >= 0 && fd_write_all(file, buf_str(&census.record))) ||
-                   fail_errno(err, "cannot write in %s", held->path);
+    const char *file = arena_printf(&census.arena, "%s/" CENSUS, held->path);
+    bool written = small_file_create(file, 0600, buf_str(&census.record)) ||
+                   fail_errno(err, "cannot write %s", file);
     buf_free(&census.record);
     arena_free(&census.arena);
     return written;

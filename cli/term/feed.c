@@ -77,10 +77,8 @@ void feed_move(struct term *term, ptrdiff_t steps)
 
 static bool is_worth_showing(const struct term *term, yyjson_val *sandbox)
 {
-    bool past_run =
-        yyjson_is_true(yyjson_obj_get(sandbox, "transient")) &&
-        str_choice("Stopped|Completed|Error", str_from(json_get_text(sandbox, "phase"))) >= 0;
-    return !past_run || member_is(sandbox, "id", term->sandbox.text) || feed_pending(term, sandbox);
+    return !listing_is_past_run(sandbox) || member_is(sandbox, "id", term->sandbox.text) ||
+           feed_pending(term, sandbox);
 }
 
 static void take_lists(struct term *term, yyjson_val *sandboxes, yyjson_val *chunks)
