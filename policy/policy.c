@@ -139,6 +139,18 @@ static bool check_keys(struct schema_reader *reader, const struct policy *policy
     return true;
 }
 
+/* Not as each host is read: to a proposal a warning is an error, and it has its own refusal. */
+static void warn_of_loopback(struct schema_reader *reader, const struct policy *policy)
+{
+    FOR_EACH(rule, policy->rules)
+        FOR_EACH(e, rule->endpoints)
+            if (str_choice("localhost|127.0.0.1|::1", e->host.text) >= 0)
+                schema_warn(reader, e->at,
+                            "'%s' is the sandbox's own loopback, which needs no rule; for a "
+                            "service on this machine, list and use host.openshell.internal",
+                            e->host.text.ptr);
+}
+
 static bool finish_policy(struct schema_reader *reader, const struct doc_node *node, void *value)
 {
     struct policy *policy = value;
@@ -149,6 +161,7 @@ static bool finish_policy(struct schema_reader *reader, const struct doc_node *n
     if (!policy->filesystem.at.line)
         policy->filesystem.include_workdir = true;
     list_effective_paths(reader->arena, policy);
+    warn_of_loopback(reader, policy);
     return check_keys(reader, policy) && check_ambiguity(reader, policy) &&
            check_middlewares(reader, policy);
 }

@@ -134,6 +134,8 @@ TEST(errors_give_place_cause_and_remedy)
 TEST(warns_of_what_has_no_effect)
 {
     static const char *const cases[][2] = {
+        {"network_policies: {r: {endpoints: [{host: localhost, port: 80}]}}",
+         "'localhost' is the sandbox's own loopback"},
         {AT_H("tls: terminate"), "p.yaml:1:93: warning: 'tls: terminate' is obsolete"},
         {AT_H("tls: passthrough"), "obsolete"},
         {AT_H("tls: none"), "obsolete"},
