@@ -23,6 +23,12 @@ def install(ultari, source, name):
     return real
 
 
+def test_an_agent_that_is_not_installed_gets_no_offer(ultari):
+    ultari.environment["PATH"] = str(ultari.home)
+    result = ultari.run("claude")
+    assert result.returncode == 127 and "provider" not in result.stderr
+
+
 def test_the_offer_is_one_line_and_an_answer_is_remembered(ultari, origin):
     install(ultari, CURL, "claude")
     call = ("claude", "-sf", "https://api.anthropic.com/v1/models")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -305,6 +306,15 @@ def test_notices_that_pile_up_are_announced_once(ultari, desk):
         desk.draft(f"h{number}.example.com")
     gate.write_text("")
     wait_until(lambda: told.read_text() == "1\n5\n", "the second notice")
+
+
+def test_a_run_says_how_to_keep_what_was_approved(ultari, origin):
+    script = f"curl -sf https://{A}/; read -r _"
+    run = ultari.start("sh", "-c", script, stdin=subprocess.PIPE)
+    wait_until(lambda: "OK 1 " in ultari.call("rule", "approve-all", ultari.name).stdout)
+    said = run.communicate("\n")[1]
+    assert "1 rule was approved for this run only" in said and "pending" not in said
+    assert f"ultari rule export {ultari.name}" in said
 
 
 @pytest.mark.drivers

@@ -32,6 +32,10 @@ from rig.product import wait_until
         (["sandbox", "logs"], "did you mean 'ultari logs'?"),
         (["ps"], "did you mean 'sandbox list'?"),
         (["rule", "list"], "did you mean 'get'?"),
+        (["sandbox", "cp"], "did you mean 'upload'?"),
+        (["run", "--image=secret"], "did you mean '--from'?"),
+        (["policy", "delete"], ": --global is required"),
+        (["forward", "start", "9000:80"], "use 'ultari forward service --local"),
         (["\x1b[2J"], "\\u{1b}[2J"),
     ],
 )
@@ -56,6 +60,22 @@ def test_what_only_a_shell_would_run_says_so(ultari):
     assigned = ultari.run("TOKEN=secret", "env").stderr
     assert "with --env" in assigned and "secret" not in assigned
     assert "its own option" in ultari.call("run", "policy.yaml", "--", "true").stderr
+
+
+def test_a_name_that_is_taken_for_a_command_says_so(ultari):
+    assert "write '--name demo'" in ultari.call("sandbox", "create", "demo").stderr
+    assert "--name" not in ultari.call("sandbox", "create", "--", "demo").stderr
+
+
+def test_a_command_inside_starts_no_gateway_there(ultari):
+    assert "this is inside a sandbox" in ultari.run("ultari", "provider", "list").stderr
+    ended = ultari.call("forward", "start", "8000", ultari.name).stderr
+    assert "lasted for one 'ultari run'" in ended and "sandbox start" not in ended
+
+
+def test_a_refused_run_leaves_no_home(ultari):
+    assert "will not share" in ultari.run("true", cwd=ultari.home).stderr
+    assert str(ultari.home) not in ultari.call("home", "list").ok()
 
 
 def test_a_name_is_never_a_path(ultari):
