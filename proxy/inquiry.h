@@ -4,8 +4,6 @@
 
 #include "proxy/request.h"
 
-enum { OVERRIDES_MAX = 4 }; /* each multiplies the work of judging a batch or a push */
-
 struct inquiry {
     struct request *request;
     struct route *route;
@@ -15,10 +13,6 @@ struct inquiry {
     bool aimed;    /* the route is this request's, and not the one before's */
     bool waits;    /* for its body, or for middleware */
     const struct request_content *content; /* the part of its body that is being judged */
-    struct {
-        struct str items[OVERRIDES_MAX];
-        size_t count;
-    } overrides; /* methods that a header or the query names */
 };
 
 /* request.c */
@@ -30,7 +24,9 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
 
 /* request_readings.c */
 
-bool inquiry_read_overrides(struct inquiry *inquiry, const struct http_head *head);
+/* Sets request->overridden. The second refuses a request that has too many. */
+void inquiry_note_overrides(const struct inquiry *inquiry, const struct http_head *head);
+bool inquiry_check_overrides(struct inquiry *inquiry);
 /* Many servers act on an override, so the rules must allow those too. Makes the inquiry about the
  * method that fares worst. */
 struct request_verdict inquiry_judge_methods(struct inquiry *inquiry);

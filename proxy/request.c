@@ -172,7 +172,7 @@ bool inquiry_pronounce(struct inquiry *inquiry, const struct request_verdict *ve
 static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
                           struct request_verdict *verdict)
 {
-    if (!inquiry_read_overrides(inquiry, head))
+    if (!inquiry_check_overrides(inquiry))
         return false;
     *verdict = inquiry_judge_methods(inquiry);
     if (!inquiry_check_spelling(inquiry, head, verdict))
@@ -200,6 +200,7 @@ static bool pass_middleware(struct inquiry *inquiry, struct http_head *head,
     *head = *inspection->head;
     inquiry->method = head->method;
     inquiry->content = NULL;
+    inquiry_note_overrides(inquiry, head);
     return !route_inspects(route) || pass_gate_two(inquiry, head, verdict);
 }
 
@@ -248,7 +249,7 @@ static bool is_withheld(const struct inquiry *inquiry, const struct http_head *h
 {
     struct witness *witness = inquiry->route->origin->witness;
     if (!witness || !witness->withholds ||
-        (str_choice("GET|HEAD|OPTIONS", head->method) >= 0 && !inquiry->overrides.count))
+        (str_choice("GET|HEAD|OPTIONS", head->method) >= 0 && !inquiry->request->overridden.count))
         return false;
     struct request *request = inquiry->request;
     refusal_free(&request->own_refusal);
@@ -276,6 +277,7 @@ enum outcome request_admit(struct request *request, struct route *route, struct 
         return outcome;
 
     decline_needless_upgrade(head);
+    inquiry_note_overrides(&inquiry, head);
     request->socket =
         (struct socket_terms){.offered = str_eq_nocase(head->upgrade, STR("websocket")) &&
                                          str_eq(head->method, STR("GET"))};
@@ -321,10 +323,11 @@ bool request_still_passes(struct request *request, struct route *route)
         return false;
     }
     struct inquiry inquiry;
-    if (!recall(request, route, &inquiry))
+    if (!recall(request, route, &inquiry) ||
+        (route_inspects(route) && !inquiry_check_overrides(&inquiry)))
         return false;
-    struct request_verdict verdict =
-        request->inspection.read_as ? inquiry_judge_contents(&inquiry) : inquiry_ask_gate(&inquiry);
+    struct request_verdict verdict = request->inspection.read_as ? inquiry_judge_contents(&inquiry)
+                                                                 : inquiry_judge_methods(&inquiry);
     if (request->socket.offered) {
         if (route_inspects(route) && !inquiry_pass_upgrade(&inquiry, NULL, &verdict))
             return false;

@@ -12,10 +12,23 @@ struct socket_terms {
     bool graphql, rewrites_keys, uninspected_credentials;
 };
 
+enum {
+    OVERRIDES_MAX = 4, /* each multiplies the work of judging a batch or a push */
+    OVERRIDE_LENGTH_MAX = 32,
+};
+
+/* What else a server may take the method for. It outlasts the head, for a later policy to judge. */
+struct overridden {
+    char methods[OVERRIDES_MAX + 1][OVERRIDE_LENGTH_MAX + 1]; /* named by a header or the query */
+    size_t count;
+    bool get_has_body;
+};
+
 /* Zeroed means ready. One struct can serve request after request, and then allocates nothing. */
 struct request {
     struct buf text; /* the method, the target with its placeholders, then any made-up Host */
     size_t method_length, target_length;
+    struct overridden overridden;
     struct inspection inspection;
     struct swap swap;
     struct socket_terms socket;

@@ -15,43 +15,47 @@ static bool overrides_method(struct str name)
                          str_from(dashed));
 }
 
-static bool add_overrides(struct inquiry *inquiry, struct str methods)
+/* One past the limit is kept, to show that there were too many. */
+static void note_overrides(struct overridden *noted, struct str methods)
 {
-    for (struct str method; str_next(&methods, ',', &method);) {
-        method = str_head(str_trim(method), 32);
+    for (struct str method; noted->count <= OVERRIDES_MAX && str_next(&methods, ',', &method);) {
+        method = str_head(str_trim(method), OVERRIDE_LENGTH_MAX);
         method.len = http_token_length(method);
-        if (method.len == 0)
-            continue;
-        if (inquiry->overrides.count == OVERRIDES_MAX)
-            return inquiry_refuse(inquiry, REFUSAL_MALFORMED,
-                                  "the request overrides its method too many times; do so once");
-        inquiry->overrides.items[inquiry->overrides.count++] = method;
+        noted->count +=
+            method.len && str_to_cstr(method, noted->methods[noted->count], sizeof *noted->methods);
     }
-    return true;
 }
 
-bool inquiry_read_overrides(struct inquiry *inquiry, const struct http_head *head)
+void inquiry_note_overrides(const struct inquiry *inquiry, const struct http_head *head)
 {
-    inquiry->overrides.count = 0;
-    if (head->framing != HTTP_BODY_NONE && match_method(STR("GET"), head->method) &&
-        gates_policy(inquiry->route->proxy->gates)->overrides.bodies_are_writes)
-        inquiry->overrides.items[inquiry->overrides.count++] = STR("POST");
+    struct overridden *noted = &inquiry->request->overridden;
+    noted->count = 0;
+    noted->get_has_body = head->framing != HTTP_BODY_NONE && match_method(STR("GET"), head->method);
     FOR_EACH(field, head->fields)
-        if (overrides_method(field->name) && !add_overrides(inquiry, field->value))
-            return false;
+        if (overrides_method(field->name))
+            note_overrides(noted, field->value);
     for (struct str rest = inquiry->target.parameters, key, value;
          target_next_parameter(&rest, &key, &value);)
-        if (str_eq(key, STR("_method")) && !add_overrides(inquiry, value))
-            return false;
-    return true;
+        if (str_eq(key, STR("_method")))
+            note_overrides(noted, value);
+}
+
+bool inquiry_check_overrides(struct inquiry *inquiry)
+{
+    return inquiry->request->overridden.count <= OVERRIDES_MAX ||
+           inquiry_refuse(inquiry, REFUSAL_MALFORMED,
+                          "the request overrides its method too many times; do so once");
 }
 
 struct request_verdict inquiry_judge_methods(struct inquiry *inquiry)
 {
+    const struct overridden *noted = &inquiry->request->overridden;
+    bool as_post = noted->get_has_body &&
+                   gates_policy(inquiry->route->proxy->gates)->overrides.bodies_are_writes;
     struct request_verdict verdict = inquiry_ask_gate(inquiry);
-    for (size_t i = 0; i < inquiry->overrides.count && verdict.pass; i++) {
+    for (size_t i = 0; i < noted->count + as_post && verdict.pass; i++) {
         struct inquiry other = *inquiry;
-        other.method = inquiry->overrides.items[i];
+        other.method = str_from(i < noted->count ? noted->methods[i] : "POST");
         struct request_verdict its = inquiry_ask_gate(&other);
         its.limits_refs = verdict.limits_refs = its.limits_refs || verdict.limits_refs;
         its.sidesteps = verdict.sidesteps = verdict.sidesteps ?: its.sidesteps;

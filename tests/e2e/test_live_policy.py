@@ -2,6 +2,7 @@
 
 import json
 import queue
+import threading
 
 import pytest
 
@@ -9,7 +10,7 @@ from rig import drivers
 from rig.gateway import Gateway
 from rig.inside import ENTRIES, Refused
 from rig.policies import PYTHON, READ_ONLY, files, policy, rule
-from rig.product import wait_until
+from rig.product import TIMEOUT, wait_until
 
 A, B = "a.example.com", "b.example.com"
 
@@ -95,6 +96,28 @@ def test_only_streams_that_lost_permission_close(ultari, inside, origin):
         chunks[host].put(b"")
     assert replies[A].read(3) == b"two"
     assert b"two" not in connections[B].read_to_end()
+
+
+@pytest.mark.parametrize("at_first", [{}, {"protocol": "rest", "access": "full"}])
+def test_a_request_under_way_is_judged_again_by_its_override(ultari, inside, origin, at_first):
+    release = threading.Event()
+
+    @origin.route("/stream")
+    def stream(request):
+        request.start_chunks()
+        release.wait(TIMEOUT)
+        request.send_chunk(b"late")
+        request.send_chunk(b"")
+
+    box = inside(policy(a=rule(A, binary=PYTHON, **at_first)))
+    kept, lost = box.https(A), box.https(A)
+    kept.send_request("GET", "/stream?_method=HEAD")
+    lost.send_request("GET", "/stream", {"X-HTTP-Method-Override": "DELETE"})
+    reply, _ = kept.begin_reply(), lost.begin_reply()
+    set_policy(ultari, for_python(A), box.name, "--wait").ok()
+    release.set()
+    assert reply.read(4) == b"late"
+    assert b"late" not in lost.read_to_end()
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
