@@ -65,7 +65,7 @@ static void send_message(struct script_run *run, struct json message)
 {
     AUTO_BUF struct buf line = {.secret = true};
     message_write(&line, message);
-    stream_write(run->stream, buf_str(&line));
+    stream_write_secret(run->stream, buf_str(&line));
     task_defer(run->loop, &run->resume);
 }
 

@@ -260,3 +260,13 @@ def test_no_process_keeps_the_material_or_an_unused_token(ultari, issuer):
     assert settled(ultari)["status"] == "refreshed"
     for secret in ("s3cret", "renew-0", "renew-1", "access-1"):
         assert not ultari.holders_of(secret), secret
+
+
+@pytest.mark.only_as("root")
+def test_no_process_keeps_what_a_lua_function_was_given(ultari, issuer):
+    # The argument follows the script, and so lies where later traffic does not overwrite it.
+    create(ultari, "-" * 30000 + "\n" + MINTER).ok()
+    assert settled(ultari)["status"] == "refreshed"
+    refresh(ultari, "rotate").ok()
+    wait_until(lambda: not ultari.holders_of("renew-1"), "the material to be wiped")
+    assert issuer.issued == 2
