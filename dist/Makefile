@@ -24,6 +24,8 @@ OBJECTS := $(patsubst %.c,build/release/%.o,$(wildcard main.c) dist/relro.c $(SO
 RELEASE_LINK := -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,text,--build-id
 # musl's default of 128 KiB for a thread's stack is too little for SQLite and Lua.
 RELEASE_LINK += -Wl,-z,stack-size=1048576
+# OpenSSL wipes each record that it receives, and its own loop takes a word at a time.
+RELEASE_LINK += -Wl,--wrap=OPENSSL_cleanse,--defsym=__wrap_OPENSSL_cleanse=explicit_bzero
 ifeq ($(ARCH),x86_64)
 RELEASE_LINK += -Wl,-z,pack-relative-relocs
 endif

@@ -4,6 +4,10 @@
 #include "net/http.h"
 #include "providers/placeholder.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum { ROLE_PUNCTUATION = 1, ROLE_FIRST = 2 };
 enum { NARROW = 16, WIDE = 128 };
 enum { CORE_MIN = 12 }; /* base64 digits: too many to guess */
@@ -42,6 +46,16 @@ static bool starts_with(struct str text, struct str needle)
     return difference == 0;
 }
 
+static void add_opening(struct needles *needles, const char *bytes)
+{
+    uint8_t group = (uint8_t)(1U << needles->opening_count % 8);
+    for (size_t i = 0; i < 2; i++) {
+        needles->groups[i][0][(uint8_t)bytes[i] % 16] |= group;
+        needles->groups[i][1][(uint8_t)bytes[i] / 16] |= group;
+    }
+    *ARENA_PUSH(&needles->arena, needles->openings, needles->opening_count) = pair_at(bytes);
+}
+
 void needles_add(struct needles *needles, struct str text, struct str replacement)
 {
     if (text.len < NEEDLE_MIN || !http_is_text(text))
@@ -57,7 +71,7 @@ void needles_add(struct needles *needles, struct str text, struct str replacemen
     *slot = (struct needle){arena_str(arena, text), arena_str(arena, replacement)};
 
     if (!is_opening(needles, text.ptr))
-        *ARENA_PUSH(arena, needles->openings, needles->opening_count) = pair_at(text.ptr);
+        add_opening(needles, text.ptr);
     needles->roles[(uint8_t)text.ptr[0]] |= ROLE_FIRST;
     for (size_t i = 0; i < text.len; i++)
         if (!ascii_is_alnum(text.ptr[i]))
@@ -130,46 +144,65 @@ void needles_free(struct needles *needles)
     explicit_bzero(needles, sizeof *needles);
 }
 
-/* Defines a function that steps from `at` over each block of `size` bytes in which nothing opens,
- * while one ends before `end`. It compares `width` bytes at once, as pairs at even offsets and at
- * odd ones. */
-#define DEFINE_SKIP(name, width, size) \
-    static size_t name(const struct needles *needles, const char *text, size_t at, size_t end) \
-    { \
-        typedef uint16_t pairs __attribute__((vector_size(width), aligned(1), may_alias)); \
-        typedef uint64_t words __attribute__((vector_size(width))); \
-        for (; at + (size) < end; at += (size)) { \
-            words even = {0}, odd = {0}; \
-            for (size_t i = 0; i < needles->opening_count; i++) { \
-                _Pragma("GCC unroll 8") for (size_t k = 0; k < (size); k += (width)) \
-                { \
-                    even |= (words)(*(const pairs *)(text + at + k) == needles->openings[i]); \
-                    odd |= (words)(*(const pairs *)(text + at + k + 1) == needles->openings[i]); \
-                } \
-            } \
-            even |= odd; \
-            uint64_t any = 0; \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < (width) / sizeof any; k++) any |= \
-                even[k]; \
-            if (any) \
-                break; \
-        } \
-        return at; \
+/* Steps from `at` over each block of `size` bytes in which nothing opens, while one ends before
+ * `end`. It compares many bytes at once, as pairs at even offsets and at odd ones. */
+static inline size_t skip_blocks(const struct needles *needles, const char *text, size_t at,
+                                 size_t end, size_t size)
+{
+    typedef uint16_t pairs __attribute__((vector_size(NARROW), aligned(1), may_alias));
+    typedef uint64_t words __attribute__((vector_size(NARROW)));
+    for (; at + size < end; at += size) {
+        words even = {0}, odd = {0};
+        for (size_t i = 0; i < needles->opening_count; i++) {
+#pragma GCC unroll 8
+            for (size_t k = 0; k < size; k += NARROW) {
+                even |= (words)(*(const pairs *)(text + at + k) == needles->openings[i]);
+                odd |= (words)(*(const pairs *)(text + at + k + 1) == needles->openings[i]);
+            }
+        }
+        even |= odd;
+        if (even[0] | even[1])
+            break;
     }
+    return at;
+}
 
-DEFINE_SKIP(skip_narrow, 16, NARROW)
-DEFINE_SKIP(skip_wide_anywhere, 16, WIDE)
 #ifdef __x86_64__
-__attribute__((target("avx2"))) DEFINE_SKIP(skip_wide_avx2, 32, WIDE)
+/* For each of 32 bytes, the groups of openings that both its halves allow. */
+__attribute__((target("avx2"))) static inline __m256i groups_at(const char *bytes,
+                                                                const uint8_t halves[2][16])
+{
+    __m256i text = _mm256_loadu_si256((const void *)bytes), half = _mm256_set1_epi8(15);
+    __m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)halves[0]));
+    __m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)halves[1]));
+    return _mm256_shuffle_epi8(low, text & half) &
+           _mm256_shuffle_epi8(high, _mm256_srli_epi16(text, 4) & half);
+}
+
+/* The same by table, at a cost that does not grow with the openings. It may stop for nothing. */
+__attribute__((target("avx2"))) static size_t skip_wide_avx2(const struct needles *needles,
+                                                             struct str text, size_t at)
+{
+    for (; at + WIDE < text.len; at += WIDE) {
+        __m256i groups = {0};
+#pragma GCC unroll 4
+        for (size_t k = 0; k < WIDE; k += sizeof groups)
+            groups |= groups_at(text.ptr + at + k, needles->groups[0]) &
+                      groups_at(text.ptr + at + k + 1, needles->groups[1]);
+        if (!_mm256_testz_si256(groups, groups))
+            break;
+    }
+    return at;
+}
 #endif
 
-    static size_t skip_wide(const struct needles *needles, struct str text, size_t at)
+static size_t skip_wide(const struct needles *needles, struct str text, size_t at)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-        return skip_wide_avx2(needles, text.ptr, at, text.len);
+    if (at + WIDE < text.len && __builtin_cpu_supports("avx2"))
+        return skip_wide_avx2(needles, text, at);
 #endif
-    return skip_wide_anywhere(needles, text.ptr, at, text.len);
+    return skip_blocks(needles, text.ptr, at, text.len, WIDE);
 }
 
 static const struct needle *needle_at(const struct needles *needles, struct str text)
@@ -189,7 +222,7 @@ const struct needle *needles_find(const struct needles *needles, struct str text
             i = skip_wide(needles, text, i);
             block_end = i + WIDE;
         }
-        i = skip_narrow(needles, text.ptr, i, size_min(text.len, block_end + 1));
+        i = skip_blocks(needles, text.ptr, i, size_min(text.len, block_end + 1), NARROW);
         for (size_t end = size_min(size_min(i + NARROW, block_end), text.len - 1); i < end; i++) {
             const struct needle *found =
                 is_opening(needles, text.ptr + i) ? needle_at(needles, str_skip(text, i)) : NULL;

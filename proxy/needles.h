@@ -20,6 +20,8 @@ struct needles {
     size_t count;
     uint16_t *openings; /* their first two bytes, each pair once */
     size_t opening_count;
+    /* By byte of an opening, its low or high half, and that half's value: a bit for each group. */
+    uint8_t groups[2][2][16];
     uint8_t roles[256];
     struct arena arena;
 };
