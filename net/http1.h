@@ -38,6 +38,7 @@ MUST_USE enum http1_status http1_read_response(struct str *in, size_t seen, bool
 /* Both append the head as HTTP/1.1. Its parts must have come from a decoder or http_add. */
 void http1_write_request(struct buf *out, const struct http_head *head);
 void http1_write_response(struct buf *out, const struct http_head *head);
+void http1_write_field(struct buf *out, struct str name, struct str value);
 
 /* Do these first bytes of a connection begin an HTTP/1 request, well-formed or not? HTTP1_DONE if
  * so, HTTP1_INVALID if they are some other protocol, else HTTP1_PARTIAL. */

@@ -1,23 +1,25 @@
 #include "net/http1.h"
+#include <string.h>
 
-static void write_field(struct buf *out, struct str name, struct str value)
+void http1_write_field(struct buf *out, struct str name, struct str value)
 {
-    buf_add(out, name);
-    buf_add(out, STR(": "));
-    buf_add(out, value);
-    buf_add(out, STR("\r\n"));
+    /* In one piece, since a call to copy two bytes costs as much as one for fifty. */
+    char *at = buf_reserve(out, name.len + value.len + strlen(": \r\n"));
+    at = mempcpy(mempcpy(at, name.ptr, name.len), ": ", 2);
+    at = mempcpy(value.len ? mempcpy(at, value.ptr, value.len) : at, "\r\n", 2);
+    out->len = (size_t)(at - out->ptr);
 }
 
 static void write_fields(struct buf *out, const struct http_fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++)
-        write_field(out, fields->items[i].name, fields->items[i].value);
+        http1_write_field(out, fields->items[i].name, fields->items[i].value);
 }
 
 static void write_connection(struct buf *out, const struct http_head *head)
 {
     if (head->upgrade.len > 0) {
-        write_field(out, STR("Upgrade"), head->upgrade);
+        http1_write_field(out, STR("Upgrade"), head->upgrade);
         buf_add(out, STR("Connection: Upgrade\r\n"));
     }
     if (head->accepts_trailers)
@@ -48,7 +50,7 @@ void http1_write_request(struct buf *out, const struct http_head *head)
     buf_add_char(out, ' ');
     buf_add(out, head->target);
     buf_add(out, STR(" HTTP/1.1\r\n"));
-    write_field(out, STR("Host"), head->authority);
+    http1_write_field(out, STR("Host"), head->authority);
     write_rest(out, head);
 }
 

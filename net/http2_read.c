@@ -46,13 +46,11 @@ static bool add_pseudo_field(struct http2_block *block, struct str name, struct 
 /* Some HTTP/1.1 servers know a name only with its usual capitals. */
 static void add_line(struct buf *out, struct str name, struct str value)
 {
-    char *at = buf_reserve(out, name.len + value.len + strlen(": \r\n"));
+    size_t start = out->len;
+    http1_write_field(out, name, value);
     for (size_t i = 0; i < name.len; i++)
-        at[i] = (char)(i == 0 || name.ptr[i - 1] == '-' ? ascii_upper(name.ptr[i]) : name.ptr[i]);
-    out->len += name.len;
-    buf_add(out, STR(": "));
-    buf_add(out, value);
-    buf_add(out, STR("\r\n"));
+        if (i == 0 || name.ptr[i - 1] == '-')
+            out->ptr[start + i] = ascii_upper(name.ptr[i]);
 }
 
 bool http2_block_add(struct http2_block *block, struct str name, struct str value)
