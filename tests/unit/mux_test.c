@@ -301,8 +301,9 @@ TEST(the_outer_bridge_leaks_nothing_whatever_the_guest_sends)
         struct err err;
         begin(transport);
         pair(channel);
-        struct bridge *bridge =
-            bridge_open_outer(&(struct bridge_config){&loop, transport[0], channel[0], -1}, &err);
+        struct bridge_config config = {
+            .loop = &loop, .transport = transport[0], .channel = channel[0], .memory_events = -1};
+        struct bridge *bridge = bridge_open_outer(&config, &err);
         CHECK(bridge);
         for (int i = 0; i < 30 && !bridge_lost_peer(bridge); i++, loop_step(&loop, 0))
             send_random_frame(transport[1]);
