@@ -2,7 +2,6 @@
 
 #include "drivers/kubernetes/objects.h"
 
-
 enum { LONGEST_QUOTE = 600 };
 
 struct reading {

@@ -6,7 +6,6 @@
 #include "warden/freeze.h"
 #include "warden/proc.h"
 
-#include <errno.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -21,7 +20,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WORKERS = 4, CYCLES = 10 };
+enum { WORKERS = 4, CYCLES = 10, EXIT_NO_NAMESPACES = 99 };
 
 static struct {
     atomic_long progress[WORKERS];
@@ -49,10 +48,12 @@ static void as_warden(void (*test)(void))
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int status;
     if (fork() == 0) {
-        CHECK(unshare(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS) == 0);
+        if (unshare(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS) < 0)
+            _exit(EXIT_NO_NAMESPACES);
         if (fork() != 0)
-            _exit(wait(&status) < 0 || status != 0);
-        CHECK(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
+            _exit(wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
+        if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+            _exit(EXIT_NO_NAMESPACES);
         struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
         CHECK(syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){0}) == 0);
         static struct watch children = {.ready = on_child};
@@ -63,7 +64,10 @@ static void as_warden(void (*test)(void))
         test();
         _exit(0);
     }
-    CHECK(wait(&status) > 0 && status == 0);
+    CHECK(wait(&status) > 0);
+    if (WEXITSTATUS(status) == EXIT_NO_NAMESPACES)
+        SKIP("this host allows no user namespace with a /proc of its own");
+    CHECK_INT(status, 0);
 }
 
 static void enter_floor(void)
@@ -151,6 +155,36 @@ static void restless(void)
 TEST(threads_timers_and_a_fork_loop_stand_still_and_go_on)
 {
     as_warden(restless);
+}
+
+static void *replace_program(UNUSED void *nothing)
+{
+    execl("/bin/true", "true", NULL);
+    return NULL;
+}
+
+static void executes_from_threads(void)
+{
+    for (int status;; shared->progress[0]++) {
+        if (fork() == 0) {
+            for (int i = 0; i < WORKERS; i++)
+                pthread_create(&(pthread_t){0}, NULL, count_for_ever, &shared->progress[1]);
+            pthread_create(&(pthread_t){0}, NULL, replace_program, NULL);
+            pause();
+        }
+        shared->surprises += wait(&status) < 0 || status != 0;
+    }
+}
+
+static void executions(void)
+{
+    start(executes_from_threads);
+    cycle(1);
+}
+
+TEST(a_thread_may_be_replacing_its_process_meanwhile)
+{
+    as_warden(executions);
 }
 
 static void watchful_parent(void)

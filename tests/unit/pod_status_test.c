@@ -24,8 +24,8 @@ static struct arena arena;
 #define DOOMED "'metadata':{'deletionTimestamp':'2030-01-01T00:00:00Z'},"
 #define DISRUPTED \
     PLACED \
-        "'status':{'phase':'Running','conditions':[{'type':'DisruptionTarget'," \
-        "'status':'True','reason':'EvictionByEvictionAPI','message':'Eviction API: evicting'}]}"
+    "'status':{'phase':'Running','conditions':[{'type':'DisruptionTarget'," \
+    "'status':'True','reason':'EvictionByEvictionAPI','message':'Eviction API: evicting'}]}"
 
 static struct pod_status status_of(const char *members, bool gone)
 {
