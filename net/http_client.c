@@ -23,7 +23,7 @@ struct http_client_call {
     struct company company; /* these two make the route, if the request has none */
     struct tls_client *tls;
     struct url url;
-    bool to_head, upgrades, refused;
+    bool to_head, upgrades, refused, sent;
     unsigned redirects_left, pause_ms;
     struct timer deadline;
     struct err err; /* for the deadline to report */
@@ -92,6 +92,7 @@ static void finish(struct http_client_call *call, const char *error)
     if (error && call->url.host.len)
         error = arena_printf(&call->arena, "%.*s: %s", STR_ARG(call->url.authority), error);
     call->refused = call->stream && tls_was_refused(call->stream);
+    call->sent = call->stream && stream_established(call->stream) == STREAM_OK;
     hang_up(call);
     timer_stop(call->client->loop, &call->deadline);
     call->response.body = buf_str(&call->body);
@@ -102,6 +103,11 @@ static void finish(struct http_client_call *call, const char *error)
 bool http_client_was_refused(const struct http_client_call *call)
 {
     return call->refused;
+}
+
+bool http_client_was_sent(const struct http_client_call *call)
+{
+    return call->sent;
 }
 
 static void deadline_passed(struct timer *timer)

@@ -79,5 +79,7 @@ struct http_client_call *http_client_start(struct http_client *client,
                                            http_client_done *done, void *owner);
 /* Inside `done`, after an error: did TLS fail in a way that trying again does not cure? */
 bool http_client_was_refused(const struct http_client_call *call);
+/* Likewise: may the server have got the request? */
+bool http_client_was_sent(const struct http_client_call *call);
 /* `done` will not be called. NULL is ignored. */
 void http_client_cancel(struct http_client_call *call);

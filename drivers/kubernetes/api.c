@@ -149,6 +149,7 @@ static void conclude(struct kube_call *call, struct kube_answer answer)
 {
     if (!answer.reason)
         answer.reason = "";
+    answer.may_be_met = call->may_be_met;
     call->exchange.done(call->exchange.owner, &answer);
     kube_cancel(call);
 }
@@ -215,13 +216,14 @@ static void on_response(void *owner, const struct http_client_response *response
     struct kube_call *call = owner;
     struct kube_api *api = call->api;
     bool hopeless = http_client_was_refused(call->http) || call->answer.len > KUBE_ANSWER_MAX;
+    bool was_sent = http_client_was_sent(call->http);
     call->http = NULL;
     api->ever_answered |= response != NULL;
     if (!response) {
         struct err err;
         err_set(&err, "cannot reach the cluster at %s%s", error,
                 strchr(error, ';') ? "" : "; check that it is up, as with 'kubectl get pods'");
-        call->may_be_met = true;
+        call->may_be_met |= was_sent;
         api->recovering_until = api->loop->now + RECOVERY_MS;
         repeat_or_conclude(call, (struct kube_answer){.error = err.text, .passing = !hopeless});
     } else if (response->upgraded) {

@@ -38,6 +38,7 @@ struct kube_request {
 struct kube_answer {
     const char *error;       /* cause and remedy; NULL on success */
     bool passing;            /* of an error: trying later may help */
+    bool may_be_met;         /* of an error: the request may have been carried out, or may yet be */
     unsigned retry_after_ms; /* how much later, if the server said */
     unsigned status;         /* 0 if the server never answered */
     const char *reason;      /* the server's word for an error, such as "AlreadyExists"; else "" */

@@ -9,8 +9,13 @@
 static bool create(struct placement *p, enum kube_kind kind, struct json body, struct err *err)
 {
     const struct kube_request request = {.verb = KUBE_CREATE, .kind = kind, .body = body};
-    return (!*p->give_up || fail(err, "the sandbox was stopped")) &&
-           kube_ask(p->api, &request, &p->arena, NULL, err);
+    struct kube_answer answer;
+    if (*p->give_up)
+        return fail(err, "the sandbox was stopped");
+    bool created = kube_ask(p->api, &request, &p->arena, &answer, err);
+    p->asked |= created || answer.may_be_met;
+    p->unsure = !created && answer.may_be_met;
+    return created;
 }
 
 static yyjson_val *labels_of(struct placement *p, bool claim)
@@ -97,7 +102,6 @@ bool placement_create(struct placement *p, const char *const *args, struct err *
                                     .settings = &request->settings};
     if (!provide_claim(p, err))
         return false;
-    p->asked = true;
     if (!create(p, KUBE_POLICIES, objects_network_policy(&p->arena, pod.name, pod.labels), err) ||
         !create(p, KUBE_PODS, objects_pod(&p->arena, &pod), err))
         return false;
@@ -117,5 +121,6 @@ void placement_remove(struct placement *p)
     kube_watch_stop(p->watch);
     p->watch = NULL;
     if (p->lease.name)
-        lease_end(&p->lease, !p->asked || (delete (p, KUBE_PODS) && delete (p, KUBE_POLICIES)));
+        lease_end(&p->lease,
+                  !p->asked || (!p->unsure && delete (p, KUBE_PODS) && delete (p, KUBE_POLICIES)));
 }

@@ -24,7 +24,8 @@ struct placement {
     struct arena arena;
     struct kubeconfig config;
     struct kube_watch *watch;
-    bool asked; /* for the policy or the pod, so they may exist */
+    bool asked;  /* for the policy or the pod, so they may exist */
+    bool unsure; /* a creation got no answer, and may yet be carried out */
 };
 
 /* Runs the loop until the pod exists, and then watches it. `args` are for its bridge. */

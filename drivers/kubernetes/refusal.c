@@ -31,7 +31,7 @@ static const char *action_of(struct arena *arena, const struct kube_exchange *ex
                                         [KUBE_CREATE] = "create",
                                         [KUBE_DELETE] = "delete"};
     if (exchange->of_exec)
-        return "get and create pods/exec";
+        return "open pods/exec";
     return arena_printf(arena, "%s %s", exchange->take ? "watch" : verbs[exchange->request.verb],
                         kube_resource_name(exchange->request.kind));
 }

@@ -126,7 +126,7 @@ TEST(a_server_that_is_not_the_clusters_gets_nothing)
         ask(KUBE_GET, PATIENT_MS);
         CHECK(!mock_accept(&mock));
         CHECK_CONTAINS(outcome(), wrong_name ? "mismatch" : "is not this cluster's");
-        CHECK(!answer.passing);
+        CHECK(!answer.passing && !answer.may_be_met);
         mock_close(&mock);
     }
     ca_free(other);
