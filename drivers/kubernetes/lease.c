@@ -187,6 +187,7 @@ static bool name_claim(struct arena *arena, const struct kube_where *where, stru
         return false;
     if (!claim.claim_was_made)
         claim.home = lease->home;
+    lease->claim_is_only_named = !claim.name;
     if (!claim.name)
         claim.name = new_name(arena, str_from(lease->sandbox));
     claim.of_claim = true;
@@ -200,8 +201,9 @@ static bool name_claim(struct arena *arena, const struct kube_where *where, stru
     return true;
 }
 
-bool lease_note_claim(const struct lease *lease, struct err *err)
+bool lease_note_claim(struct lease *lease, struct err *err)
 {
+    lease->claim_is_only_named = false;
     return !lease->claim || lease->claim_was_made || store_claim(lease, lease->claim_record, err);
 }
 
@@ -271,6 +273,8 @@ void lease_end(struct lease *lease, bool removed)
         return;
     if (removed)
         unlink(lease->path);
+    if (removed && lease->claim_is_only_named)
+        unlinkat(lease->folder, CLAIM_RECORD, 0);
     lease->path = NULL;
     fd_close(&lease->fd);
     fd_close(&lease->folder);

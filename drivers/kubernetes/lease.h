@@ -19,6 +19,7 @@ struct lease {
     /* Private. */
     const char *path;
     struct str claim_record;
+    bool claim_is_only_named; /* by this lease, and not noted */
     int fd, folder;
 };
 
@@ -34,13 +35,13 @@ MUST_USE bool lease_take(struct arena *arena, const struct kube_where *where, co
                          struct lease *out, struct err *err);
 
 /* Call it once the claim exists. */
-MUST_USE bool lease_note_claim(const struct lease *lease, struct err *err);
+MUST_USE bool lease_note_claim(struct lease *lease, struct err *err);
 
 /* Fills an object's metadata.labels. A claim outlives the pod, and has no label for it. */
 void lease_add_labels(const struct lease *lease, struct json labels, bool of_claim);
 
-/* `removed` says that pod and policy are deleted, or were never made. Otherwise, as when the
- * process just ends, the gateway removes them. */
+/* `removed` says that pod and policy are deleted or were never made, and that a new claim that was
+ * not noted was never made. Otherwise, as when the process just ends, the gateway sees to them. */
 void lease_end(struct lease *lease, bool removed);
 
 /* ---- For the gateway and the sweep ---- */

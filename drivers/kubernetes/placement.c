@@ -52,8 +52,10 @@ static bool provide_claim(struct placement *p, struct err *err)
             objects_claim(&p->arena, p->lease.claim, labels_of(p, true), &p->request->settings)};
     struct kube_answer answer;
     /* An earlier start may have been killed before it could note the claim. */
-    return (kube_ask(p->api, &request, &p->arena, &answer, err) || answer.status == 409) &&
-           lease_note_claim(&p->lease, err);
+    if (kube_ask(p->api, &request, &p->arena, &answer, err) || answer.status == 409)
+        return lease_note_claim(&p->lease, err);
+    p->unsure = answer.may_be_met;
+    return false;
 }
 
 static void on_changed(void *owner, yyjson_val *object, bool gone)
@@ -121,6 +123,6 @@ void placement_remove(struct placement *p)
     kube_watch_stop(p->watch);
     p->watch = NULL;
     if (p->lease.name)
-        lease_end(&p->lease,
-                  !p->asked || (!p->unsure && delete (p, KUBE_PODS) && delete (p, KUBE_POLICIES)));
+        lease_end(&p->lease, !p->unsure && (!p->asked ||
+                                            (delete (p, KUBE_PODS) && delete (p, KUBE_POLICIES))));
 }

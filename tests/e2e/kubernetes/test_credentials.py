@@ -6,17 +6,14 @@ no pod has to start.
 
 import base64
 import json
-import select
-import socket
-from contextlib import closing
 
 import pytest
 import yaml
 
-from rig import kube_api, kube_node, layout
+from rig import kube_api, kube_node
 from rig.certificates import Authority
 from rig.cluster import AS_ADMIN, BY_CERTIFICATE, BY_TOKEN
-from rig.tcp import TcpServer
+from rig.daemons import Squid
 
 pytestmark = pytest.mark.drivers
 
@@ -107,26 +104,15 @@ def test_the_server_must_be_the_clusters(ultari):
 
 
 def test_a_whole_sandbox_through_a_proxy_that_alone_knows_the_name(ultari, cluster, resolver):
-    asked = set()
-
-    def tunnel(client):
-        asked.add(client.recv(4096).split(b"\r\n")[0])
-        with socket.create_connection(("127.0.0.1", cluster.relay.port)) as server:
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {client: server, server: client}
-            while data := (source := select.select(other, [], [])[0][0]).recv(65536):
-                other[source].sendall(data)
-
-    place = {"server": "https://api.internal.example.com:6443", "tls_server_name": "localhost"}
-    with closing(TcpServer(layout.PRIVATE, handler=tunnel)) as proxy:
-        url = f"http://{proxy.address}:{proxy.port}"
-        use(ultari, plugin(ultari, BY_TOKEN), proxy_url=url, **place)
-        ultari.configure(kubernetes_namespace=cluster.namespace)
-        assert ultari.run("echo", "hello").ok() == "hello\n"
-        ultari.configure(kubernetes_namespace="default")
-        ultari.environment["HTTPS_PROXY"] = url
-        assert TESTER in refusal(ultari, BY_TOKEN, **place)
-    assert asked == {b"CONNECT api.internal.example.com:6443 HTTP/1.1"}
+    Squid(ultari, hosts="127.0.0.1 api.internal.example.com\n")
+    place = {"server": f"https://api.internal.example.com:{cluster.relay.port}"}
+    place["tls_server_name"] = "localhost"
+    use(ultari, plugin(ultari, BY_TOKEN), proxy_url=Squid.URL, **place)
+    ultari.configure(kubernetes_namespace=cluster.namespace)
+    assert ultari.run("echo", "hello").ok() == "hello\n"
+    ultari.configure(kubernetes_namespace="default")
+    ultari.environment["HTTPS_PROXY"] = Squid.URL
+    assert TESTER in refusal(ultari, BY_TOKEN, **place)
 
 
 def test_in_a_pod_its_service_account_counts(ultari, cluster):

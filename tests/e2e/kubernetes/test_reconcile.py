@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 from contextlib import closing
@@ -34,10 +35,9 @@ def leases(ultari):
 
 
 def kill_holder(lease):
-    locks = (line.split() for line in Path("/proc/locks").read_text().splitlines())
-    inode = f":{lease.stat().st_ino}"
-    (pid,) = (words[4] for words in locks if words[3] == "WRITE" and words[5].endswith(inode))
-    os.kill(int(pid), signal.SIGKILL)
+    held = re.compile(rf"FLOCK +ADVISORY +WRITE +(\d+) \S+:{lease.stat().st_ino} ")
+    holder = wait_until(lambda: held.search(Path("/proc/locks").read_text()), "the lease's holder")
+    os.kill(int(holder[1]), signal.SIGKILL)
 
 
 def gateway_log(ultari):
@@ -124,3 +124,10 @@ def test_a_new_gateway_finishes_once_the_cluster_is_back(ultari, cluster, tmp_pa
     cluster.relay.restore()
     await_only(cluster, set(), set(), set())
     wait_until(lambda: not leases(ultari), "the records to go")
+
+
+def test_a_start_that_the_cluster_refuses_leaves_nothing_due(ultari, cluster):
+    ultari.configure(kubernetes_namespace="default")
+    assert "cannot create persistentvolumeclaims" in ultari.create().stderr
+    wait_until(lambda: not ultari.names() and not any(ultari.state.glob("trash/*")), "its end")
+    wait_until(lambda: not leases(ultari), "the lease to go")
