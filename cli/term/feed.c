@@ -81,6 +81,14 @@ static bool is_worth_showing(const struct term *term, yyjson_val *sandbox)
            feed_pending(term, sandbox);
 }
 
+/* For the cursor. An approval helps a run that has ended no more, however much it left pending. */
+static bool comes_before(const struct term *term, yyjson_val *a, yyjson_val *b)
+{
+    if (listing_is_past_run(a) != listing_is_past_run(b))
+        return listing_is_past_run(b);
+    return feed_pending(term, a) > feed_pending(term, b);
+}
+
 static void take_lists(struct term *term, yyjson_val *sandboxes, yyjson_val *chunks)
 {
     struct feed *feed = &term->feed;
@@ -97,7 +105,7 @@ static void take_lists(struct term *term, yyjson_val *sandboxes, yyjson_val *chu
     if (!feed_sandbox(term)) {
         yyjson_val *best = NULL;
         for (size_t i = feed->sandboxes.count; i--;)
-            if (!best || feed_pending(term, feed->sandboxes.items[i]) >= feed_pending(term, best))
+            if (!best || !comes_before(term, best, feed->sandboxes.items[i]))
                 best = feed->sandboxes.items[i];
         if (term->prompt.question != ASK_NAME)
             prompt_close(term);

@@ -81,6 +81,13 @@ def test_an_approval_after_a_run_says_how_to_keep_it(ultari, tmux):
     assert "host: pypi.org" in ultari.call("rule", "export", "once").ok()
 
 
+def test_the_cursor_passes_over_a_run_that_has_ended(ultari, tmux):
+    ultari.run("curl", "-s", "https://pypi.org/", name="once")
+    ultari.create(name="demo").ok()
+    start(tmux)
+    tmux.expect("1 pending", "▸ demo")
+
+
 def test_only_a_key_for_what_is_shown_approves(ultari, tmux):
     ultari.create().ok()
     deny(ultari, "a.example.com", "b.example.com", "c.example.com")
