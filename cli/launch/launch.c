@@ -111,7 +111,8 @@ static bool finish_policy(struct launch *launch, struct args *args, struct err *
     }
     if (!meet_needs(launch, &edit.needs, err) || !grant_paths(args, &launch->policy, &changed, err))
         return false;
-    if (changed || launch->policy_given)
+    launch->policy_given |= changed;
+    if (launch->policy_given)
         json_add_str(launch->request, "policy", policy_yaml(launch->policy, &args->arena));
     return true;
 }
@@ -284,6 +285,9 @@ bool launch_finish(struct launch *launch, yyjson_val *ticket, bool watched, stru
     launch->name = arena_cstr(launch->api.arena, str_from(json_get_text(ticket, "name")));
     /* A global policy replaces the file sections too, so a fence built ahead is the wrong one. */
     bool own_policy = strcmp(json_get_text(ticket, "policy_source"), "sandbox") == 0;
+    if (!own_policy && launch->policy_given)
+        report("a global policy is in force, and its network rules replace this sandbox's; see "
+               "'ultari policy get --global --full'");
     /* So it is if no driver was named, and the default is not the one that it was built with. */
     const char *driver = json_get_text(yyjson_obj_get(ticket, "spec"), "driver");
     bool own_driver = launch->spec.driver || strcmp(driver, driver_bwrap.name) == 0;

@@ -221,7 +221,8 @@ def test_a_new_sandbox_gets_the_global_files(ultari):
     own = files([secret.parent])
     assert ultari.run("cat", secret, policy=own).ok() == "text"
     set_policy(ultari, files(), "--global", "--yes").ok()
-    assert ultari.sh('cat "$1" || echo hidden', secret, policy=own).ok() == "hidden\n"
+    result = ultari.sh('cat "$1" || echo hidden', secret, policy=own)
+    assert result.ok() == "hidden\n" and "a global policy is in force" in result.stderr
 
 
 def test_a_fence_wider_than_the_global_policy_fails_closed(ultari, inside, origin):
