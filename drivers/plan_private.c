@@ -191,7 +191,6 @@ void plan_add_private(struct plan *plan)
     const struct spec_request *request = plan->request;
     add_folders(plan);
     add_etc(plan);
-    plan_add(plan, SPEC_LINK, SPEC_TOOLS "/ultari")->source = SPEC_EXECUTABLE;
     cover_ssh_drop_ins(plan);
     if (request->late_files)
         plan_add(plan, SPEC_PRIVATE, SPEC_LATE);

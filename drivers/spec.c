@@ -300,7 +300,8 @@ bool spec_plan(const struct spec_request *request, struct arena *arena, struct s
     plan.cause = "the sandbox's own files";
     plan_add_private(&plan);
     plan_show_groups(&plan);
-    plan_drop_image_links(&plan);
+    plan_drop_image_links(&plan); /* which would take ours for one of them */
+    plan_add(&plan, SPEC_LINK, SPEC_TOOLS "/ultari")->source = SPEC_EXECUTABLE;
     settle_entries(out);
     plan_check_image_command(&plan);
     plan_check_overruled(&plan);

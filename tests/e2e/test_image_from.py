@@ -92,7 +92,7 @@ def test_a_user_is_never_looked_up_on_the_host(ultari):
 @with_engines
 def test_env(ultari):
     env = ["PATH=/bin:/opt", "A=image", "B=image", "HTTPS_PROXY=x", "OPENSHELL_SANDBOX=0"]
-    script = "echo $PATH $A $B $OPENSHELL_SANDBOX $HTTPS_PROXY"
+    script = "echo $PATH $A $B $OPENSHELL_SANDBOX $HTTPS_PROXY; ultari --version"
     output = ultari.sh(script, flags=source(ultari, Env=env), env={"B": "flag"}).ok()
     assert output.startswith("/bin:/opt:/run/openshell-supervisor-ca image flag 1 http://")
 
