@@ -160,6 +160,8 @@ def is_costly_repeat(item):
     if marker := item.get_closest_marker("costly"):
         return drivers.driver_of(item) != marker.kwargs.get("but_on", "")
     if marker := item.get_closest_marker("drivers"):
+        if drivers.driver_of(item) == "kubernetes":
+            return bool(marker.args)  # about images, of which each takes a pod more
         chosen = marker.args or marker.kwargs.get("always_boot")
         return item.callspec.params["driver"] == "vm" and not chosen
     if os.geteuid() != 0 or "user" not in item.config.getoption("--rig-users"):
@@ -172,7 +174,7 @@ def pytest_collection_modifyitems(config, items):
     """A test for the other user is left to that user's run, or skipped if there is none."""
     part, parts = map(int, config.getoption("--rig-part").split("/"))
     if drivers.ON_A_CLUSTER:
-        items[:] = [item for item in items if drivers.is_for_a_cluster(item)][part::parts]
+        items[:] = [item for item in items if drivers.is_for_a_cluster(item)]
     else:
         files = sorted({item.path for item in items})[part::parts]
         items[:] = [item for item in items if item.path in files]
@@ -180,6 +182,9 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not is_costly_repeat(item)]
     drivers.skip_what_needs_the_hosts_files(items)
     drivers.skip_what_needs_a_static_executable(items)
+    if drivers.ON_A_CLUSTER:  # shared out evenly, by what is left to do
+        items.sort(key=lambda item: any(map(item.get_closest_marker, ("skip", "alone"))))
+        items[:] = items[part::parts]
     me = "root" if os.geteuid() == 0 else "user"
     for item in list(items):
         marker = item.get_closest_marker("only_as")

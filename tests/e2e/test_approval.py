@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from rig import layout, vm
+from rig import layout
 from rig.advisor import ADVISOR, Agent, Reviewer, configure, proposal
 from rig.gateway import Gateway
 from rig.inside import Refused
 from rig.policies import CURL, PYTHON, READ_ONLY, allow, policy, rule
-from rig.product import wait_until
+from rig.product import wait_until, without_notice
 
 A, B = "a.example.com", "b.example.com"
 GET_ROOT = {"method": "GET", "path": "/"}
@@ -324,7 +324,7 @@ def test_a_run_lists_its_drafts_and_export_keeps_them(ultari, origin):
     assert f"{CURL} to {B}:443 for POST /up" in first.stderr and "2 draft rules" in first.stderr
     assert f"ultari rule export {ultari.name}" in first.stderr
     second = ultari.sh(script, policy=ultari.call("rule", "export", ultari.name).ok())
-    assert (second.returncode, vm.without_notice(second.stderr)) == (0, "")
+    assert (second.returncode, without_notice(second.stderr)) == (0, "")
     assert "The run has ended" in ultari.call("rule", "approve-all", ultari.name).ok()
 
 

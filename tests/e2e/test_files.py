@@ -36,7 +36,11 @@ def test_only_listed_paths_exist(ultari):
 def test_only_private_and_shared_folders_are_writable(ultari):
     places = ["/", "/etc", "/usr", "/run", "/dev", "/var/log", "/sandbox", ultari.folder]
     script = 'for d in "$@" /tmp /dev/shm ~; do touch $d/new 2>/dev/null && echo $d; done'
-    assert ultari.sh(script, *places).ok().split() == ["/tmp", "/dev/shm", "/home/sandbox"]
+    written = ultari.sh(script, *places).ok().split()
+    if ultari.cluster:  # where /sandbox is both the work directory and the home
+        assert written == ["/sandbox", "/tmp", "/dev/shm", "/sandbox"]
+        return
+    assert written == ["/tmp", "/dev/shm", "/home/sandbox"]
     found = ultari.sh("find /tmp /dev/shm ~ /var/log /sandbox -mindepth 1").ok().split()
     kept = (".pki", ".pki/nssdb", ".pki/nssdb/cert9.db", "new")
     assert sorted(found) == [f"/home/sandbox/{name}" for name in kept]
@@ -67,11 +71,14 @@ def test_devices(ultari):
 @pytest.mark.drivers
 def test_generated_files(ultari, etc):
     etc("hosts", "10.9.8.7 secret.example\n")
-    assert ultari.run("cat", "/etc/resolv.conf").ok() == "nameserver 127.0.0.1\n"
-    names = set(ultari.run("cat", "/etc/hosts").ok().split())
-    assert names == {"127.0.0.1", "::1", "localhost", socket.gethostname()}
-    own = os.geteuid() or 1000
-    assert ultari.sh("id").ok().split()[:2] == [f"uid={own}(sandbox)", f"gid={own}(sandbox)"]
+    shown = ultari.sh("uname -n; id; cat /etc/resolv.conf /etc/hosts").ok()
+    hostname, identity, resolver, hosts = shown.split("\n", 3)
+    assert resolver == "nameserver 127.0.0.1"
+    names = set(hosts.split())
+    assert names == {"127.0.0.1", "::1", "localhost", hostname}
+    assert ultari.cluster or hostname == socket.gethostname()
+    own = 1000 if ultari.cluster else os.geteuid() or 1000
+    assert identity.split()[:2] == [f"uid={own}(sandbox)", f"gid={own}(sandbox)"]
 
 
 def test_trust_is_readable_under_a_policy_without_etc(ultari):

@@ -37,6 +37,9 @@ BOMB = f"""
 
 @pytest.mark.drivers
 def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
+    if ultari.cluster:
+        pytest.skip("about the caller's allowance of processes, which a pod does not draw on")
+
     def limit():
         hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
         resource.setrlimit(resource.RLIMIT_NPROC, (USERS_LIMIT, hard))

@@ -9,6 +9,7 @@ from rig import drivers, engines, layout
 from rig.images import FOLDER, Image, link, listed, program, system, tar, with_folders
 from rig.keys import profile, provide
 from rig.policies import allow, files, rule
+from rig.product import without_notice
 
 PROPOSALS = ("--key", "agent_policy_proposals_enabled", "--value", "true")
 IMAGE_POLICY = "etc/openshell/policy.yaml"
@@ -195,7 +196,7 @@ def test_an_invalid_policy_means_no_start(ultari):
     assert ultari.sh("echo ran", flags=source(ultari, {IMAGE_POLICY: FOLDER})).returncode
     ultari.call("policy", "set", "--global", "--yes", "--policy", ultari.policy_file(files())).ok()
     result = ultari.sh("exit 3", flags=flags)
-    assert (result.returncode, result.stderr) == (3, "")
+    assert (result.returncode, without_notice(result.stderr)) == (3, "")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from rig import vm
 from rig.policies import CURL, PYTHON, READ_ONLY, allow
+from rig.product import without_notice
 
 POLICY = """\
     version: 1
@@ -39,7 +39,7 @@ def denied_connection(ultari, binary, destination):
 @pytest.mark.drivers(always_boot=True)
 def test_a_listed_get_is_served_and_logged(ultari, origin):
     result = ultari.run("curl", "-sS", "-w", " %{http_code}", ZEN, policy=POLICY)
-    assert (result.ok(), vm.without_notice(result.stderr)) == ("GET api.github.com/zen 200", "")
+    assert (result.ok(), without_notice(result.stderr)) == ("GET api.github.com/zen 200", "")
     assert without_pids(ultari.logs("ALLOWED")) == [
         f"NET:OPEN [INFO] ALLOWED {CURL}(PID) -> api.github.com:443 [policy:github_api engine:opa]",
         f"HTTP:GET [INFO] ALLOWED GET {ZEN} [policy:github_api engine:l7]",

@@ -8,7 +8,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, get, list, watch, delete]
+    verbs: [create, list, watch, delete]
   # A WebSocket opens with GET; Kubernetes 1.35 and later ask for create as well.
   - apiGroups: [""]
     resources: [pods/exec]
@@ -18,4 +18,4 @@ rules:
     verbs: [create, get, list, delete]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [create, get, list, delete]
+    verbs: [create, list, delete]

@@ -27,9 +27,10 @@ def inside_fixture(ultari):
     """inside(code, *arguments, **options) runs Python in a sandbox, with floor/probe.py imported,
     and returns its output. The test fails if the code does."""
     shutil.copy(FOLDER / "probe.py", ultari.work)
+    probe = (FOLDER / "probe.py").read_text() if ultari.cluster else "from probe import *\n"
 
     def run(code, *arguments, **options):
-        code = IMPORTS + "from probe import *\n" + textwrap.dedent(code)
+        code = IMPORTS + probe + textwrap.dedent(code)
         return ultari.python(code, *arguments, **options).ok()
 
     return run

@@ -128,7 +128,7 @@ def test_a_cut_link_and_a_silent_one_freeze_the_workload_and_lose_nothing(
     for disturb in lambda: cluster.relay.cut(stay_down=True), cluster.relay.silence:
         disturb()
         sandbox.await_frozen()
-        wait_until(lambda: "Reconnecting" in str(ultari.sandbox()), "the reason", pause=0.1)
+        wait_until(lambda: "Reconnecting" in str(ultari.sandbox()), "the reason")
         cluster.relay.restore()
         sandbox.await_progress()
     sandbox.finish()

@@ -36,7 +36,7 @@ def test_our_profile_adds_to_the_runtimes_default_only_what_it_declares(cluster)
         return statuses and statuses[0].get("containerID", "").removeprefix("containerd://")
 
     cluster.admin.create("pods", plain_pod("RuntimeDefault"))
-    container = wait_until(container_id, "the container", pause=0.1)
+    container = wait_until(container_id, "the container")
     spec = json.loads(cluster.on_node("ctr", "containers", "info", "--spec", container))
     default = allowed_calls(spec["linux"]["seccomp"]["syscalls"])
     ours = json.loads((kube_node.SHIPPED / "ultari.json").read_text())

@@ -104,7 +104,7 @@ class Cluster:
     def read_volume(self, file):
         """From /sandbox on the namespace's only claim; "" if there is no such file."""
         (claim,) = self.admin.list("persistentvolumeclaims")
-        path = kube_node.VOLUMES / claim["spec"]["volumeName"] / "files" / file
+        path = kube_node.VOLUMES / claim["spec"]["volumeName"] / "files/upper/sandbox" / file
         return self.on_node("sh", "-c", 'test ! -e "$0" || cat "$0"', path)
 
     def search_node(self, pod_uid, *texts):
@@ -126,7 +126,7 @@ class Cluster:
         return calls
 
     def await_none(self, *kinds):
-        wait_until(lambda: not any(map(self.admin.list, kinds)), f"{kinds} to go", pause=0.1)
+        wait_until(lambda: not any(map(self.admin.list, kinds)), f"{kinds} to go")
 
     # These disturb every test, so one that calls them is marked `alone`.
 

@@ -14,7 +14,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from rig import census, engines, kube_api, kube_images, kube_search, kube_volumes, layout, linux
+from rig import census, cgroups, engines, kube_api, kube_images, kube_search, kube_volumes, layout
+from rig import linux
 from rig.certificates import Authority
 from rig.product import wait_until
 
@@ -215,6 +216,8 @@ def _isolate():
         folder.mkdir()
         linux.mount("tmpfs", folder, "tmpfs", options="mode=755")
     linux.mount("tmpfs", "/var/log", "tmpfs")
+    # The rig's group would get no more than one busy process beside it, and the servers time out.
+    (cgroups.TOP / "cpu/cpu.shares").write_text("4096")
     for name, value in _TUNABLES.items():
         stand_in = STATE / Path(name).name
         stand_in.write_text(f"{value}\n")

@@ -13,7 +13,13 @@ from rig import hang, layout, sanitized
 
 TIMEOUT = 60  # seconds; reached only when something hangs
 
+_PAUSE = 0.1 if layout.CLUSTER.exists() else 0.01  # a cluster is costly to ask
 _LOG_FRAME = re.compile(r"\[\d+\.\d{3}\] \[[a-z ]{7}\] \[[A-Z ]{5}\] \[[^]]*\] ")
+_NOTICE = re.compile(
+    r"^ultari: (the virtual machine is emulated in software|the pod is (starting|waiting)"
+    r"|the kubernetes driver does not share this folder).*\n",
+    re.MULTILINE,
+)
 
 
 class Result(subprocess.CompletedProcess):
@@ -23,7 +29,12 @@ class Result(subprocess.CompletedProcess):
         return self.stdout
 
 
-def wait_until(condition, what="the condition", pause=0.01):
+def without_notice(stderr):
+    """Leaves out what a driver says of a start that goes well, however slowly."""
+    return _NOTICE.sub("", stderr)
+
+
+def wait_until(condition, what="the condition", pause=_PAUSE):
     """Returns condition()'s first true value."""
     deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from rig import vm
+from rig.product import without_notice
 
 
 class Shell:
@@ -18,7 +18,7 @@ class Shell:
         return int(self.process.stdout.readline()) == 0
 
     def finish(self):
-        return vm.without_notice(self.process.communicate()[1])
+        return without_notice(self.process.communicate()[1])
 
 
 def which_succeed(ultari, commands, **options):

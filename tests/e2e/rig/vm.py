@@ -1,7 +1,5 @@
 """The VM driver on the rig, with the kernel that `./build.sh kernel` fetches."""
 
-import re
-
 import pytest
 
 from rig import layout
@@ -17,8 +15,3 @@ def kernel():
 def set_kernel(ultari, image=None):
     value = ["--key", "vm_kernel", "--value", image or kernel()]
     return ultari.call("settings", "set", "--global", "--yes", *value)
-
-
-def without_notice(stderr):
-    """Each start of an emulated machine says that it is one."""
-    return re.sub(r"^ultari: the virtual machine is emulated in software.*\n", "", stderr)
