@@ -5,8 +5,9 @@
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/paths.h"
-#include "cli/launch/driver.h"
+#include "cli/launch/settings.h"
 #include "cli/output.h"
+#include "drivers/driver.h"
 #include "drivers/wsl.h"
 #include "policy/policy.h"
 

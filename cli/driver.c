@@ -1,7 +1,8 @@
 #include "cli/commands.h"
 
-#include "cli/launch/driver.h"
+#include "cli/launch/settings.h"
 #include "cli/output.h"
+#include "drivers/driver.h"
 
 static int list(struct args *args, struct err *err)
 {

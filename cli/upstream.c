@@ -1,6 +1,6 @@
 #include "cli/upstream.h"
 
-#include "cli/launch/driver.h"
+#include "cli/launch/settings.h"
 #include "gateway/client.h"
 
 bool upstream_settings(void *unused, struct arena *arena, struct settings *out, struct err *err)

@@ -18,8 +18,3 @@
 MUST_USE bool launch_choose_driver(struct launch *launch, struct args *args, struct err *err);
 /* Gives the driver that launch->spec names, and opens its image unless that has been done. */
 const struct driver *launch_open_driver(struct launch *launch, struct err *err);
-
-/* An object of each setting that has a value, as in a ticket. */
-struct settings launch_read_settings(struct arena *arena, yyjson_val *values);
-/* The global ones, from the gateway. */
-MUST_USE bool launch_fetch_settings(struct api *api, struct settings *out, struct err *err);

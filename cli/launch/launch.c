@@ -6,6 +6,7 @@
 #include "base/unix_socket.h"
 #include "cli/launch/driver.h"
 #include "cli/launch/git_identity.h"
+#include "cli/launch/settings.h"
 #include "cli/launch/sibling.h"
 #include "gateway/labels.h"
 #include "policy/print.h"

@@ -2,7 +2,7 @@
 #include "drivers/kubernetes/sweep.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/launch/driver.h"
+#include "cli/launch/settings.h"
 
 #include <signal.h>
 #include <unistd.h>

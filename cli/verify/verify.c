@@ -4,10 +4,11 @@
 
 #include "base/file.h"
 #include "base/paths.h"
-#include "cli/launch/driver.h"
+#include "cli/launch/settings.h"
 #include "cli/output.h"
 #include "cli/verify/self.h"
 #include "cli/verify/stage.h"
+#include "drivers/driver.h"
 #include "drivers/engine/client.h"
 
 #include <fcntl.h>
