@@ -65,7 +65,7 @@ static bool sync_folder(const char *path)
 static bool make_identity(struct arena *arena, const char *path)
 {
     const char *draft = arena_printf(arena, "%s.%s", path, random_text(arena, NAME_RANDOM_BYTES));
-    bool made = small_file_replace(AT_FDCWD, draft, str_from(random_text(arena, HOME_LENGTH))) &&
+    bool made = small_file_create(draft, 0600, str_from(random_text(arena, HOME_LENGTH))) &&
                 (link(draft, path) == 0 || errno == EEXIST);
     int cause = errno;
     unlink(draft);

@@ -12,7 +12,7 @@ struct kube_watch_handler {
     /* An object as it is now, perhaps unchanged; with `gone`, as it last was. One that went while
      * nobody was watching has only metadata.name. So has a named one that is not there at first. */
     void (*changed)(void *owner, yyjson_val *object, bool gone);
-    /* The watch is broken. Unless `final`, it is being resumed; otherwise it only awaits its stop. */
+    /* The watch is broken. Unless `final`, it is being resumed; else it only awaits its stop. */
     void (*failed)(void *owner, const char *error, bool final);
 };
 

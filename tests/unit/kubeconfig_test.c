@@ -8,9 +8,8 @@
 #include <unistd.h>
 
 #define CONTEXT "current-context: x\ncontexts: [{name: x, context: {cluster: c, user: u}}]\n"
-#define WITH(cluster, user) \
-    CONTEXT "clusters: [{name: c, cluster: {" cluster "}}]\nusers: [{name: u, user: {" user "}}]" \
-                                                                                            "\n"
+#define CLUSTERS(cluster) "clusters: [{name: c, cluster: {" cluster "}}]\n"
+#define WITH(cluster, user) CONTEXT CLUSTERS(cluster) "users: [{name: u, user: {" user "}}]\n"
 #define SERVER "server: 'https://k.test'"
 #define EXEC "exec: {apiVersion: client.authentication.k8s.io/v1beta1, "
 
@@ -115,7 +114,7 @@ TEST(refuses_what_is_unsafe_unsupported_or_wrong)
         {WITH(SERVER, "exec: {command: p, apiVersion: v1alpha1}"), "v1 or v1beta1"},
         {WITH(SERVER, EXEC "}"), "'command' is missing"},
         {WITH(SERVER, EXEC "command: p, interactiveMode: Always}"), "make it IfAvailable"},
-        {CONTEXT "clusters: [{name: c, cluster: {" SERVER "}}]", "no entry of 'users'"},
+        {CONTEXT CLUSTERS(SERVER), "no entry of 'users'"},
         {CONTEXT "clusters: [{name: c}, {name: c}]", "that of an earlier entry"},
         {CONTEXT "clusters: {name: c}", "must be a list"},
         {"current-context: x", "there is no context 'x'"},
