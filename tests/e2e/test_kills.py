@@ -176,6 +176,7 @@ def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytes
     shared = ("/tmp", "/var/tmp", "/dev/shm", ultari.work / ".git")
     mounts, files = Path("/proc/self/mounts").read_text(), listing(*shared)
     own = [path.name for path in ultari.home.iterdir()]
+    own += [".local"] if ultari.driver == "podman" else []  # its cache
     trial, kills, dice = Trial(ultari), Counter(), random.Random(1)
     started = time.monotonic()
     trial.round(None, 0, None)
