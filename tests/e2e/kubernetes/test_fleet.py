@@ -9,7 +9,6 @@ import re
 import statistics
 import subprocess
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,7 +49,7 @@ class Fleet:
         """{part: its census.usage()}; on the node, "pods" is Ultari's processes in them."""
         here = {"gateway": census.usage([self._gateway])}
         here["host"] = census.usage(self._census.processes())
-        return {part: Counter(used) for part, used in (here | self.cluster.usage()).items()}
+        return here | self.cluster.usage()
 
     def cpu(self, work):
         """Returns what work() returns, and the CPU seconds of each part meanwhile."""
@@ -58,12 +57,14 @@ class Fleet:
         return result, {part: after[part]["cpu"] - before[part]["cpu"] for part in after}
 
     def api_server(self):
-        """Its live memory, which unlike its resident size does not depend on luck."""
-        self.cluster.admin.request("GET", "/debug/pprof/heap?gc=1")
+        """With its live memory, as its resident size depends on when it last collected."""
+        for _ in range(2):  # Go keeps pooled buffers through one collection
+            self.cluster.admin.request("GET", "/debug/pprof/heap?gc=1")
         metrics = self.cluster.admin.request("GET", "/metrics")
-        value = {name: float(n) for name, n in re.findall(r"^(go_\w+) (\S+)$", metrics, re.M)}
+        value = {name: float(n) for name, n in re.findall(r"^(\w+) (\S+)$", metrics, re.M)}
         memory = value["go_memstats_heap_alloc_bytes"] + value["go_memstats_stack_inuse_bytes"]
-        return Counter({"KiB": memory / 1024, "goroutines": value["go_goroutines"]})
+        counts = {"goroutines": value["go_goroutines"], "descriptors": value["process_open_fds"]}
+        return counts | {"KiB": memory / 1024}
 
 
 def seconds(act, *arguments):
@@ -109,10 +110,11 @@ def start_and_weigh(fleet, idle_seconds):
     more = subtract(idle_with, idle_without)
     show("Idle CPU for each, ms per minute", more, size * idle_seconds / 60 / 1000)
     show(f"Calls of the API in those {idle_seconds} s", {"all": len(fleet.cluster.audit()) - calls})
-    for part, used in fleet.usage().items():
-        del used["cpu"], before[part]["cpu"]
-        show(f"For each, in {part}", subtract(used, before[part]), size)
-    show("For each, live in kube-apiserver", subtract(fleet.api_server(), server_before), size)
+    after = fleet.usage()
+    for part in ("gateway", "host", "pods"):
+        del after[part]["cpu"]
+        show(f"For each, in {part}", subtract(after[part], before[part]), size)
+    show("For each, in the API server", subtract(fleet.api_server(), server_before), size)
 
 
 def subtract(after, before):
