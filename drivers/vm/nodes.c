@@ -117,18 +117,17 @@ static void remember_place(struct nodes *nodes, struct node *node, struct node *
     drop_if_unused(nodes, before);
 }
 
-static int open_child(int folder, const char *name, struct node_key *key, struct fuse_attr *attr)
+static int open_child(int folder, const char *name)
 {
-    AUTO_CLOSE int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && examine(fd, key, attr) ? fd_take(&fd) : -1;
+    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static bool reopen(struct nodes *nodes, struct node *node)
 {
     struct node_key key;
     struct fuse_attr attr;
-    AUTO_CLOSE int fd = open_child(node->parent->fd, node->name, &key, &attr);
-    if (fd < 0 && errno != ENOENT)
+    AUTO_CLOSE int fd = open_child(node->parent->fd, node->name);
+    if (fd < 0 ? errno != ENOENT : !examine(fd, &key, &attr))
         return false;
     errno = ESTALE;
     if (fd < 0 || !str_eq(KEY(key), KEY(node->key)))
@@ -164,13 +163,13 @@ void nodes_trim(struct nodes *nodes)
     }
 }
 
-struct node *nodes_look_up(struct nodes *nodes, struct node *folder, const char *name,
-                           struct fuse_attr *attr)
+/* Takes `found`, which may be -1. */
+static struct node *count_lookup(struct nodes *nodes, struct node *folder, const char *name,
+                                 int found, struct fuse_attr *attr)
 {
     struct node_key key;
-    int folder_fd = nodes_fd(nodes, folder);
-    AUTO_CLOSE int fd = folder_fd < 0 ? -1 : open_child(folder_fd, name, &key, attr);
-    if (fd < 0)
+    AUTO_CLOSE int fd = found;
+    if (fd < 0 || !examine(fd, &key, attr))
         return NULL;
     struct node *node = map_get(&nodes->by_key, KEY(key));
     errno = ENFILE;
@@ -187,6 +186,19 @@ struct node *nodes_look_up(struct nodes *nodes, struct node *folder, const char 
     touch(nodes, node);
     remember_place(nodes, node, folder, name);
     return node;
+}
+
+struct node *nodes_look_up(struct nodes *nodes, struct node *folder, const char *name,
+                           struct fuse_attr *attr)
+{
+    int fd = nodes_fd(nodes, folder);
+    return fd < 0 ? NULL : count_lookup(nodes, folder, name, open_child(fd, name), attr);
+}
+
+/* No file has the empty name, so it cannot be found again until it is linked. */
+struct node *nodes_adopt(struct nodes *nodes, struct node *folder, int file, struct fuse_attr *attr)
+{
+    return count_lookup(nodes, folder, "", open(fd_name(file).text, O_PATH | O_CLOEXEC), attr);
 }
 
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t count)

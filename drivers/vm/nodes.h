@@ -49,6 +49,9 @@ void nodes_trim(struct nodes *nodes);
 /* Counts one lookup. `name` is a single part, and neither "." nor "..". */
 struct node *nodes_look_up(struct nodes *nodes, struct node *folder, const char *name,
                            struct fuse_attr *attr);
+/* The same for an open file that was made in the folder with O_TMPFILE. */
+struct node *nodes_adopt(struct nodes *nodes, struct node *folder, int file,
+                         struct fuse_attr *attr);
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t count);
 
 /* A pinned node stays, and stays open, even when it has no name left. Call nodes_fd first. */

@@ -55,8 +55,8 @@ struct node *request_reply_entry(struct request *r);
 
 operation share_lookup, share_getattr, share_setattr, share_readlink, share_symlink, share_mknod,
     share_mkdir, share_unlink, share_rmdir, share_rename, share_link, share_statfs;
-operation share_open, share_create, share_read, share_write, share_readdir, share_release,
-    share_fsync, share_fallocate, share_lseek;
+operation share_open, share_create, share_tmpfile, share_read, share_write, share_readdir,
+    share_release, share_fsync, share_fallocate, share_lseek;
 
 /* The descriptor behind a handle; -1 with errno. */
 int share_handle(const struct share *share, uint64_t handle);

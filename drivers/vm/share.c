@@ -72,6 +72,7 @@ static const struct form {
     [FUSE_OPEN] = {share_open, OPEN_NODE, IN(open), NO_NAME},
     [FUSE_OPENDIR] = {share_open, OPEN_NODE, IN(open), NO_NAME},
     [FUSE_CREATE] = {share_create, OPEN_NODE, IN(create), NAME},
+    [FUSE_TMPFILE] = {share_tmpfile, OPEN_NODE, IN(create), NO_NAME},
     [FUSE_READ] = {share_read, NO_NODE, IN(read), NO_NAME},
     [FUSE_WRITE] = {share_write, NO_NODE, IN(write), NO_NAME},
     [FUSE_READDIR] = {share_readdir, NODE, IN(read), NO_NAME},

@@ -74,6 +74,19 @@ bool share_create(struct request *r)
     return false;
 }
 
+bool share_tmpfile(struct request *r)
+{
+    const struct fuse_create_in *in = &r->in.create;
+    int flags = (int)(in->flags & (PASSED_FLAGS | O_EXCL)) | O_TMPFILE | O_CLOEXEC;
+    AUTO_CLOSE int fd = openat(r->fd, ".", flags, PERMISSIONS(in->mode));
+    struct fuse_entry_out out = {0};
+    struct node *node = fd < 0 ? NULL : nodes_adopt(&r->share->nodes, r->node, fd, &out.attr);
+    if (!node)
+        return false;
+    out.nodeid = node->id;
+    return request_reply(r, &out, sizeof out) && reply_handle(r, node, fd_take(&fd));
+}
+
 bool share_release(struct request *r)
 {
     AUTO_CLOSE int fd = share_handle(r->share, r->in.release.fh);

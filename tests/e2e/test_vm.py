@@ -79,6 +79,24 @@ def test_the_work_directory_is_live_both_ways(box):
     assert (box.work / "c/pipe").is_fifo()
 
 
+def test_a_file_can_be_written_before_it_has_a_name(box):
+    """So an upload that is killed leaves nothing."""
+    code = """if True:
+        import os
+        before = os.listdir()
+        lost, kept = (os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o640) for _ in range(2))
+        assert os.write(lost, b"part") == 4 and os.write(kept, b"whole") == 5
+        assert os.listdir() == before
+        os.link(str(kept), "named", src_dir_fd=os.open("/proc/self/fd", os.O_PATH))"""
+    before = set(os.listdir(box.work))
+    box.exec("python3", "-c", code).ok()
+    (box.folder / "sent").write_text("uploaded")
+    for _ in range(2):
+        box.call("sandbox", "upload", box.name, box.folder / "sent").ok()
+    added = {name: (box.work / name).read_text() for name in set(os.listdir(box.work)) - before}
+    assert added == {"named": "whole", "sent": "uploaded"}
+
+
 def test_git_and_a_mapped_database_work_there(box):
     script = """
         git init -q repo; cd repo; seq 20000 > f; git add f

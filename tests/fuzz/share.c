@@ -71,6 +71,8 @@ static void seed_session(void)
     add_step(&s, FUSE_RENAME2, 1, BYTES((struct fuse_rename2_in){1, 2, 0}), STR("a\0f\0"));
     add_step(&s, FUSE_OPENDIR, 2, BYTES((struct fuse_open_in){0}), none);
     add_step(&s, FUSE_READDIR, 2, BYTES((struct fuse_read_in){.fh = handle, .size = 99}), none);
+    add_step(&s, FUSE_TMPFILE, 1, BYTES((struct fuse_create_in){O_RDWR, 06644, 0, 0}), STR("/\0"));
+    add_step(&s, FUSE_LINK, 1, BYTES((struct fuse_link_in){8}), STR("g\0"));
     add_step(&s, FUSE_STATFS, 1, none, none);
     add_step(&s, FUSE_UNLINK, 1, none, STR("a\0"));
     add_step(&s, FUSE_RMDIR, 1, none, STR("f\0"));
