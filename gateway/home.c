@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "base/paths.h"
 #include "base/unix_socket.h"
+#include "drivers/kubernetes/kubeconfig.h"
 #include "net/company.h"
 
 #include <errno.h>
@@ -39,10 +40,14 @@ static bool spawn_keeper(const char *state, int folder, int listener)
     char **env = NULL;
     size_t count = 0;
     *ARENA_PUSH(&arena, env, count) = arena_printf(&arena, "ULTARI_HOME=%s", state);
-    /* Token refresh must get past a company proxy. */
-    for (const char *const *name = company_variables; *name; name++)
-        if (getenv(*name))
-            *ARENA_PUSH(&arena, env, count) = arena_printf(&arena, "%s=%s", *name, getenv(*name));
+    /* Token refresh must get past a company proxy, and the API's sandboxes to the user's cluster.
+     */
+    const char *const *const lists[] = {company_variables, kubeconfig_variables};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        for (const char *const *name = lists[i]; *name; name++)
+            if (getenv(*name))
+                *ARENA_PUSH(&arena, env, count) =
+                    arena_printf(&arena, "%s=%s", *name, getenv(*name));
     *ARENA_PUSH(&arena, env, count) = NULL;
     pid_t child = fork();
     if (child == 0) {

@@ -297,6 +297,9 @@ static bool list_files(struct arena *arena, struct str list, const char **out, s
     return true;
 }
 
+const char *const kubeconfig_variables[] = {"KUBECONFIG", "KUBERNETES_SERVICE_HOST",
+                                            "KUBERNETES_SERVICE_PORT", NULL};
+
 static const char *server_of_this_pod(struct arena *arena)
 {
     const char *host = getenv("KUBERNETES_SERVICE_HOST"), *port = getenv("KUBERNETES_SERVICE_PORT");

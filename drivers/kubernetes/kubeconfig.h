@@ -55,3 +55,6 @@ MUST_USE bool kubeconfig_reload(struct arena *arena, const struct kube_where *wh
 /* As members of a JSON object. What is read borrows from it; false if one is missing. */
 void kube_where_write(struct json object, const struct kube_where *where);
 MUST_USE bool kube_where_read(yyjson_val *object, struct kube_where *out);
+
+/* Those by which kubeconfig_load finds the cluster. None is a secret. Ends with NULL. */
+extern const char *const kubeconfig_variables[];

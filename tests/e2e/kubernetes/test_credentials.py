@@ -14,6 +14,7 @@ from rig import kube_api, kube_node
 from rig.certificates import Authority
 from rig.cluster import AS_ADMIN, BY_CERTIFICATE, BY_TOKEN
 from rig.daemons import Squid
+from rig.gateway import Gateway
 
 pytestmark = pytest.mark.drivers
 
@@ -128,3 +129,10 @@ def test_in_a_pod_its_service_account_counts(ultari, cluster):
     pod += ["--ro-bind", account, "/run/secrets/kubernetes.io/serviceaccount"]
     said = ultari.host(*pod, ultari.path, *ultari.run_arguments("true")).stderr
     assert f'User "system:serviceaccount:{cluster.namespace}:robot" cannot create' in said
+
+
+def test_the_gateway_launches_in_the_cluster_of_the_command_that_started_it(ultari, cluster):
+    ultari.configure(kubernetes_namespace="default")
+    body = {"driver": "kubernetes", "image": "localhost/any:1"}
+    status, reply = Gateway(ultari).curl("POST", "/v1/sandboxes", body)
+    assert status == 409 and 'User "tester" cannot create' in reply["error"]["message"]
