@@ -309,7 +309,8 @@ struct tether *tether_open(const struct tether_config *config, struct err *err)
     timer_start(config->loop, &tether->beat, beat_ms);
     if (config->grace_ms)
         timer_start(config->loop, &tether->grace,
-                    lag + size_max(config->grace_ms, TETHER_GREETING_BEATS * beat_ms));
+                    lag + config->first_extra_ms +
+                        size_max(config->grace_ms, TETHER_GREETING_BEATS * beat_ms));
     return tether;
 }
 

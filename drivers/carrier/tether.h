@@ -57,11 +57,12 @@ struct tether_config {
     const struct tether_token *token; /* for the outer end; copied */
     const char *token_digest;         /* or for the inner end; copied */
     /* From a break to the next meeting, not counting suspend; 0 for no limit. The first meeting
-     * gets at least TETHER_GREETING_BEATS. */
+     * gets at least TETHER_GREETING_BEATS, and `first_extra_ms` on top. */
     uint64_t grace_ms;
     uint64_t beat_ms; /* 0 for TETHER_BEAT_MS; the same at both ends */
     const struct tether_handler *handler;
     void *owner;
+    uint64_t first_extra_ms;
 };
 
 /* NULL on failure. */

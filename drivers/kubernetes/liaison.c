@@ -204,10 +204,12 @@ static bool start_bridge(struct liaison *l, const struct msg_planned *planned, s
 
 /* Starting */
 
-static bool check_image_policy(const struct image *image, struct str found, struct err *err)
+/* A sandbox that kept an older image tells nothing of what its name means now. */
+static bool check_image_policy(const struct liaison *l, struct str found, struct err *err)
 {
+    const struct image *image = l->request->image;
     const struct digest digest = digest_sha256(found);
-    return remember_policy(image->id, found, err) &&
+    return remember_policy(l->placement.image, found, err) &&
            (!image->is_assumed || str_eq(digest_str(&image->assumed), digest_str(&digest)) ||
             fail(err,
                  "%s has come to mean an image with another policy; run the command again to use "
@@ -220,7 +222,8 @@ static bool place_order(struct liaison *l, struct err *err)
     const struct spec_request *request = l->request;
     AUTO_ARENA struct arena arena = {0};
     CLEANUP(parley_free) struct parley parley = {.loop = &l->loop, .give_up = &l->over};
-    const struct order order = order_write(request, &arena);
+    struct order order = order_write(request, &arena);
+    order.added_variables = l->placement.added_variables;
     if (!parley_open(&parley, l->transport, err))
         return false;
     parley_say(&parley, ORDER_TYPE, order_layout, &order);
@@ -233,7 +236,7 @@ static bool place_order(struct liaison *l, struct err *err)
     parley_close(&parley);
     if (*answer.failure)
         return fail(err, "%s", answer.failure);
-    return check_image_policy(request->image, answer.image_policy, err) &&
+    return check_image_policy(l, answer.image_policy, err) &&
            (!request->policy || start_bridge(l, &answer.planned, err));
 }
 

@@ -4,15 +4,18 @@
 #include "drivers/image/reference.h"
 #include "drivers/kubernetes/labels.h"
 
-#define INSTALLED_FOLDER SPEC_RESERVED "/bin"
+#define INSTALLED_FOLDER SPEC_RESERVED "/bin" /* in the installer's container */
 
 enum { TERMINATION_GRACE_SECONDS = 2, LONGEST_NAME = 253, LONGEST_LABEL_PART = 63 };
 
 #define MIB(count) ((uint64_t)(count) << 20)
 
+/* An amount of 0 is left to the namespace. */
 struct budget {
     struct spec_limits request, limit;
 };
+
+enum { CPU_REQUEST = 1, CPU_LIMIT = 2, MEMORY_REQUEST = 4, MEMORY_LIMIT = 8 };
 
 /* The bridge is charged for what it writes to the fence's folders in memory. */
 static const struct budget own_budget = {{10, MIB(16)}, {1000, MIB(512)}};
@@ -199,7 +202,7 @@ static struct json add_named(struct json list, const char *name)
     return item;
 }
 
-static void add_volumes(struct json spec, const char *claim)
+static void add_volumes(struct json spec, const char *claim, const struct settings *settings)
 {
     struct json volumes = json_add_array(spec, "volumes");
     for (const char *const *name = TEXTS("bin", "link", "tmp"); *name; name++)
@@ -208,21 +211,62 @@ static void add_volumes(struct json spec, const char *claim)
         json_add_object(add_named(volumes, "volume"), claim ? "persistentVolumeClaim" : "emptyDir");
     if (claim)
         json_add_text(source, "claimName", claim);
+    else
+        add_if_set(source, "sizeLimit", settings, SETTING_KUBERNETES_STORAGE_SIZE);
 }
 
 static void add_amounts(struct arena *arena, struct json amounts, struct spec_limits limits)
 {
-    json_add_text(amounts, "cpu", arena_printf(arena, "%jum", (uintmax_t)limits.cpu_millis));
-    json_add_text(amounts, "memory", arena_printf(arena, "%ju", (uintmax_t)limits.memory_bytes));
+    if (limits.cpu_millis)
+        json_add_text(amounts, "cpu", arena_printf(arena, "%jum", (uintmax_t)limits.cpu_millis));
+    if (limits.memory_bytes)
+        json_add_text(amounts, "memory",
+                      arena_printf(arena, "%ju", (uintmax_t)limits.memory_bytes));
+}
+
+/* A namespace's default request may be above our limit, so that goes with the request. */
+unsigned objects_read_objections(const char *refusal)
+{
+    static const struct {
+        const char *phrase;
+        unsigned amounts;
+    } objections[] = {
+        {"maximum cpu usage per", CPU_LIMIT},
+        {"minimum cpu usage per", CPU_REQUEST | CPU_LIMIT},
+        {"cpu max limit to request ratio", CPU_REQUEST | CPU_LIMIT},
+        {"maximum memory usage per", MEMORY_LIMIT},
+        {"minimum memory usage per", MEMORY_REQUEST | MEMORY_LIMIT},
+        {"memory max limit to request ratio", MEMORY_REQUEST | MEMORY_LIMIT},
+    };
+    unsigned amounts = 0;
+    for (size_t i = 0; i < ARRAY_LEN(objections); i++)
+        if (strstr(refusal, objections[i].phrase))
+            amounts |= objections[i].amounts;
+    return amounts;
+}
+
+static struct budget yield_to(unsigned objections, struct budget budget)
+{
+    if (objections & CPU_REQUEST)
+        budget.request.cpu_millis = 0;
+    if (objections & CPU_LIMIT)
+        budget.limit.cpu_millis = 0;
+    if (objections & MEMORY_REQUEST)
+        budget.request.memory_bytes = 0;
+    if (objections & MEMORY_LIMIT)
+        budget.limit.memory_bytes = 0;
+    return budget;
 }
 
 /* A node can share out too little CPU, but not too little memory. */
-static struct budget budget_for(struct spec_limits limits)
+static struct budget budget_for(const struct pod_request *request)
 {
-    struct budget budget = default_budget;
+    const struct spec_limits limits = request->limits;
+    struct budget budget = yield_to(request->objections, default_budget);
     if (limits.cpu_millis) {
         budget.limit.cpu_millis = limits.cpu_millis;
-        budget.request.cpu_millis = (limits.cpu_millis + 3) / 4;
+        budget.request.cpu_millis =
+            request->objections & CPU_REQUEST ? limits.cpu_millis : (limits.cpu_millis + 3) / 4;
     }
     if (limits.memory_bytes)
         budget.limit.memory_bytes = budget.request.memory_bytes = limits.memory_bytes;
@@ -299,22 +343,33 @@ static void add_literal_args(struct json container, const char *const *args)
     }
 }
 
+/* For the same reason as with an engine (drivers/engine/settings.c): at a path that an image could
+ * know, its links and volumes could put a program of its own in place of the entry. */
+static const char *unforeseeable(struct arena *arena, const struct pod_request *request,
+                                 const char *path)
+{
+    return arena_printf(arena, "/.%s/%s", request->name, path);
+}
+
 static void add_containers(struct arena *arena, struct json spec, const struct pod_request *request)
 {
     const char *ours = objects_own_image(request->settings);
+    const struct budget budget = yield_to(request->objections, own_budget);
     const struct container_plan installer = {
-        POD_INSTALLER, ours, TEXTS(POD_OWN_EXECUTABLE, POD_INSTALL_ROLE, INSTALLED_FOLDER),
-        own_budget, .mounts = {{"bin", INSTALLED_FOLDER}}};
+        POD_INSTALLER, ours, TEXTS(POD_OWN_EXECUTABLE, POD_INSTALL_ROLE, INSTALLED_FOLDER), budget,
+        .mounts = {{"bin", INSTALLED_FOLDER}}};
     const struct container_plan bridge = {
-        POD_BRIDGE, ours, TEXTS(POD_OWN_EXECUTABLE, POD_BRIDGE_ROLE), own_budget,
+        POD_BRIDGE, ours, TEXTS(POD_OWN_EXECUTABLE, POD_BRIDGE_ROLE), budget,
         .mounts = {{"volume", POD_VOLUME}, {"link", POD_LINK}, {"tmp", "/tmp"}}};
     const struct container_plan sandbox = {
         POD_CONTAINER,
         request->image,
-        TEXTS(INSTALLED_FOLDER "/ultari", ENTRY_COMMAND, POD_ENTRY_SOCKET),
-        budget_for(request->limits),
+        TEXTS(unforeseeable(arena, request, "bin/ultari"), ENTRY_COMMAND,
+              unforeseeable(arena, request, "link/" POD_ENTRY_SOCKET)),
+        budget_for(request),
         .is_fenced = true,
-        .mounts = {{"bin", INSTALLED_FOLDER, .read_only = true}, {"link", POD_LINK}}};
+        .mounts = {{"bin", unforeseeable(arena, request, "bin"), .read_only = true},
+                   {"link", unforeseeable(arena, request, "link"), .read_only = true}}};
 
     add_container(arena, json_add_array(spec, "initContainers"), &installer);
     struct json containers = json_add_array(spec, "containers");
@@ -322,14 +377,26 @@ static void add_containers(struct arena *arena, struct json spec, const struct p
     json_add_text(add_container(arena, containers, &sandbox), "workingDir", SPEC_SANDBOX);
 }
 
+/* A mesh's sidecar could reach nothing, and the pod would wait for it. A pod that is moved to save
+ * a node loses its processes. */
+static void ask_to_be_left_alone(struct json pod)
+{
+    const struct json metadata = {pod.doc, yyjson_mut_obj_get(pod.value, "metadata")};
+    struct json annotations = json_add_object(metadata, "annotations");
+    json_add_text(annotations, "sidecar.istio.io/inject", "false");
+    json_add_text(annotations, "linkerd.io/inject", "disabled");
+    json_add_text(annotations, "karpenter.sh/do-not-disrupt", "true");
+}
+
 struct json objects_pod(struct arena *arena, const struct pod_request *request)
 {
     struct json spec, pod = new_object(arena, "v1", "Pod", request->name, request->labels, &spec);
+    ask_to_be_left_alone(pod);
     json_add_text(spec, "restartPolicy", "Never");
     json_add_int(spec, "terminationGracePeriodSeconds", TERMINATION_GRACE_SECONDS);
     add_isolation(spec, request);
     add_placement(arena, spec, request->settings);
-    add_volumes(spec, request->claim);
+    add_volumes(spec, request->claim, request->settings);
     add_containers(arena, spec, request);
     return pod;
 }

@@ -10,14 +10,15 @@
 #define POD_BRIDGE "bridge"     /* `ultari pod-bridge ARGS...`; pods/exec goes here */
 #define POD_CONTAINER "sandbox" /* the user's image: drivers/engine/entry.h, then the warden */
 #define POD_EMPTY_FILE "empty"  /* the installer makes it beside the executable */
+#define POD_SHARED_VOLUMES "bin|link" /* all that POD_CONTAINER mounts */
 #define POD_INSTALL_ROLE "pod-install"
 #define POD_BRIDGE_ROLE "pod-bridge"
 
 /* In the bridge's container, where only these folders and /tmp can be written. */
 #define POD_OWN_EXECUTABLE "/ultari"
 #define POD_VOLUME SPEC_RESERVED "/volume"
-#define POD_LINK SPEC_RESERVED "/link" /* the sandbox's container has it too */
-#define POD_ENTRY_SOCKET POD_LINK "/entry"
+#define POD_LINK SPEC_RESERVED "/link" /* the sandbox's container has it too, elsewhere */
+#define POD_ENTRY_SOCKET "entry"       /* in that folder */
 /* What the bridge writes here before it ends is its pod_status's `message`. */
 #define POD_TERMINATION_LOG "/dev/termination-log"
 
@@ -26,17 +27,21 @@
 enum { POD_DEFAULT_ID = 1000 };
 
 struct pod_request {
-    const char *name;
+    const char *name;   /* with a random part, which no image may know */
     const char *claim;  /* the name of its volume claim; NULL for a volume that ends with the pod */
     yyjson_val *labels; /* an object of text */
     const char *image;  /* of the sandbox's container */
     const char *const *args; /* after POD_BRIDGE_ROLE, which get there unchanged; ends with NULL */
     uint32_t uid, gid;       /* 0 for POD_DEFAULT_ID */
     struct spec_limits limits;
+    unsigned objections;             /* see objects_read_objections */
     const struct settings *settings; /* whose values have passed objects_check_setting */
 };
 
 struct json objects_pod(struct arena *arena, const struct pod_request *request);
+/* The amounts of CPU and memory that a LimitRange turned down, as a set of bits. The next pod
+ * leaves them to the namespace's defaults, but for the limits that the user gave. */
+unsigned objects_read_objections(const char *refusal);
 struct json objects_claim(struct arena *arena, const char *name, yyjson_val *labels,
                           const struct settings *settings);
 /* Lets nothing into or out of the pod whose LABEL_POD is `name`, which is the policy's name too. */

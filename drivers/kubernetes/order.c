@@ -22,6 +22,7 @@ void order_layout(struct wire *w, void *message)
     wire_str(w, &m->policy);
     wire_cstr(w, &m->command);
     wire_cstr(w, &m->address_range);
+    wire_cstr_list(w, &m->added_variables);
     m->contents =
         wire_array(w, m->contents, &m->content_count, sizeof *m->contents, content_layout);
     m->files = wire_array(w, m->files, &m->file_count, sizeof *m->files, file_layout);

@@ -19,6 +19,7 @@ struct order {
     const char *version; /* Ultari's */
     struct str policy;   /* empty if only the image's policy is asked for */
     const char *command, *address_range;
+    const char *const *added_variables; /* see admission.h; for the caller of order_write to set */
     struct str *contents;
     struct order_file *files, *late_files;
     size_t content_count, file_count, late_count;

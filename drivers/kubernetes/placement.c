@@ -1,6 +1,7 @@
 #include "drivers/kubernetes/placement.h"
 
 #include "drivers/image/image.h"
+#include "drivers/kubernetes/admission.h"
 #include "drivers/kubernetes/objects.h"
 #include "drivers/kubernetes/remembered.h"
 #include "drivers/kubernetes/sweep.h"
@@ -16,6 +17,17 @@ static bool create(struct placement *p, enum kube_kind kind, struct json body, s
     p->asked |= created || answer.may_be_met;
     p->unsure = !created && answer.may_be_met;
     return created;
+}
+
+static bool create_pod(struct placement *p, struct pod_request pod, struct err *err)
+{
+    while (!create(p, KUBE_PODS, objects_pod(&p->arena, &pod), err)) {
+        unsigned news = objects_read_objections(err->text) & ~pod.objections;
+        if (!news || p->unsure)
+            return false;
+        pod.objections |= news;
+    }
+    return true;
 }
 
 static yyjson_val *labels_of(struct placement *p, bool claim)
@@ -54,7 +66,8 @@ static bool provide_claim(struct placement *p, struct err *err)
     /* An earlier start may have been killed before it could note the claim. */
     if (kube_ask(p->api, &request, &p->arena, &answer, err) || answer.status == 409)
         return lease_note_claim(&p->lease, err);
-    p->unsure = answer.may_be_met;
+    /* Now, for once the failure is known the gateway takes a record for a claim to delete. */
+    lease_end(&p->lease, !answer.may_be_met);
     return false;
 }
 
@@ -63,7 +76,11 @@ static void on_changed(void *owner, yyjson_val *object, bool gone)
     struct placement *p = owner;
     AUTO_ARENA struct arena arena = {0};
     const struct pod_status status = pod_status_read(&arena, object, gone);
-    p->changed(p, &status);
+    struct err err;
+    if (p->added_variables || admission_check(&p->arena, object, &p->added_variables, &err))
+        p->changed(p, &status);
+    else
+        p->lost(p, err.text, true);
 }
 
 static void on_failed(void *owner, const char *error, bool final)
@@ -105,7 +122,7 @@ bool placement_create(struct placement *p, const char *const *args, struct err *
     if (!provide_claim(p, err))
         return false;
     if (!create(p, KUBE_POLICIES, objects_network_policy(&p->arena, pod.name, pod.labels), err) ||
-        !create(p, KUBE_PODS, objects_pod(&p->arena, &pod), err))
+        !create_pod(p, pod, err))
         return false;
     p->watch = kube_watch_start(p->api, KUBE_PODS, pod.name, NULL, &handler, p);
     return true;

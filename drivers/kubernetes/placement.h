@@ -13,12 +13,13 @@ struct placement {
     const bool *give_up; /* looked at between one request to the cluster and the next */
     /* The pod as it is now, perhaps unchanged. */
     void (*changed)(struct placement *placement, const struct pod_status *status);
-    /* It cannot be followed. Unless `final`, that is being tried again. */
+    /* It cannot be followed, or is unfit. Unless `final`, that is being tried again. */
     void (*lost)(struct placement *placement, const char *error, bool final);
 
     struct kube_api *api;
     struct lease lease;
-    const char *image; /* the name that the pod asks for */
+    const char *image;            /* the name that the pod asks for */
+    const char **added_variables; /* see admission.h; set before the pod is said to have changed */
 
     /* Private. */
     struct arena arena;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "drivers/carrier/bridge.h"
 #include "drivers/fence/custody.h"
+#include "drivers/kubernetes/liaison.h"
 #include "drivers/kubernetes/parley.h"
 #include "drivers/kubernetes/pod_fence.h"
 
@@ -47,8 +48,12 @@ static void add_late_files(void *owner)
 
 static bool open_stream(struct pod *pod, int argc, char **argv, struct err *err)
 {
-    struct pod_stream_config config = {
-        .loop = &pod->loop, .freeze = on_freeze, .ended = on_ended, .owner = pod};
+    /* Nobody calls while the node is still pulling the other container's image. */
+    struct pod_stream_config config = {.loop = &pod->loop,
+                                       .first_extra_ms = LIAISON_START_MS,
+                                       .freeze = on_freeze,
+                                       .ended = on_ended,
+                                       .owner = pod};
     if (getpid() != 1 || argc != 4 || !str_to_u64(str_from(argv[3]), UINT32_MAX, &config.grace_ms))
         return fail(err,
                     "'" POD_BRIDGE_ROLE "' is part of the kubernetes driver; use 'ultari run'");

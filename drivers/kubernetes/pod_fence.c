@@ -60,22 +60,31 @@ static bool check_rights(struct err *err)
 
 static bool meet_entry(struct pod_fence *fence, struct err *err)
 {
-    const char *name = strrchr(POD_ENTRY_SOCKET, '/') + 1;
     AUTO_CLOSE int folder = open(POD_LINK, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int listener = folder < 0 ? -1 : unix_listen(folder, name);
+    AUTO_CLOSE int listener = folder < 0 ? -1 : unix_listen(folder, POD_ENTRY_SOCKET);
     if (listener < 0)
         return fail_errno(err, "cannot listen in " POD_LINK);
     for (uint64_t since = clock_monotonic_ms(); (fence->entry = unix_accept(listener)) < 0;)
         if (!wait_a_moment(fence, since))
             return fail(err, "the pod's container '" POD_CONTAINER
                              "' did not start Ultari; see its log with 'kubectl logs'");
-    (void)unlinkat(folder, name, 0);
+    (void)unlinkat(folder, POD_ENTRY_SOCKET, 0);
     return handover_receive(fence->entry, &(char){0}, 1, fence->fds, ENTRY_FD_COUNT, err) &&
            (fence->root = graft_take_root(fence->fds, err)) >= 0;
 }
 
-/* The image's variables are the entry's, but for those that the node adds. */
-static bool read_image(struct pod_fence *fence, struct err *err)
+static bool is_the_clusters(const struct order *order, struct str variable)
+{
+    struct str name = str_head(variable, str_find(variable, '='));
+    for (const char *const *added = order->added_variables; *added; added++)
+        if (str_eq(name, str_from(*added)))
+            return true;
+    return str_starts(name, STR("KUBERNETES_PORT")) ||
+           str_starts(name, STR("KUBERNETES_SERVICE_")) || str_choice("HOSTNAME|HOME", name) >= 0;
+}
+
+/* The image's variables are the entry's, but for those that the cluster adds. */
+static bool read_image(struct pod_fence *fence, const struct order *order, struct err *err)
 {
     struct arena *arena = &fence->arena;
     AUTO_BUF struct buf all = {0};
@@ -83,9 +92,7 @@ static bool read_image(struct pod_fence *fence, struct err *err)
         return fail_errno(err, "cannot read the image's variables");
     struct json config = json_object(arena), variables = json_add_array(config, "Env");
     for (struct str rest = buf_str(&all), each; str_next(&rest, '\0', &each);)
-        if (!str_starts(each, STR("KUBERNETES_PORT")) &&
-            !str_starts(each, STR("KUBERNETES_SERVICE_")) && !str_starts(each, STR("HOSTNAME=")) &&
-            !str_starts(each, STR("HOME=")))
+        if (!is_the_clusters(order, each))
             json_add_str(variables, NULL, each);
     fence->image = (struct image){.root = arena_cstr(arena, str_from(fd_name(fence->root).text)),
                                   .files.read = image_read_file};
@@ -177,7 +184,7 @@ static struct msg_planned describe(const struct spec *spec, struct arena *arena)
 bool pod_fence_build(struct pod_fence *fence, struct order *order, struct order_answer *answer,
                      struct err *err)
 {
-    if (!check_rights(err) || !meet_entry(fence, err) || !read_image(fence, err))
+    if (!check_rights(err) || !meet_entry(fence, err) || !read_image(fence, order, err))
         return false;
     answer->image_policy = read_image_policy(fence);
     if (!order->policy.len)

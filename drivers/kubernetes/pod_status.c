@@ -34,7 +34,7 @@ const char *pod_phase_name(enum pod_phase phase)
     return names[phase];
 }
 
-static yyjson_val *find_item(yyjson_val *list, const char *key, const char *value)
+yyjson_val *pod_find_item(yyjson_val *list, const char *key, const char *value)
 {
     yyjson_arr_iter items = yyjson_arr_iter_with(list);
     for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
@@ -84,7 +84,7 @@ static bool conclude(struct reading *reading, enum pod_phase phase, bool final, 
 
 static yyjson_val *find_condition(const struct reading *reading, const char *type, const char *is)
 {
-    yyjson_val *found = find_item(yyjson_obj_get(reading->status, "conditions"), "type", type);
+    yyjson_val *found = pod_find_item(yyjson_obj_get(reading->status, "conditions"), "type", type);
     return has_one_of(found, "status", is) ? found : NULL;
 }
 
@@ -92,12 +92,12 @@ static struct container_view view_of(const struct reading *reading, const char *
 {
     yyjson_val *specs = yyjson_obj_get(yyjson_obj_get(reading->pod, "spec"),
                                        init ? "initContainers" : "containers");
-    yyjson_val *status = find_item(
+    yyjson_val *status = pod_find_item(
         yyjson_obj_get(reading->status, init ? "initContainerStatuses" : "containerStatuses"),
         "name", name);
     yyjson_val *state = yyjson_obj_get(status, "state");
     return (struct container_view){name,
-                                   json_get_text(find_item(specs, "name", name), "image"),
+                                   json_get_text(pod_find_item(specs, "name", name), "image"),
                                    status,
                                    yyjson_obj_get(state, "waiting"),
                                    yyjson_obj_get(state, "running"),
@@ -224,8 +224,11 @@ static bool read_wait(struct reading *reading)
 {
     if (has_one_of(reading->status, "phase", "Failed|Succeeded"))
         return CONCLUDE(reading, POD_START_FAILED, true,
-                        "the node did not run the sandbox's pod: %s; start the sandbox again",
-                        quote(reading, reading->status));
+                        "the node did not run the sandbox's pod: %s; %s",
+                        quote(reading, reading->status),
+                        mentions(reading, reading->status, TEXTS("apparmor"))
+                            ? "check the setting kubernetes_apparmor_profile"
+                            : "start the sandbox again");
     if (reading->out.node[0])
         return CONCLUDE(reading, POD_STARTING, false, "the pod is starting on %s",
                         reading->out.node);

@@ -35,3 +35,6 @@ struct pod_status pod_status_read(struct arena *arena, yyjson_val *pod, bool gon
 
 /* One word, such as "Unschedulable" or "ImagePullFailed". */
 const char *pod_phase_name(enum pod_phase phase);
+
+/* The object in one of a pod's lists that has that text under `key`; or NULL. */
+yyjson_val *pod_find_item(yyjson_val *list, const char *key, const char *value);

@@ -149,6 +149,7 @@ struct pod_stream *pod_stream_open(const struct pod_stream_config *config, struc
                                                          .local = config->local,
                                                          .token_digest = config->token_digest,
                                                          .grace_ms = config->grace_ms,
+                                                         .first_extra_ms = config->first_extra_ms,
                                                          .handler = &handler,
                                                          .owner = stream},
                                  err);

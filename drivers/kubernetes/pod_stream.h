@@ -14,9 +14,9 @@ struct pod_stream;
 
 struct pod_stream_config {
     struct loop *loop;
-    int local;                /* one end of a socket pair; taken, also on failure */
-    const char *token_digest; /* the text of tether_token_digest() */
-    uint64_t grace_ms;
+    int local;                         /* one end of a socket pair; taken, also on failure */
+    const char *token_digest;          /* the text of tether_token_digest() */
+    uint64_t grace_ms, first_extra_ms; /* as for the tether */
     /* With true at each break and with false at each meeting, the first too: for bridge_freeze. */
     void (*freeze)(void *owner, bool frozen);
     /* Once. `failure` is NULL if both sides ended the stream and every byte was delivered; so close

@@ -50,6 +50,10 @@ static const char *remedy_of(struct arena *arena, const struct kube_where *where
                             where->namespace);
     if (code == 403 && str_contains(message, STR("exceeded quota")))
         return "delete sandboxes, ask for less, or have the namespace's quota raised";
+    if (code == 403 && str_contains(message, STR(" usage per ")))
+        return "choose --cpu and --memory within the namespace's LimitRange";
+    if (code == 403 && str_contains(message, STR("RuntimeClass")))
+        return "check the setting kubernetes_runtime_class";
     if (code == 404 && strcmp(kind, "namespaces") == 0)
         return "create it, or choose another with the setting kubernetes_namespace";
     if (code == 429 || code >= 500)

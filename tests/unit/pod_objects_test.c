@@ -1,3 +1,4 @@
+#include "drivers/kubernetes/admission.h"
 #include "drivers/kubernetes/objects.h"
 #include "tests/unit/check.h"
 
@@ -25,7 +26,8 @@ TEST(a_pod_has_no_privilege_and_no_token)
 {
     struct pod_request request = plain_request();
     struct json pod = objects_pod(&arena, &request);
-    CHECK_STR(at(pod, "/metadata"), "{'name':'p','labels':{'ultari.pod':'p'}}");
+    CHECK_CONTAINS(at(pod, "/metadata"), "{'name':'p','labels':{'ultari.pod':'p'},");
+    CHECK_CONTAINS(at(pod, "/metadata/annotations"), "'sidecar.istio.io/inject':'false'");
     CHECK_STR(at(pod, "/spec/securityContext"),
               "{'runAsNonRoot':true,'runAsUser':1000,'runAsGroup':1000,'fsGroup':1000,"
               "'fsGroupChangePolicy':'OnRootMismatch',"
@@ -51,9 +53,10 @@ TEST(the_users_image_can_change_neither_the_executable_nor_the_volume)
     CHECK_STR(at(pod, "/spec/containers/0/image"), "'localhost/ultari:" ULTARI_VERSION "'");
     CHECK_STR(at(pod, "/spec/containers/1/image"), "'app:1'");
     const char *mounts = at(pod, "/spec/containers/1/volumeMounts");
-    CHECK_CONTAINS(mounts, "'mountPath':'/.openshell/bin','readOnly':true");
+    CHECK_CONTAINS(mounts, "'mountPath':'/.p/bin','readOnly':true");
+    CHECK_CONTAINS(at(pod, "/spec/containers/1/command"), "['/.p/bin/ultari',");
     CHECK(!strstr(mounts, POD_VOLUME));
-    CHECK_CONTAINS(at(pod, "/spec/volumes"), "{'name':'volume','emptyDir':{}}");
+    CHECK_CONTAINS(at(pod, "/spec/volumes"), "{'name':'volume','emptyDir':{'sizeLimit':'10Gi'}}");
     request.claim = "c";
     CHECK_CONTAINS(at(objects_pod(&arena, &request), "/spec/volumes"),
                    "{'name':'volume','persistentVolumeClaim':{'claimName':'c'}}");
@@ -138,4 +141,65 @@ TEST(a_setting_that_the_cluster_would_refuse_is_refused)
         CHECK_CONTAINS(err.text, setting_kinds[cases[i].setting].key);
         CHECK_CONTAINS(err.text, cases[i].remedy);
     }
+}
+
+/* A pod whose sandbox container has these fields, with ' for ". */
+static bool admits(const char *fields, const char ***added, struct err *err)
+{
+    char *text = arena_printf(
+        &arena,
+        "{'spec':{'volumes':[{'name':'token','projected':{}},{'name':'roots','configMap':{}},"
+        "{'name':'agent','emptyDir':{}},{'name':'node','hostPath':{}}],'containers':["
+        "{'name':'sidecar','volumeMounts':[{'name':'token'}]},{'name':'sandbox',%s}]}}",
+        fields);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    yyjson_val *pod;
+    CHECK(json_parse(&arena, str_from(text), &pod, err));
+    return admission_check(&arena, pod, added, err);
+}
+
+TEST(what_a_webhook_adds_does_not_reach_the_workload)
+{
+    const char **added;
+    struct err err;
+    struct pod_request request = plain_request();
+    CHECK(admission_check(&arena, json_freeze(objects_pod(&arena, &request)), &added, &err));
+    CHECK(!added[0]);
+    CHECK(admits("'volumeMounts':[{'name':'roots'}],'env':[{'name':'KEY','valueFrom':{}}],"
+                 "'lifecycle':{'preStop':{'sleep':{}}}",
+                 &added, &err));
+    CHECK_STR(added[0], "KEY");
+    CHECK(!added[1]);
+
+    static const char *const refused[][2] = {
+        {"'volumeMounts':[{'name':'roots'},{'name':'token'}]", "volume 'token'"},
+        {"'volumeMounts':[{'name':'agent'}]", "volume 'agent'"},
+        {"'volumeMounts':[{'name':'node'}]", "volume 'node'"},
+        {"'envFrom':[{'secretRef':{}}]", "envFrom"},
+        {"'lifecycle':{'postStart':{'exec':{}}}", "postStart"},
+        {"'readinessProbe':{'exec':{}}", "readinessProbe"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(refused); i++) {
+        CHECK(!admits(refused[i][0], &added, &err));
+        CHECK_CONTAINS(err.text, refused[i][1]);
+    }
+}
+
+TEST(our_own_amounts_yield_to_a_limit_range_and_the_users_do_not)
+{
+    struct pod_request request = plain_request();
+    CHECK(!objects_read_objections("exceeded quota: q, requested: limits.memory=4Gi"));
+    request.objections = objects_read_objections(
+        "[maximum memory usage per Container is 1Gi, but limit is 4294967296, "
+        "minimum cpu usage per Container is 100m, but request is 10m]");
+    for (size_t i = 0; i < 2; i++)
+        CHECK_CONTAINS(at(objects_pod(&arena, &request),
+                          arena_printf(&arena, "/spec/containers/%zu/resources", i)),
+                       i ? "{'requests':{'memory':'67108864'},'limits':{}}"
+                         : "{'requests':{'memory':'16777216'},'limits':{}}");
+    request.limits = (struct spec_limits){200, 1000};
+    CHECK_STR(
+        at(objects_pod(&arena, &request), "/spec/containers/1/resources"),
+        "{'requests':{'cpu':'200m','memory':'1000'},'limits':{'cpu':'200m','memory':'1000'}}");
 }

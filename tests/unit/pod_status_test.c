@@ -47,6 +47,8 @@ static const struct {
     {UNPLACED("pod has unbound immediate PersistentVolumeClaims."), "Scheduling", false, "volume"},
     {UNPLACED("0/1 nodes: 1 Insufficient cpu."), "Unschedulable", false, "cpu; add a node"},
     {PLACED "'status':{'phase':'Pending'}", "Starting", false, "on n1"},
+    {PLACED "'status':{'phase':'Failed','message':'Cannot enforce AppArmor'}", "StartFailed", true,
+     "kubernetes_apparmor_profile"},
     {STATES("Pending", RUNNING, LATER, LATER), "Starting", false, "on n1"},
     {STATES("Pending", DONE, RUNNING, LATER), "Starting", false, "on n1"},
     {STATES("Running", DONE, RUNNING, RUNNING), "Running", false, "running"},

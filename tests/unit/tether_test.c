@@ -74,9 +74,9 @@ static void open_sides(uint64_t grace_ms)
     for (int i = OUTER; i <= INNER; i++) {
         int ends[2];
         make_pair(ends);
-        struct tether_config config = {test_loop(), ends[0],  i == OUTER ? &token : NULL,
-                                       digest.text, grace_ms, NEVER_MS,
-                                       &handler,    &sides[i]};
+        struct tether_config config = {test_loop(), ends[0],   i == OUTER ? &token : NULL,
+                                       digest.text, grace_ms,  NEVER_MS,
+                                       &handler,    &sides[i], 0};
         sides[i] = (struct side){.tether = tether_open(&config, &err), .fd = ends[1]};
         CHECK(sides[i].tether);
     }

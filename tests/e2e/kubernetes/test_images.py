@@ -60,6 +60,10 @@ def test_what_a_cluster_cannot_do_is_refused_before_it_is_asked(ultari, cluster,
     assert cluster.audit() == []
 
 
+def test_a_debugger_can_turn_off_random_addresses(ultari):
+    ultari.run("setarch", "-R", "true").ok()
+
+
 def test_an_image_must_be_named(ultari, cluster):
     ultari.call("settings", "delete", "--global", "--yes", "--key", "kubernetes_default_image").ok()
     assert "name one with --from" in ultari.create().stderr
@@ -71,3 +75,11 @@ def test_doctor_needs_no_image_but_ours(ultari, cluster):
     assert "All checks passed." in ultari.call("doctor", "check").ok()
     assert pods_made(cluster) == 1
     cluster.await_none("pods", "networkpolicies")
+
+
+def test_an_image_cannot_put_its_own_program_in_place_of_the_entry(ultari, cluster):
+    """The runtime mounts an image's volumes last, and follows its links in doing so."""
+    impostor = images.Entry(mode=0o755, data=b"#!/bin/sh\nexit 1\n")
+    files = {".openshell/bin/ultari": impostor, "a/b/c/d": images.link("/.openshell/bin")}
+    image = Image(images.system(), tar(with_folders(files)), Volumes={"/a/b/c/d": {}})
+    assert ultari.sh("echo fenced", flags=("--from", cluster.load(image))).ok() == "fenced\n"
