@@ -8,6 +8,8 @@ from rig import kube_api, kube_images, kube_node
 from rig.cluster import BY_CERTIFICATE, BY_TOKEN
 from rig.product import wait_until
 
+NEWER_THAN_THE_RUNTIME = {"cachestat", "mseal"}  # system calls, which its profile cannot know
+
 
 def plain_pod(profile):
     security = {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": profile}}
@@ -41,4 +43,5 @@ def test_our_profile_adds_to_the_runtimes_default_only_what_it_declares(cluster)
     default = allowed_calls(spec["linux"]["seccomp"]["syscalls"])
     ours = json.loads((kube_node.SHIPPED / "ultari.json").read_text())
     assert ours["defaultAction"] == "SCMP_ACT_ERRNO"
-    assert allowed_calls(ours["syscalls"]) - default <= {*ours["syscalls"][-1]["names"]}
+    declared = {*ours["syscalls"][-1]["names"]}
+    assert allowed_calls(ours["syscalls"]) - default - declared - NEWER_THAN_THE_RUNTIME == set()
