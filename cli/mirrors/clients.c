@@ -21,6 +21,7 @@ const struct client clients[] = {
         .prefix = "pip-",
         .url_variables = "pip-index-url|pip-extra-index-url",
         .other_variables = "pip-trusted-host",
+        .needs_trusted_host = true,
     },
     {
         .preset = "pypi",

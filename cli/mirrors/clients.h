@@ -19,7 +19,8 @@ struct client {
     const char *url_settings, *other_settings;
     const char *prefix; /* a variable without it is the key that it overrides */
     const char *url_variables, *other_variables; /* patterns too */
-    bool git;                                    /* a registry may be a git repository */
+    bool needs_trusted_host; /* for plain HTTP, as pip does to any host but its loopback */
+    bool git;                /* a registry may be a git repository */
 };
 
 extern const struct client clients[]; /* ends with a NULL preset */

@@ -147,7 +147,7 @@ static bool grant_entry(struct search *s, struct entry *entry)
         remark(s, entry, "is passed over, since it is not plain URLs or names; write them out");
         return false;
     }
-    struct mirror_place place;
+    struct mirror_place place = {0};
     struct err unused;
     if (strcmp(entry->name, "gh-host") == 0 &&
         host_parse_authority(value, 443, &place.host, &place.port, &unused))
@@ -166,6 +166,32 @@ static bool grant_entry(struct search *s, struct entry *entry)
         remark(s, entry, "is allowed, but clients in a running sandbox must be pointed at it");
     entry->setting.value = urls.text;
     return !urls.may_be_key;
+}
+
+/* A mirror on the loopback has another name inside, under which pip would pass it over. */
+static void trust_local_mirrors(struct search *s)
+{
+    AUTO_BUF struct buf hosts = {0};
+    for (const struct mirror_place *p = s->places; p < s->places + s->place_count; p++)
+        if (p->plain && host_is_door(&p->host))
+            buf_printf(&hosts, " %s:%u", p->host.name, p->port);
+    if (!hosts.len)
+        return;
+    /* Each list replaces those that it outranks, so all of them need the names. */
+    bool has_global = false;
+    for (struct entry *e = s->entries; e < s->entries + s->count; e++) {
+        if (e->dropped || e->has_urls)
+            continue;
+        e->setting.value =
+            str_from(arena_printf(s->arena, "%.*s%s", STR_ARG(e->setting.value), buf_cstr(&hosts)));
+        has_global |= !e->source || strcmp(e->name, "global.trusted-host") == 0;
+    }
+    struct config_setting setting = {.section = STR("[global]"),
+                                     .key = STR("trusted-host"),
+                                     .value = arena_str(s->arena, str_trim(buf_str(&hosts)))};
+    if (!has_global)
+        *ARENA_PUSH(s->arena, s->entries, s->count) =
+            (struct entry){setting, "global.trusted-host", .source = s->client->inside};
 }
 
 static bool same_section(const struct entry *a, const struct entry *b)
@@ -192,8 +218,11 @@ static void write_section(struct search *s, const struct entry *first, struct bu
 static void pass_on(struct search *s)
 {
     struct policy_needs *needs = &s->mirrors->edit->needs;
-    for (struct entry *e = s->entries; e < s->entries + s->count; e++) {
+    for (struct entry *e = s->entries; e < s->entries + s->count; e++)
         e->dropped = e->dropped || !grant_entry(s, e);
+    if (s->client->needs_trusted_host)
+        trust_local_mirrors(s);
+    for (struct entry *e = s->entries; e < s->entries + s->count; e++) {
         if (e->dropped || e->source)
             continue;
         policy_need(s->arena, &needs->env,

@@ -41,6 +41,7 @@ static bool read_url(struct arena *arena, struct str text, struct mirror_urls *o
         !host_parse(url.host, &place->host, &unused))
         return false;
     place->port = url.port;
+    place->plain = str_eq_nocase(scheme, STR("http://"));
     out->had_login |= str_has(authority, '@') || url.query.len;
     out->may_be_key |= path_may_hold_key(url.path);
     if (host_is_loopback(&place->host)) {

@@ -7,6 +7,7 @@
 struct mirror_place {
     struct host host; /* the door, for the host's loopback */
     uint16_t port;
+    bool plain; /* spoken to without TLS */
 };
 
 struct mirror_urls {

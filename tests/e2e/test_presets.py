@@ -109,6 +109,25 @@ def test_npm_and_apt_have_only_the_users_hosts(ultari):
     assert "which names none here" in ultari.call("preset", "show", "apt").stderr
 
 
+@pytest.mark.slow
+@pytest.mark.only_as("user")
+def test_pip_uses_a_plain_mirror_on_this_machine(ultari, origin):
+    registries.publish_wheel(origin)
+    port = origin.listen("127.0.0.1")
+    ultari.environment["PIP_INDEX_URL"] = f"http://localhost:{port}/simple"
+    pip = "/usr/bin/python3 -m pip index versions --disable-pip-version-check greeting"
+    assert "1.0+local" in ultari.sh(pip, flags=["--preset", "pypi"]).ok()
+
+
+def test_pip_trusts_only_a_mirror_that_is_local_and_plain(ultari):
+    mirrors = "https://localhost:1 http://a.example.com http://127.0.0.1:2"
+    configure(ultari.home, {".pip/pip.conf": f"[global]\nextra-index-url = {mirrors}\n"
+                                             "[install]\ntrusted-host = b.example.com\n"})
+    shown = ultari.sh("grep trusted ~/.config/pip/pip.conf", flags=["--preset", "pypi"]).ok()
+    assert shown.splitlines() == ["trusted-host=host.openshell.internal:2",
+                                  "trusted-host=b.example.com host.openshell.internal:2"]
+
+
 def test_a_file_that_the_workload_can_write_chooses_no_host(ultari):
     configure(ultari.work, {"pip.conf": "[global]\nindex-url = https://chosen.example.com\n"})
     usual = places(ultari, "pypi")
