@@ -48,7 +48,8 @@ bool sandbox_end(struct gateway *gateway, struct arena *arena, struct sandbox_re
     status.message = end->failure ? end->failure : was == PHASE_PROVISIONING ? ABANDONED : LOST;
     struct sandbox_outcome outcome;
     AUTO_CLOSE int folder = folder_open(record->name);
-    if (folder >= 0 && outcome_read(folder, record->token, arena, &outcome))
+    bool told = folder >= 0 && outcome_read(folder, record->token, arena, &outcome);
+    if (told)
         status = status_of(&outcome);
     /* The driver's last word on the same failure, such as "Evicted", says more. */
     if (!status.exited && status.message && record->status.message &&
@@ -59,9 +60,10 @@ bool sandbox_end(struct gateway *gateway, struct arena *arena, struct sandbox_re
     status.restarts = record->status.restarts;
     end->failure = status.phase == PHASE_STOPPED ? "the sandbox was stopped" : status.message;
 
-    /* A run's log is kept even then. */
+    /* Where no command ran, the files are only an image's layer. A run's log is kept even then. */
+    bool never_ran = told && outcome.kind == OUTCOME_UNSTARTED;
     bool never_made = was == PHASE_PROVISIONING && status.message && !record->spec.transient &&
-                      !folder_has_files(record->name);
+                      (never_ran || !folder_has_files(record->name));
     if (was == PHASE_DELETING || never_made)
         return sandbox_erase(gateway, record, end->deleter, err);
     if (record->spec.no_keep && status.exited) {

@@ -47,6 +47,13 @@ def test_a_file_is_read_again_only_when_it_changes(ultari):
     assert ultari.run("cat", "/etc/motd", flags=("--from", path)).ok() == "two"
 
 
+def test_a_create_whose_command_the_image_lacks_leaves_nothing(ultari):
+    result = ultari.call("sandbox", "create", *source(ultari), "--detach", "--", "absent")
+    assert result.returncode == 127 and "absent" in result.stderr
+    assert ultari.names("--all") == []
+    assert not list(ultari.state.glob("sandboxes/*"))
+
+
 def test_the_workload_cannot_change_the_file_of_its_image(ultari):
     Image(system(), packing=None).save(ultari.work / "app.tar")
     result = ultari.sh("echo > app.tar || rm app.tar", flags=("--from", "app.tar"))
