@@ -125,6 +125,14 @@ struct reach_verdict gate_address(const struct gate_call *call,
     return verdict;
 }
 
+/* Nobody can edit a provider's rule. */
+static const char *place_to_widen(const struct policy_rule *rule)
+{
+    return str_starts(rule->key, STR(PROVIDER_PREFIX))
+               ? "a rule of your own, or to the profile behind"
+               : "rule";
+}
+
 void gate_connect_why(const struct gate_call *call, const struct connect_verdict *verdict,
                       struct err *why)
 {
@@ -142,12 +150,13 @@ void gate_connect_why(const struct gate_call *call, const struct connect_verdict
         err_set(why, "host %s is not in the policy; add an endpoint for it", host);
         break;
     case CONNECT_NO_PORT:
-        err_set(why, "port %u is not allowed for %s; add it to rule '%s'", call->port, host,
-                verdict->rule->key.ptr);
+        err_set(why, "port %u is not allowed for %s; add it to %s '%s'", call->port, host,
+                place_to_widen(verdict->rule), verdict->rule->key.ptr);
         break;
     case CONNECT_NO_BINARY:
-        err_set(why, "binary %.*s is not allowed to reach %s:%u; add it to rule '%s'",
-                STR_ARG(str_head(binary, 512)), host, call->port, verdict->rule->key.ptr);
+        err_set(why, "binary %.*s is not allowed to reach %s:%u; add it to %s '%s'",
+                STR_ARG(str_head(binary, 512)), host, call->port, place_to_widen(verdict->rule),
+                verdict->rule->key.ptr);
         break;
     }
 }

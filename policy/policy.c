@@ -203,12 +203,28 @@ static bool unwrap(const char *file, struct doc_node *root, struct err *err)
     return true;
 }
 
+/* The nearest key would be poor advice for a file of another kind. */
+static bool check_kind(const char *file, const struct doc_node *root, struct err *err)
+{
+    const struct doc_node *network = doc_get(root, "network"), *files = doc_get(root, "filesystem");
+    if ((network && doc_get(network, "allowedDomains")) || (files && doc_get(files, "allowWrite")))
+        return doc_fail(err, file, root->at,
+                        "these are srt's settings, not a policy; give them to 'ultari srt -s', or "
+                        "make a policy of them with 'ultari policy convert'");
+    if (doc_get(root, "id") && doc_get(root, "display_name"))
+        return doc_fail(err, file, root->at,
+                        "this is a provider's profile, not a policy; give it to "
+                        "'ultari profile import -f'");
+    return true;
+}
+
 static bool parse(const char *file, struct str text, enum reading reading,
                   const struct policy **out, struct err *err)
 {
     AUTO_ARENA struct arena tree = {0};
     struct doc_node root;
-    if (!doc_parse(&tree, file, text, &root, err) || !unwrap(file, &root, err))
+    if (!doc_parse(&tree, file, text, &root, err) || !unwrap(file, &root, err) ||
+        !check_kind(file, &root, err))
         return false;
     struct shared_policy *shared = new_policy(file);
     shared->reading = reading;

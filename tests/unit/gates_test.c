@@ -67,6 +67,24 @@ TEST(a_denial_tells_host_from_port_from_binary)
     CHECK_INT(connect_as("", "a.test:1").reason, CONNECT_NO_BINARY);
 }
 
+TEST(a_denial_does_not_advise_editing_a_providers_rule)
+{
+    const struct policy *policy;
+    CHECK(policy_parse_effective(
+        "p.yaml",
+        STR("network_policies:\n"
+            "  _provider_a: {endpoints: [{host: a.test, port: 1}], binaries: [path: /bin/a]}\n"),
+        &policy, &why));
+    struct gates *own = gates_compile(policy, NULL, 0);
+    gates = own;
+    CHECK_INT(connect_as("/bin/b", "a.test:1").reason, CONNECT_NO_BINARY);
+    CHECK_CONTAINS(why.text, "a rule of your own, or to the profile behind '_provider_a'");
+    CHECK_INT(connect_as("/bin/a", "a.test:2").reason, CONNECT_NO_PORT);
+    CHECK_CONTAINS(why.text, "a rule of your own");
+    gates_release(own);
+    policy_release(policy);
+}
+
 TEST(ancestors_match_and_the_smallest_key_is_named)
 {
     gates = compiled("network_policies:\n"
