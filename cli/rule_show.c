@@ -154,6 +154,7 @@ void rule_show_risk(struct buf *out, yyjson_val *chunk)
     struct str verdict, rest;
     add_member(out, "Security", chunk, "security_notes");
     str_cut(json_str(yyjson_obj_get(chunk, "validation_result")), '\n', &verdict, &rest);
+    str_consume(&verdict, STR("prover: "));
     add_field(out, "Prover", verdict);
     yyjson_arr_iter findings = yyjson_arr_iter_with(yyjson_obj_get(chunk, "findings"));
     for (yyjson_val *finding; (finding = yyjson_arr_iter_next(&findings));) {

@@ -61,7 +61,7 @@ def test_many_denials_make_one_narrow_draft_that_works_on_return(ultari, desk):
     name = "allow_a_example_com_443"
     assert chunk["proposed_rule"] == {"name": name, "public_only": True, **rule(A, binary=PYTHON)}
     shown = desk.rule("get").ok()
-    assert f"Endpoints: {A}:443 [L4]" in shown and "Prover: prover: no new findings" in shown
+    assert f"Endpoints: {A}:443 [L4]" in shown and "Prover: no new findings" in shown
     assert desk.try_approve(chunk).ok().startswith("OK Chunk approved. Policy version: 2, hash: ")
     assert [desk.status(A), desk.status(B), desk.status(A, port=444)] == [200, 403, 403]
     assert list(desk.rules()) == [name]
