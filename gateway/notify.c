@@ -1,9 +1,9 @@
 #include "gateway/notify.h"
 
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "gateway/settings.h"
 
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,15 +48,8 @@ static int spawn(struct notice *notice)
         arena_printf(arena, "XDG_RUNTIME_DIR=/run/user/%u", getuid()),
         NULL,
     };
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
     posix_spawnattr_t attr;
-    posix_spawnattr_init(&attr);
-    posix_spawnattr_setsigmask(&attr, &none);
-    posix_spawnattr_setsigdefault(&attr, &all);
-    posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                        POSIX_SPAWN_SETPGROUP);
+    subprocess_attributes(&attr, POSIX_SPAWN_SETPGROUP);
     return posix_spawn(&notifier.child, "/bin/sh", NULL, &attr,
                        (char *[]){"sh", "-c", (char *)notice->command, NULL}, env);
 }

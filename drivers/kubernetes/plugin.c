@@ -2,12 +2,12 @@
 
 #include "base/encode.h"
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "base/times.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -233,15 +233,8 @@ static int open_outlet(struct plugin_run *run, struct outlet *outlet)
 /* In a session of its own, so that it asks nothing on a terminal and can be killed whole. */
 static int spawn(struct plugin_run *run, const char **env, int output, int complaint)
 {
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
     posix_spawnattr_t attr;
-    posix_spawnattr_init(&attr);
-    posix_spawnattr_setsigmask(&attr, &none);
-    posix_spawnattr_setsigdefault(&attr, &all);
-    posix_spawnattr_setflags(&attr,
-                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+    subprocess_attributes(&attr, POSIX_SPAWN_SETSID);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int error = ENOMEM;
