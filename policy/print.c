@@ -91,3 +91,11 @@ bool policy_parts_equal(const struct schema_type *type, const void *a, const voi
     AUTO_ARENA struct arena scratch = {0};
     return yyjson_mut_equals(json_of(&scratch, type, a).value, json_of(&scratch, type, b).value);
 }
+
+bool policy_has_middleware(const struct policy *policy, const struct policy_middleware *wanted)
+{
+    FOR_EACH(m, policy->middlewares)
+        if (policy_parts_equal(middleware_map_type.item, m, wanted))
+            return true;
+    return false;
+}

@@ -23,3 +23,5 @@ enum { POLICY_HASH_SHOWN = 12 };
 
 /* Do two objects of this type, such as policy_endpoint_type, have the same canonical form? */
 bool policy_parts_equal(const struct schema_type *type, const void *a, const void *b);
+/* Has it a middleware of the same canonical form, under any key? */
+bool policy_has_middleware(const struct policy *policy, const struct policy_middleware *wanted);

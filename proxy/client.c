@@ -139,7 +139,8 @@ void client_reconsider(struct client *client)
     route_reconsider(&client->route);
     bool under_way = client->state == CLIENT_HOLDING || client->state == CLIENT_CONNECTING ||
                      client->state == CLIENT_FORWARDING;
-    if (under_way && !request_still_passes(&client->request, &client->route))
+    bool sent = client->state == CLIENT_FORWARDING && client->exchange.upload.done;
+    if (under_way && !request_still_passes(&client->request, &client->route, sent))
         exchange_refuse(client, client->request.refusal);
     if (client->state == CLIENT_WEBSOCKET)
         websocket_reconsider(client);

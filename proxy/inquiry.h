@@ -31,8 +31,7 @@ bool inquiry_check_overrides(struct inquiry *inquiry);
  * method that fares worst. */
 struct request_verdict inquiry_judge_methods(struct inquiry *inquiry);
 /* Refuses a request that would reach an inspected endpoint unread, by another spelling. */
-bool inquiry_check_spelling(struct inquiry *inquiry, const struct http_head *head,
-                            const struct request_verdict *verdict);
+bool inquiry_check_spelling(struct inquiry *inquiry, const struct request_verdict *verdict);
 
 /* request_upgrade.c */
 

@@ -124,7 +124,10 @@ static bool end_filter(struct messages *self, enum outcome outcome)
         err_set(&self->route->proxy->err, "%s", self->middleware.decision.reason);
     }
     bool rewrote = self->middleware.rewrote_body;
+    bool missed = outcome == OUTCOME_READY && middleware_was_missed(&self->middleware, self->route);
     middleware_end(&self->middleware);
+    if (missed)
+        return refuse(self, REFUSAL_MIDDLEWARE_REQUIRED, self->route->proxy->err.text);
     if (outcome == OUTCOME_READY && rewrote && !utf8_valid(buf_str(&self->text)))
         return refuse(self, REFUSAL_MIDDLEWARE_FAILED, "middleware left text that is not UTF-8");
     return outcome == OUTCOME_READY;

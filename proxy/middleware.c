@@ -1,5 +1,7 @@
 #include "proxy/middleware.h"
 
+#include "policy/print.h"
+
 enum { SECRET_LENGTH_MIN = 16, REASON_CODE_MAX = 64 };
 
 static bool covers(const struct policy_middleware *m, const struct route *route)
@@ -29,6 +31,24 @@ bool middleware_covers(const struct route *route)
 bool middleware_is_required(const struct route *route)
 {
     return some_covers(route, ON_ERROR_FAIL_CLOSED);
+}
+
+bool middleware_was_missed(const struct middleware_run *run, const struct route *route)
+{
+    struct proxy *proxy = route->proxy;
+    if (run->gates == proxy->gates)
+        return false;
+    FOR_EACH(m, gates_policy(proxy->gates)->middlewares) {
+        if (m->on_error != ON_ERROR_FAIL_CLOSED || !covers(m, route) ||
+            (run->gates && policy_has_middleware(gates_policy(run->gates), m)))
+            continue;
+        err_set(&proxy->err,
+                "middleware '%.80s' came into force while this was under way; "
+                "send it again",
+                m->key.ptr);
+        return true;
+    }
+    return false;
 }
 
 static const struct policy_middleware *next_in_order(const struct middleware_run *run)

@@ -33,6 +33,9 @@ struct middleware_run {
 bool middleware_covers(const struct route *route);
 /* Does one that fails closed? Then nothing may pass unread. */
 bool middleware_is_required(const struct route *route);
+/* Does one that fails closed, and that a new policy has added or changed since the run began? A
+ * zeroed run has missed them all. If so, proxy->err has the reason for a refusal. */
+bool middleware_was_missed(const struct middleware_run *run, const struct route *route);
 
 /* With OUTCOME_WAIT, call again when the route's owner is woken. Once it is over, it gives the same
  * answer again. */

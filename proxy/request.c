@@ -175,7 +175,7 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
     if (!inquiry_check_overrides(inquiry))
         return false;
     *verdict = inquiry_judge_methods(inquiry);
-    if (!inquiry_check_spelling(inquiry, head, verdict))
+    if (!inquiry_check_spelling(inquiry, verdict))
         return false;
     if (head->upgrade.len > 0)
         return inquiry_pass_upgrade(inquiry, head, verdict);
@@ -184,18 +184,28 @@ static bool pass_gate_two(struct inquiry *inquiry, const struct http_head *head,
     return verdict->pass || inquiry_pronounce(inquiry, verdict);
 }
 
+static bool check_middleware(struct inquiry *inquiry)
+{
+    struct route *route = inquiry->route;
+    return !middleware_was_missed(&inquiry->request->inspection.middleware, route) ||
+           inquiry_refuse(inquiry, REFUSAL_MIDDLEWARE_REQUIRED, route->proxy->err.text);
+}
+
 /* The rules judge a request before middleware sees it, and again as middleware leaves it. */
 static bool pass_middleware(struct inquiry *inquiry, struct http_head *head,
                             struct request_verdict *verdict)
 {
     struct route *route = inquiry->route;
     struct inspection *inspection = &inquiry->request->inspection;
-    if (inspection->filtered || !(inspection->middleware.route || middleware_covers(route)))
+    if (inspection->filtered)
+        return check_middleware(inquiry);
+    if (!inspection->middleware.route && !middleware_covers(route))
         return true;
     AUTO_BUF struct buf space = {0};
     struct target shown = shown_target(inquiry, &space);
     inspection_hold(inspection, route->proxy, head);
-    if (!inquiry_follow(inquiry, inspection_filter(inspection, route, &shown)))
+    if (!inquiry_follow(inquiry, inspection_filter(inspection, route, &shown)) ||
+        !check_middleware(inquiry))
         return false;
     *head = *inspection->head;
     inquiry->method = head->method;
@@ -313,7 +323,16 @@ void request_refuse_keys(struct request *request, struct route *route)
     request_refuse_admitted(request, route, request->swap.refusal, route->proxy->err.text);
 }
 
-bool request_still_passes(struct request *request, struct route *route)
+static bool check_readings(struct inquiry *inquiry)
+{
+    if (!inquiry_check_overrides(inquiry))
+        return false;
+    struct inquiry plain = *inquiry;
+    struct request_verdict verdict = inquiry_judge_methods(&plain);
+    return inquiry_check_spelling(&plain, &verdict);
+}
+
+bool request_still_passes(struct request *request, struct route *route, bool sent)
 {
     request->refusal = &route->refusal;
     if (route_advance(route) == OUTCOME_REFUSED)
@@ -323,8 +342,8 @@ bool request_still_passes(struct request *request, struct route *route)
         return false;
     }
     struct inquiry inquiry;
-    if (!recall(request, route, &inquiry) ||
-        (route_inspects(route) && !inquiry_check_overrides(&inquiry)))
+    if (!recall(request, route, &inquiry) || (route_inspects(route) && !check_readings(&inquiry)) ||
+        (!sent && !check_middleware(&inquiry)))
         return false;
     struct request_verdict verdict = request->inspection.read_as ? inquiry_judge_contents(&inquiry)
                                                                  : inquiry_judge_methods(&inquiry);

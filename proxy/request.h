@@ -17,11 +17,12 @@ enum {
     OVERRIDE_LENGTH_MAX = 32,
 };
 
-/* What else a server may take the method for. It outlasts the head, for a later policy to judge. */
+/* What else a server may take a request for. It outlasts the head, for a later policy to judge. */
 struct overridden {
     char methods[OVERRIDES_MAX + 1][OVERRIDE_LENGTH_MAX + 1]; /* named by a header or the query */
     size_t count;
     bool get_has_body;
+    bool carries; /* a body, a query or an upgrade, for a handler at another path to act on */
 };
 
 /* Zeroed means ready. One struct can serve request after request, and then allocates nothing. */
@@ -44,8 +45,9 @@ struct request {
 MUST_USE enum outcome request_admit(struct request *request, struct route *route,
                                     struct http_head *head);
 
-/* Does an admitted request still pass, under a new policy or keyring? Logs only if it does not. */
-MUST_USE bool request_still_passes(struct request *request, struct route *route);
+/* Does an admitted request still pass, under a new policy or keyring? Logs only if it does not.
+ * Once all of it is `sent`, new middleware has nothing left to hold back. */
+MUST_USE bool request_still_passes(struct request *request, struct route *route, bool sent);
 
 /* Logs a refusal by the swap that came after admission, and sets request->refusal. */
 void request_refuse_keys(struct request *request, struct route *route);

@@ -31,6 +31,8 @@ void inquiry_note_overrides(const struct inquiry *inquiry, const struct http_hea
     struct overridden *noted = &inquiry->request->overridden;
     noted->count = 0;
     noted->get_has_body = head->framing != HTTP_BODY_NONE && match_method(STR("GET"), head->method);
+    noted->carries =
+        head->framing != HTTP_BODY_NONE || head->upgrade.len || inquiry->target.query.len;
     FOR_EACH(field, head->fields)
         if (overrides_method(field->name))
             note_overrides(noted, field->value);
@@ -67,12 +69,9 @@ struct request_verdict inquiry_judge_methods(struct inquiry *inquiry)
     return verdict;
 }
 
-bool inquiry_check_spelling(struct inquiry *inquiry, const struct http_head *head,
-                            const struct request_verdict *verdict)
+bool inquiry_check_spelling(struct inquiry *inquiry, const struct request_verdict *verdict)
 {
-    bool carries =
-        head->framing != HTTP_BODY_NONE || head->upgrade.len || inquiry->target.query.len;
-    if (!verdict->pass || !verdict->sidesteps || !carries)
+    if (!verdict->pass || !verdict->sidesteps || !inquiry->request->overridden.carries)
         return true;
     struct err *why = &inquiry->route->proxy->err;
     err_set(why,

@@ -295,7 +295,7 @@ bool websocket_begin(struct client *client, bool deflate)
 void websocket_reconsider(struct client *client)
 {
     client->route.asking = false; /* only a held message makes an appeal */
-    if (!request_still_passes(&client->request, &client->route) ||
+    if (!request_still_passes(&client->request, &client->route, true) ||
         !messages_review(&client->websocket->messages))
         hang_up(client, WS_POLICY_VIOLATION);
 }

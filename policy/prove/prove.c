@@ -113,13 +113,9 @@ static void check_workdir(struct inquiry *q)
 static const struct policy_middleware *
 missing_middleware(const struct policy *from, const struct policy *in, bool built_in_counts)
 {
-    FOR_EACH(m, from->middlewares) {
-        bool found = !built_in_counts && m->kind == MIDDLEWARE_REGEX;
-        FOR_EACH(other, in->middlewares)
-            found |= policy_parts_equal(middleware_map_type.item, m, other);
-        if (!found)
+    FOR_EACH(m, from->middlewares)
+        if ((built_in_counts || m->kind != MIDDLEWARE_REGEX) && !policy_has_middleware(in, m))
             return m;
-    }
     return NULL;
 }
 

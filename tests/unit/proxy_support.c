@@ -49,7 +49,7 @@ struct executable bench_executable(const char *path, struct str contents)
     return executable;
 }
 
-static struct gates *compile(const char *fields)
+static struct gates *compile(const char *fields, const char *more)
 {
     const char *text = "version: 1\n";
     if (fields)
@@ -57,8 +57,8 @@ static struct gates *compile(const char *fields)
                             "version: 1\nnetwork_policies:\n  local:\n"
                             "    binaries: [{path: /bin/tool}]\n    endpoints:\n"
                             "      - {host: " DOOR ", port: %u%s}\n"
-                            "      - {host: loop.test, port: %u%s}\n",
-                            bench.port, fields, bench.port, fields);
+                            "      - {host: loop.test, port: %u%s}\n%s",
+                            bench.port, fields, bench.port, fields, more);
     AUTO_POLICY const struct policy *policy = NULL;
     if (!policy_parse("policy.yaml", str_from(text), &policy, &own.err))
         FAIL("%s", own.err.text);
@@ -82,7 +82,7 @@ void bench_start(const char *fields)
         .resolver = own.resolver,
         .ca = bench.ca,
         .trust.file = write_file(ca_pem(bench.ca)),
-        .gates = compile(fields),
+        .gates = compile(fields, ""),
         .events = &sink,
     };
     bench.proxy = proxy_new(&config);
@@ -93,7 +93,12 @@ void bench_start(const char *fields)
 
 void bench_set_policy(const char *fields)
 {
-    struct gates *gates = compile(fields);
+    bench_extend_policy(fields, "");
+}
+
+void bench_extend_policy(const char *fields, const char *more)
+{
+    struct gates *gates = compile(fields, more);
     proxy_set_policy(bench.proxy, gates);
     gates_release(gates);
 }

@@ -23,6 +23,8 @@ extern struct bench bench;
  * `fields` is the rest of that endpoint, as YAML such as INSPECTED; NULL means no rule. */
 void bench_start(const char *fields);
 void bench_set_policy(const char *fields);
+/* The same with `more` lines of YAML after the last endpoint. */
+void bench_extend_policy(const char *fields, const char *more);
 /* Closes every stream that the bench handed out. */
 void bench_stop(void);
 
