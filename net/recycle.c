@@ -86,8 +86,10 @@ void *recycle_take_zeroed(size_t count, size_t size)
 void *recycle_resize(void *block, size_t size)
 {
     void *moved = recycle_take(size);
-    if (block)
+    if (block) {
         memcpy(moved, block, size_min(size, recycle_size(block)));
+        explicit_bzero(block, recycle_size(block));
+    }
     recycle_give(block);
     return moved;
 }

@@ -5,7 +5,8 @@
 
 #include "base/mem.h"
 
-/* As malloc, calloc, realloc and free, but only for each other's blocks. A second free aborts. */
+/* As malloc, calloc, realloc and free, but only for each other's blocks. A second free aborts.
+ * Resizing wipes the old block, which its owner no longer can. */
 ALLOCATES void *recycle_take(size_t size);
 ALLOCATES void *recycle_take_zeroed(size_t count, size_t size);
 ALLOCATES void *recycle_resize(void *block, size_t size);

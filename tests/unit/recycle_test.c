@@ -29,3 +29,12 @@ TEST(only_so_many_are_kept)
     CHECK(recycle_take(101) == blocks[SHELF_BLOCKS - 1]);
     recycle_give(blocks[SHELF_BLOCKS - 1]);
 }
+
+TEST(resizing_leaves_no_copy_behind)
+{
+    char *old = memset(recycle_take(100), 'x', 100);
+    recycle_give(recycle_resize(old, 500));
+    char *again = recycle_take(100);
+    CHECK(again == old && !memchr(again, 'x', 100));
+    recycle_give(again);
+}
