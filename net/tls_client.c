@@ -71,6 +71,8 @@ static struct session *find_session(struct tls_client *client, const char *peer)
 static int keep_session(SSL *ssl, SSL_SESSION *state)
 {
     struct tls_client *client = client_of(ssl);
+    if (SSL_get_SSL_CTX(ssl) != client->context)
+        return 0; /* to resume it would be to go on under an identity that was replaced */
     const char *peer = tls_openssl_note(ssl);
     struct session *session = find_session(client, peer);
     if (!session)

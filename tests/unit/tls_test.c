@@ -201,6 +201,20 @@ TEST(resumes_sessions_with_the_same_peer_only)
     expect_refusal("new.test", "twelve.test", time(NULL), "hostname mismatch");
 }
 
+TEST(a_session_that_began_under_an_earlier_identity_is_not_resumed)
+{
+    set_up();
+    struct err err;
+    struct stream_pair pair = test_stream_pair();
+    pair.near = tls_connect(client, pair.near, STR("a.test"), 443, NULL);
+    CHECK(tls_client_identify(client, STR(""), STR(""), &err));
+    pair.far = accept_as(pair.far, BEARSSL, "a.test", time(NULL));
+    stream_write(pair.far, STR("hello"));
+    test_expect(pair.near, "hello");
+    test_release(pair);
+    expect_refusal("a.test", "wrong.test", time(NULL), "hostname mismatch");
+}
+
 TEST(a_server_that_speaks_no_tls_is_named_as_such)
 {
     set_up();
