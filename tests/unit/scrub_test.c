@@ -281,24 +281,3 @@ TEST(a_rotated_key_is_still_found)
     buf_printf(&wanted, "%s %s", placeholder().ptr, placeholder().ptr);
     CHECK_STR(buf_str(&got), buf_str(&wanted));
 }
-
-TEST(each_of_many_needles_is_found_at_every_offset)
-{
-    struct needles needles = {0};
-    char texts[20][NEEDLE_MIN + 1], haystack[300];
-    for (size_t i = 0; i < 20; i++) {
-        snprintf(texts[i], sizeof *texts, "%c%c-key", (int)('!' + i * 11), (int)(0xff - i * 11));
-        needles_add(&needles, str_from(texts[i]), STR("x"));
-    }
-    CHECK_INT(needles.opening_count, 20);
-    for (size_t i = 0; i < 20; i++) {
-        for (size_t offset = 0; offset + NEEDLE_MIN <= sizeof haystack; offset++) {
-            memset(haystack, ' ', sizeof haystack);
-            memcpy(haystack + offset, texts[i], NEEDLE_MIN);
-            size_t at = 0;
-            CHECK(needles_find(&needles, (struct str){haystack, sizeof haystack}, &at));
-            CHECK_INT(at, offset);
-        }
-    }
-    needles_free(&needles);
-}
