@@ -3,6 +3,7 @@
 FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*.c policy/schema*.c \
 	base/msg_*.c) base/event.c base/logline.c base/mem.c base/str.c base/text.c base/wire.c \
 	$(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
+	$(patsubst %,proxy/%.c,grpc gunzip needles range scrub) providers/placeholder.c \
 	$(patsubst %,drivers/carrier/%.c,mux streams tether tether_flow) \
 	$(patsubst %,drivers/git/%.c,config index packed_refs) \
 	$(patsubst %,drivers/vm/%.c,nodes share share_files share_names vhost) \
