@@ -74,6 +74,9 @@ static void privileges(void)
     forbid(getuid() == 0 || geteuid() == 0, "run as root");
     forbid(sets[0].permitted || sets[1].permitted, "keep a capability");
     forbid(prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) != 1, "gain privileges from a program");
+    header.pid = 1; /* in a container it starts with one */
+    control(syscall(SYS_capget, &header, sets) == 0, "read the warden's capabilities");
+    forbid(sets[0].permitted || sets[1].permitted, "run under a warden that keeps a capability");
 }
 
 static void tracing(void)
