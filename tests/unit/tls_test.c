@@ -206,7 +206,7 @@ TEST(a_session_that_began_under_an_earlier_identity_is_not_resumed)
     set_up();
     struct err err;
     struct stream_pair pair = test_stream_pair();
-    pair.near = tls_connect(client, pair.near, STR("a.test"), 443, NULL);
+    pair.near = tls_connect(client, pair.near, STR("a.test"), 443, "h2,http/1.1");
     CHECK(tls_client_identify(client, STR(""), STR(""), &err));
     pair.far = accept_as(pair.far, BEARSSL, "a.test", time(NULL));
     stream_write(pair.far, STR("hello"));
