@@ -136,6 +136,20 @@ def test_a_name_that_moves_to_loopback_is_refused(inside, tcp_server, resolver, 
     assert [mock.connections for mock in mocks] == [0, 0]
 
 
+@pytest.mark.costly(but_on="bwrap")
+@pytest.mark.drivers
+def test_on_each_driver_a_name_is_checked_anew_when_it_moves(ultari, tcp_server, resolver):
+    port = tcp_server(handler=greet(b"hello")).port
+    mock = tcp_server("127.0.0.1", port)
+    ultari.create(policy=allow(HOST, port, **TCP)).ok()
+    code = f"import socket; print(socket.create_connection(({HOST!r}, {port})).recv(5).decode())"
+    assert ultari.exec(PYTHON, "-c", code).ok() == "hello\n"
+    resolver.set(HOST, "127.0.0.1")
+    wait_until(lambda: ultari.exec(PYTHON, "-c", code).stdout != "hello\n", "the new answer")
+    wait_until(lambda: ultari.logs("loopback"), "the refusal")
+    assert mock.connections == 0
+
+
 def test_a_name_with_control_bytes_is_refused_before_any_lookup(inside, origin, resolver):
     box = inside(allow("*.example.com", binary=PYTHON))
     for byte in ["\0", "\x1b[2J", "\t", "\r", "\x7f", "\xff", "%00", "/", "@", "\\"]:

@@ -132,7 +132,7 @@ def test_each_promise_names_a_test_that_exists():
     rows = [row for row in promises.splitlines() if re.match(r"\| (?!Promise )", row)]
     assert len(rows) > 40
     for row in rows:
-        named = re.findall(r"`(\w+\.(?:py|c)):(\w+)`", row)
+        named = re.findall(r"`([\w/]+\.(?:py|c)):(\w+)`", row)
         assert named and len(named) == row.split("|")[-2].count("`") // 2, row
         for file, name in named:
             folder, start = ("e2e", "def test_") if file.endswith(".py") else ("unit", "TEST(")
