@@ -18,7 +18,7 @@ POLICY = {
 }
 
 ATTEMPTS = f"""
-import os
+import glob, os
 
 def works(action, *arguments):
     try:
@@ -46,9 +46,9 @@ def write(name):
 assert sorted(os.listdir("/proc/self/fd")) == ["0", "1", "2", "3"]  # the last is the listing
 assert count("/sandbox/open", read) == count("/sandbox/open-too", write) == 5
 assert count("/sandbox/kept/file", write) == 0 and read("/sandbox/kept/file") == "decoy\\n"
-for path in "{UNLISTED}", "/.openshell/volume", "/dev/termination-log":
+for path in "{UNLISTED}", "/dev/termination-log":
     assert count(path, read) == 0, path
-assert not any(works(os.listdir, "/.openshell/" + name) for name in ("volume", "link"))
+assert glob.glob("/.*/link") == glob.glob("/.*/volume") == []
 assert not works(os.rename, "/sandbox/kept", "/sandbox/moved")
 """
 
