@@ -354,6 +354,28 @@ TEST(a_pod_that_nobody_ever_reaches_expires)
     close_sides();
 }
 
+TEST(the_first_meeting_can_be_given_longer)
+{
+    static const struct tether_handler handler = {on_attached, on_broken, on_ended};
+    between = (struct wire_between){.fds = {-1, -1}};
+    for (int i = OUTER; i <= INNER; i++) {
+        int ends[2];
+        make_pair(ends);
+        const struct tether_config config = {.loop = test_loop(),
+                                             .local = ends[0],
+                                             .token = &token,
+                                             .grace_ms = 1,
+                                             .beat_ms = 1,
+                                             .handler = &handler,
+                                             .owner = &sides[i],
+                                             .first_extra_ms = i == OUTER ? NEVER_MS : 0};
+        sides[i] = (struct side){.tether = tether_open(&config, &err), .fd = ends[1]};
+    }
+    STEP_UNTIL(sides[INNER].ended);
+    CHECK(!sides[OUTER].ended);
+    close_sides();
+}
+
 static void say(int fd, const void *bytes, size_t len)
 {
     CHECK(fd_write_all(fd, (struct str){bytes, len}));
