@@ -5,6 +5,9 @@
 /* Its one argument is the path of the attendant's socket, which need not be there yet. */
 #define ENTRY_COMMAND "container-entry"
 
+/* A list that ends with NULL, as for what describes a container. */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* The fence has its own of these. An image may lack them, and only its runtime can add to a folder
  * of root's, so something empty is mounted at each. */
 #define ENTRY_PLACED_FILES "/etc/passwd", "/etc/group", "/etc/nsswitch.conf"

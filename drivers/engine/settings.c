@@ -27,8 +27,6 @@
     "\"syslog\",\"init_module\",\"finit_module\",\"delete_module\",\"kexec_load\"," \
     "\"kexec_file_load\",\"io_uring_setup\"]}]}"
 
-#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 enum { MOST_OF_A_LIMIT = 1 << 20, NANOS_PER_MILLI = 1000000 };
 
 /* The image's user then owns its own files. That id may be a person's on the host, so no folder of

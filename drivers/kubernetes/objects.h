@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "drivers/engine/entry.h"
 #include "drivers/spec.h"
 
 /* The pod's containers. The first two run our image. */
@@ -21,8 +22,6 @@
 #define POD_ENTRY_SOCKET "entry"       /* in that folder */
 /* What the bridge writes here before it ends is its pod_status's `message`. */
 #define POD_TERMINATION_LOG "/dev/termination-log"
-
-#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum { POD_DEFAULT_ID = 1000 };
 
