@@ -27,8 +27,12 @@ fuzz_quickly() {
 
 fuzz_at_length() {
     mkdir -p "$CACHE/fuzz/$1"
-    fuzz_target "$1" -max_total_time="$FUZZ_SECONDS" "$CACHE/fuzz/$1" &&
-        echo "$1: $(tail -n 1 "build/fuzz/runs/$1/log")"
+    fuzz_target "$1" --cpu="$FUZZ_SECONDS" -print_final_stats=1 "$CACHE/fuzz/$1" || return
+    awk -v target="$1" -v seconds="$FUZZ_SECONDS" '
+        $3 == "cov:" { edges = $4 }
+        $1 == "stat::number_of_executed_units:" { inputs = $2 }
+        END { print target ": " inputs " inputs in " seconds " s of CPU reached " edges " edges" }
+    ' "build/fuzz/runs/$1/log"
 }
 
 # Gives the function $1 each of the named targets, or else all, $JOBS at a time.

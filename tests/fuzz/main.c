@@ -1,7 +1,9 @@
-/* fuzz --list | fuzz TARGET --seeds FOLDER | fuzz TARGET [libFuzzer's arguments] */
+/* fuzz --list | fuzz TARGET --seeds FOLDER | fuzz TARGET [--cpu=SECONDS] [libFuzzer's flags] */
 #include "tests/fuzz/fuzz.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 static struct fuzz_target *targets;
@@ -46,6 +48,22 @@ void trickle_free(struct trickle *trickle)
     free(trickle->block);
 }
 
+/* libFuzzer's own limit is by the clock, and so buys little on a busy machine. It takes SIGUSR1 as
+ * a request to end, and passes over an argument that has two dashes. */
+static void end_after_cpu_time(const char *argument)
+{
+    struct str seconds = str_from(argument);
+    uint64_t count = 0;
+    if (!str_consume(&seconds, STR("--cpu=")))
+        return;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    timer_t timer = NULL;
+    CHECK(str_to_u64(seconds, INT32_MAX, &count));
+    struct itimerspec limit = {.it_value.tv_sec = (time_t)count};
+    CHECK(timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &limit, NULL) == 0);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     char **args = *argv;
@@ -67,6 +85,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         fuzz_write_seeds(chosen, args[3]);
         exit(EXIT_SUCCESS);
     }
+    for (int i = 2; i < *argc; i++)
+        end_after_cpu_time(args[i]);
     if (chosen->prepare)
         chosen->prepare();
     args[1] = args[0];
