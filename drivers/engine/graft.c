@@ -17,19 +17,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+struct graft {
+    const int *entry;
+    int tree; /* for replace_root, like the next */
+    bool low_ports;
+};
+
 /* Gives a descriptor, or -1. */
-typedef int graft_step(const int *entry, int tree, struct err *err);
+typedef int graft_step(const struct graft *graft, struct err *err);
 
 /* In a child, as there is no way back out of a user namespace. */
-static int visit(const int *entry, graft_step *step, int tree, struct err *err)
+static int visit(const struct graft *graft, graft_step *step, struct err *err)
 {
     int ends[2] = {-1, -1}, result = -1;
     pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (child == 0) {
-        if (setns(entry[ENTRY_USERS], CLONE_NEWUSER) < 0)
+        if (setns(graft->entry[ENTRY_USERS], CLONE_NEWUSER) < 0)
             err_set_errno(err, "cannot enter the container, which must run on this host as you");
         else
-            result = step(entry, tree, err);
+            result = step(graft, err);
         if (result < 0 || !handover_send(ends[1], STR("."), &result, 1))
             handover_refuse(ends[1], err);
         _exit(EXIT_SUCCESS);
@@ -45,11 +51,10 @@ static int visit(const int *entry, graft_step *step, int tree, struct err *err)
     return done ? result : -1;
 }
 
-static int clone_root(const int *entry, int unused, struct err *err)
+static int clone_root(const struct graft *graft, struct err *err)
 {
-    (void)unused;
     AUTO_CLOSE int root =
-        setns(entry[ENTRY_MOUNTS], CLONE_NEWNS) < 0 ? -1 : open("/", O_PATH | O_CLOEXEC);
+        setns(graft->entry[ENTRY_MOUNTS], CLONE_NEWNS) < 0 ? -1 : open("/", O_PATH | O_CLOEXEC);
     int copy = root < 0 ? -1 : mount_clone(root, MOUNT_WRITABLE);
     if (copy < 0)
         err_set_errno(err, "cannot reach the container's files");
@@ -65,34 +70,24 @@ static bool pivot(int tree)
            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;
 }
 
-static int replace(const int *entry, int tree, bool low_ports, struct err *err)
+static int replace_root(const struct graft *graft, struct err *err)
 {
     /* The network first: the container's own /proc/sys is read-only. */
-    if (setns(entry[ENTRY_NETWORK], CLONE_NEWNET) < 0) {
+    if (setns(graft->entry[ENTRY_NETWORK], CLONE_NEWNET) < 0) {
         err_set_errno(err, "cannot enter the container's network");
         return -1;
     }
-    if (!identity_prepare_network(low_ports, err))
+    if (!identity_prepare_network(graft->low_ports, err))
         return -1;
-    if (setns(entry[ENTRY_MOUNTS], CLONE_NEWNS) == 0 && pivot(tree))
-        return tree;
+    if (setns(graft->entry[ENTRY_MOUNTS], CLONE_NEWNS) == 0 && pivot(graft->tree))
+        return graft->tree;
     err_set_errno(err, "cannot give the container its files");
     return -1;
 }
 
-static int replace_root(const int *entry, int tree, struct err *err)
-{
-    return replace(entry, tree, false, err);
-}
-
-static int replace_root_and_open_ports(const int *entry, int tree, struct err *err)
-{
-    return replace(entry, tree, true, err);
-}
-
 int graft_take_root(const int *entry, struct err *err)
 {
-    return visit(entry, clone_root, -1, err);
+    return visit(&(struct graft){.entry = entry}, clone_root, err);
 }
 
 bool graft_start_warden(int keeper, int entry_socket, const int *entry, bool low_ports)
@@ -104,8 +99,8 @@ bool graft_start_warden(int keeper, int entry_socket, const int *entry, bool low
         return false;
     const int fds[ENTRY_START_FD_COUNT] = {[ENTRY_CHANNEL] = given[KEEPER_HANDED_CHANNEL],
                                            [ENTRY_COMPLAINTS] = given[KEEPER_HANDED_COMPLAINTS]};
-    AUTO_CLOSE int root = visit(entry, low_ports ? replace_root_and_open_ports : replace_root,
-                                given[KEEPER_HANDED_TREE], &err);
+    const struct graft graft = {entry, given[KEEPER_HANDED_TREE], low_ports};
+    AUTO_CLOSE int root = visit(&graft, replace_root, &err);
     bool started =
         root >= 0 && (handover_send(entry_socket, (struct str){(const char *)shown, sizeof shown},
                                     fds, ARRAY_LEN(fds)) ||
