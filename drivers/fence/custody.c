@@ -18,6 +18,24 @@ static bool make_pair(int type, int *ours, int *theirs)
     return true;
 }
 
+pid_t custody_fork(struct sandbox *box, struct custody_ends *ends, struct err *err)
+{
+    AUTO_CLOSE int channel = -1, warden_end = -1;
+    AUTO_CLOSE int reports = -1, keeper_end = -1;
+    pid_t keeper = -1;
+    if (!make_pair(SOCK_STREAM, &channel, &warden_end) ||
+        !make_pair(SOCK_SEQPACKET, &reports, &keeper_end) || (keeper = fork()) < 0) {
+        err_set_errno(err, "cannot start the sandbox");
+    } else if (keeper == 0) {
+        *ends = (struct custody_ends){fd_take(&warden_end), fd_take(&keeper_end)};
+    } else {
+        box->process = keeper;
+        box->channel = fd_take(&channel);
+        box->reports = fd_take(&reports);
+    }
+    return keeper;
+}
+
 bool custody_start(const struct spec *spec, const struct keeper_program *program,
                    struct sandbox *box, struct err *err)
 {
@@ -36,21 +54,15 @@ bool custody_start(const struct spec *spec, const struct keeper_program *program
     AUTO_CLOSE int memory_events = -1;
     if (!cgroup_create(&cgroup, &spec->limits, &memory_events, err))
         return false;
-    AUTO_CLOSE int channel = -1, warden_end = -1;
-    AUTO_CLOSE int reports = -1, keeper_end = -1;
-    pid_t keeper = -1;
-    if (!make_pair(SOCK_STREAM, &channel, &warden_end) ||
-        !make_pair(SOCK_SEQPACKET, &reports, &keeper_end) || (keeper = fork()) < 0) {
-        err_set_errno(err, "cannot start the sandbox");
+    struct custody_ends ends;
+    pid_t keeper = custody_fork(box, &ends, err);
+    if (keeper < 0) {
         cgroup_remove(&cgroup);
         return false;
     }
     if (keeper == 0)
-        keeper_run(spec, bwrap, program, &cgroup, warden_end, keeper_end);
-    box->process = keeper;
+        keeper_run(spec, bwrap, program, &cgroup, ends.channel, ends.reports);
     box->memory_events = fd_take(&memory_events);
-    box->channel = fd_take(&channel);
-    box->reports = fd_take(&reports);
     return true;
 }
 

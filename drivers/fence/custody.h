@@ -9,6 +9,13 @@
 MUST_USE bool custody_start(const struct spec *spec, const struct keeper_program *program,
                             struct sandbox *box, struct err *err);
 
+/* For a driver with a keeper of its own. As fork(): the parent gets the box's process, channel and
+ * reports, and the child their other ends. */
+struct custody_ends {
+    int channel, reports;
+};
+MUST_USE pid_t custody_fork(struct sandbox *box, struct custody_ends *ends, struct err *err);
+
 /* As in struct driver. */
 bool custody_collect(struct sandbox *box);
 void custody_add_late_files(struct sandbox *box, bool wait);

@@ -2,7 +2,7 @@
 
 #include "base/executable.h"
 #include "base/file.h"
-#include "drivers/fence/keeper.h"
+#include "drivers/fence/custody.h"
 #include "drivers/kubernetes/order.h"
 #include "drivers/kubernetes/parley.h"
 #include "drivers/kubernetes/placement.h"
@@ -345,22 +345,15 @@ static _Noreturn void liaise(const struct spec_request *request, int channel, in
 
 bool liaison_start(const struct spec_request *request, struct sandbox *box, struct err *err)
 {
-    int channels[2] = {-1, -1}, reports[2] = {-1, -1};
     AUTO_CLOSE int memory_events = memfd_create("ultari-pod", MFD_CLOEXEC);
-    bool made = memory_events >= 0 &&
-                socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels) == 0 &&
-                socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) == 0;
-    pid_t pid = made ? fork() : -1;
-    if (pid == 0)
-        liaise(request, channels[1], reports[1], memory_events);
-    AUTO_CLOSE int channel = channels[0], report_end = reports[0];
-    fd_close(&channels[1]);
-    fd_close(&reports[1]);
-    if (pid < 0)
+    if (memory_events < 0)
         return fail_errno(err, "cannot start the sandbox");
-    box->process = pid;
-    box->channel = fd_take(&channel);
-    box->reports = fd_take(&report_end);
+    struct custody_ends ends;
+    pid_t pid = custody_fork(box, &ends, err);
+    if (pid < 0)
+        return false;
+    if (pid == 0)
+        liaise(request, ends.channel, ends.reports, memory_events);
     box->memory_events = fd_take(&memory_events);
     return true;
 }
