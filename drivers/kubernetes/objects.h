@@ -20,7 +20,7 @@
 #define POD_VOLUME SPEC_RESERVED "/volume"
 #define POD_LINK SPEC_RESERVED "/link" /* the sandbox's container has it too, elsewhere */
 #define POD_ENTRY_SOCKET "entry"       /* in that folder */
-/* What the bridge writes here before it ends is its pod_status's `message`. */
+/* What the bridge writes here before it ends is its pod_status's `text`. */
 #define POD_TERMINATION_LOG "/dev/termination-log"
 
 enum { POD_DEFAULT_ID = 1000 };

@@ -191,7 +191,6 @@ static bool read_end(struct reading *reading, const struct container_view *bridg
         return false;
     struct pod_status *out = &reading->out;
     struct str message = str_trim(str_from(json_get_text(bridge->terminated, "message")));
-    out->message = arena_cstr(reading->arena, message);
     out->exit_code = (int)json_get_int(bridge->terminated, "exitCode");
     if (message.len)
         return conclude(reading, POD_ENDED, true, quote(reading, bridge->terminated));
@@ -229,9 +228,9 @@ static bool read_wait(struct reading *reading)
                         mentions(reading, reading->status, TEXTS("apparmor"))
                             ? "check the setting kubernetes_apparmor_profile"
                             : "start the sandbox again");
-    if (reading->out.node[0])
-        return CONCLUDE(reading, POD_STARTING, false, "the pod is starting on %s",
-                        reading->out.node);
+    const char *node = json_get_text(yyjson_obj_get(reading->pod, "spec"), "nodeName");
+    if (node[0])
+        return CONCLUDE(reading, POD_STARTING, false, "the pod is starting on %s", node);
     yyjson_val *refusal = find_condition(reading, "PodScheduled", "False");
     if (!has_one_of(refusal, "reason", "Unschedulable"))
         return conclude(reading, POD_SCHEDULING, false, "the pod is waiting for a node");
@@ -248,8 +247,7 @@ static bool read_wait(struct reading *reading)
 
 struct pod_status pod_status_read(struct arena *arena, yyjson_val *pod, bool gone)
 {
-    struct reading reading = {arena, pod, yyjson_obj_get(pod, "status"), {.message = ""}};
-    reading.out.node = json_get_text(yyjson_obj_get(pod, "spec"), "nodeName");
+    struct reading reading = {arena, pod, yyjson_obj_get(pod, "status"), {0}};
     reading.out.image_id = json_get_text(view_of(&reading, POD_CONTAINER, false).status, "imageID");
     if (read_eviction(&reading))
         return reading.out;

@@ -21,13 +21,10 @@ enum pod_phase {
  * it where it is shown. */
 struct pod_status {
     enum pod_phase phase;
-    bool final;          /* the pod will not run, or not again: stop waiting */
-    const char *text;    /* one line: the cause and, if something is wrong, "; " and the remedy */
-    const char *message; /* POD_ENDED: what the bridge wrote to its termination log, or "" */
-    int exit_code;       /* POD_ENDED: the bridge's */
-    const char
-        *image_id;    /* of the sandbox's container, as the runtime names it; "" until it starts */
-    const char *node; /* "" until it is scheduled */
+    bool final;           /* the pod will not run, or not again: stop waiting */
+    const char *text;     /* one line: the cause and, if something is wrong, "; " and the remedy */
+    int exit_code;        /* POD_ENDED: the bridge's */
+    const char *image_id; /* of the sandbox's container, in the runtime's words; "" at first */
 };
 
 /* `gone`: it came with a DELETED event. `pod` is NULL if the server no longer has it. */

@@ -95,11 +95,9 @@ TEST(an_ended_pod_has_the_last_words_of_its_bridge)
 {
     struct pod_status status =
         status_of(STATES("Failed", DONE, ENDED(3, "Error", "no room; make some\\n"), DONE), false);
-    CHECK_STR(status.message, "no room; make some");
     CHECK_STR(status.text, "no room; make some");
     CHECK_INT(status.exit_code, 3);
     CHECK_STR(status.image_id, "app@2");
-    CHECK_STR(status.node, "n1");
 }
 
 TEST(a_pod_that_is_gone_was_deleted_unless_it_was_evicted)
