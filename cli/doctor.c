@@ -47,7 +47,7 @@ static void run_command(struct trial *trial)
     static const char *const with_no_shell[] = {SPEC_EXECUTABLE, "--version", NULL};
     struct msg_spawn spawn = {
         .job = 1,
-        .argv = trial->driver->dispatch ? with_no_shell : with_shell,
+        .argv = driver_is_remote(trial->driver) ? with_no_shell : with_shell,
         .directory = trial->directory,
     };
     for (size_t i = 0; i < STDIO_COUNT; i++) {
@@ -231,8 +231,8 @@ static bool check_all(struct args *args, struct err *err)
     passed("Driver", driver->name);
 
     const struct spec_request request = {.settings = settings};
-    if (!(driver->dispatch ? try_afar(driver, request, err)
-                           : try_here(arena, driver, request, err)))
+    if (!(driver_is_remote(driver) ? try_afar(driver, request, err)
+                                   : try_here(arena, driver, request, err)))
         return false;
     passed("Command", "ran under Landlock and seccomp");
     return true;

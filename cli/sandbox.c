@@ -14,8 +14,9 @@ static const char *phase_of(struct arena *arena, yyjson_val *sandbox)
     struct err unknown;
     const struct driver *driver = driver_find(json_get_text(sandbox, "driver"), &unknown);
     const char *phase = json_get_text(sandbox, "phase"), *reason = json_get_text(sandbox, "reason");
-    return driver && driver->dispatch && *reason ? arena_printf(arena, "%s (%s)", phase, reason)
-                                                 : phase;
+    return driver && driver_is_remote(driver) && *reason
+               ? arena_printf(arena, "%s (%s)", phase, reason)
+               : phase;
 }
 
 static void print_list(struct args *args, yyjson_val *sandboxes)

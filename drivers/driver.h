@@ -79,6 +79,12 @@ struct driver {
     void (*end)(struct sandbox *box);
 };
 
+/* Its sandboxes run on another machine, and have no file of this one. */
+static inline bool driver_is_remote(const struct driver *driver)
+{
+    return driver->dispatch != NULL;
+}
+
 extern const struct driver driver_bwrap;
 extern const struct driver driver_docker, driver_podman, driver_vm, driver_kubernetes;
 

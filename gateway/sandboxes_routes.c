@@ -120,7 +120,7 @@ static bool settle_driver(struct request *request, struct sandbox_spec *spec)
         return false;
     spec->driver = spec->driver ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
     const struct driver *driver = driver_find(spec->driver, &request->err);
-    return driver && (!driver->dispatch || settle_remote(request, driver, &settings, spec));
+    return driver && (!driver_is_remote(driver) || settle_remote(request, driver, &settings, spec));
 }
 
 static bool create_sandbox(struct request *request)

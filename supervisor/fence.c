@@ -49,7 +49,7 @@ static void on_fence_condition(void *owner, const char *reason, const char *mess
 
 void fence_add_late_files(struct supervisor *s, bool wait)
 {
-    if (s->config->driver->dispatch)
+    if (driver_is_remote(s->config->driver))
         channel_send(s->network.warden, MSG_SETUP_LATE_FILES, NULL, NULL);
     else
         s->config->driver->add_late_files(&s->box, wait);
@@ -118,6 +118,12 @@ static bool on_traced(struct supervisor *s, struct wire *w)
     return true;
 }
 
+/* A remote fence is planned where it runs, and its first message says how. */
+static bool is_planned(const struct supervisor *s)
+{
+    return s->env != NULL;
+}
+
 static bool on_planned(struct supervisor *s, uint16_t type, struct wire *w)
 {
     struct msg_planned planned = {0};
@@ -171,7 +177,7 @@ static bool on_setup_message(struct supervisor *s, uint16_t type, struct wire *w
 static bool on_warden_message(void *owner, uint16_t type, struct wire *w)
 {
     struct supervisor *s = owner;
-    if (!s->env)
+    if (!is_planned(s))
         return on_planned(s, type, w);
     switch (type & MSG_FAMILY_MASK) {
     case MSG_FAMILY_SETUP:
@@ -320,8 +326,8 @@ bool fence_start(struct supervisor *s, struct err *err)
     add_home_files(s, &request);
     s->box = (struct sandbox){
         .on_notice = on_fence_notice, .on_condition = on_fence_condition, .context = s};
-    s->fenced =
-        s->config->driver->dispatch ? start_afar(s, &request, err) : start_here(s, &request, err);
+    s->fenced = driver_is_remote(s->config->driver) ? start_afar(s, &request, err)
+                                                    : start_here(s, &request, err);
     return s->fenced;
 }
 
@@ -333,7 +339,7 @@ static bool greet_warden(struct supervisor *s, struct err *err)
         return false;
     s->network = (struct network){.loop = &s->loop, .warden = warden, .events = &s->events};
     s->advisor.warden = warden;
-    if (s->env)
+    if (is_planned(s))
         channel_send(warden, MSG_SETUP, msg_setup_layout, &s->spec.setup);
     s->configuration = configuration_new(&(struct configuration_wiring){
         .loop = &s->loop,
@@ -363,7 +369,7 @@ bool fence_open(struct supervisor *s, struct err *err)
     if (s->box.remark)
         supervisor_remark(s, s->box.remark);
     s->inherited_env = environment_inherit(s->config->image != NULL, &s->arena);
-    if (!s->config->driver->dispatch)
+    if (!driver_is_remote(s->config->driver))
         s->env = environment_for(&s->spec, s->inherited_env, s->config->env, &s->arena);
     s->trust.file = copy_or_null(&s->arena, s->trust.file);
     s->trust.directories = copy_or_null(&s->arena, s->trust.directories);

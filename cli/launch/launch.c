@@ -166,7 +166,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
     if (!driver)
         return false;
     /* What is built ahead may be thrown away, and in a cluster that costs others too. */
-    if (driver->dispatch && !launch->name)
+    if (driver_is_remote(driver) && !launch->name)
         return true;
     struct supervisor_config config = {
         .driver = driver,

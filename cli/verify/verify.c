@@ -88,7 +88,7 @@ static bool run_probe(const struct driver *driver, const struct settings *settin
     AUTO_BUF struct buf hex = {0};
     buf_add_hex(&hex, aims, sizeof *aims);
     const char *const *command =
-        driver->dispatch
+        driver_is_remote(driver)
             ? RUN(driver, "--from", driver->bare_image(settings), "--", SPEC_EXECUTABLE, PROBE_ROLE,
                   ERRAND_SETTLE, buf_cstr(&hex))
             : RUN(driver, "--fresh-home", "--no-toolchains", "--", UNLISTED_PROGRAM, PROBE_ROLE);
@@ -124,7 +124,7 @@ static yyjson_val *make_report(struct arena *arena, const struct driver *driver,
     json_add_text(report, "driver", driver->name);
     struct json list = json_add_array(report, "checks");
     const struct check *check;
-    for (size_t i = 0; (check = check_at(i, driver->dispatch != NULL)); i++) {
+    for (size_t i = 0; (check = check_at(i, driver_is_remote(driver))); i++) {
         struct finding finding = judge(check, lines, mocks);
         struct json item = json_add_object(list, NULL);
         json_add_text(item, "name", check->name);
@@ -166,7 +166,7 @@ static int run(struct args *args, struct err *err)
     const char *name = args_value(args, "driver");
     const struct driver *driver = name ? driver_find(name, err) : NULL;
     /* A gateway that starts takes up its own work, such as renewing tokens. */
-    bool needs_settings = !driver || driver->own_kernel || driver->dispatch;
+    bool needs_settings = !driver || driver->own_kernel || driver_is_remote(driver);
     if (needs_settings && !read_settings(arena, &settings, err))
         return EXIT_FAILURE;
     driver = driver ?: driver_find(settings_text(&settings, SETTING_DEFAULT_DRIVER), err);
@@ -174,7 +174,7 @@ static int run(struct args *args, struct err *err)
         return EXIT_FAILURE;
 
     self_catch_signals();
-    struct stage stage = {.remote = driver->dispatch != NULL};
+    struct stage stage = {.remote = driver_is_remote(driver)};
     AUTO_BUF struct buf lines = {0};
     bool built = stage_build(&stage, arena, err);
     bool ran = built && run_probe(driver, &settings, &stage.mocks.targets, &lines, err);

@@ -5,5 +5,5 @@
 TEST(every_driver_can_add_late_files)
 {
     for (const struct driver *const *driver = drivers; *driver; driver++)
-        CHECK((*driver)->add_late_files || (*driver)->dispatch);
+        CHECK((*driver)->add_late_files || driver_is_remote(*driver));
 }
