@@ -115,11 +115,16 @@ static bool settle_remote(struct request *request, const struct driver *driver,
 /* The driver is stored, so a later change of the default moves no sandbox to another. */
 static bool settle_driver(struct request *request, struct sandbox_spec *spec)
 {
+    const struct driver *driver = NULL;
+    if (spec->driver && !(driver = driver_find(spec->driver, &request->err)))
+        return false;
+    if (driver && !driver_is_remote(driver))
+        return true;
     struct settings settings;
     if (!settings_load(request->gateway->db, &request->arena, NULL, &settings, &request->err))
         return false;
     spec->driver = spec->driver ?: settings_text(&settings, SETTING_DEFAULT_DRIVER);
-    const struct driver *driver = driver_find(spec->driver, &request->err);
+    driver = driver_find(spec->driver, &request->err);
     return driver && (!driver_is_remote(driver) || settle_remote(request, driver, &settings, spec));
 }
 
