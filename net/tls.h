@@ -24,8 +24,8 @@ struct tls_client;
 struct tls_server *tls_server_new(void);
 void tls_server_free(struct tls_server *server);
 
-/* Answers the `hello` that waits, unconsumed, in `transport`. Selects `protocol` by ALPN; NULL
- * selects none. */
+/* Answers the `hello` that waits, unconsumed, in `transport`. Selects `protocol` by ALPN, which
+ * must be one that the hello offers; NULL selects none. */
 struct stream *tls_accept(struct tls_server *server, struct stream *transport,
                           const struct tls_hello *hello, const struct tls_identity *identity,
                           const char *protocol);

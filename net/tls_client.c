@@ -184,6 +184,15 @@ static void explain(struct stream *stream, SSL *ssl)
     }
 }
 
+/* A server that chokes on a session would do so each time, and OpenSSL spoils only our copy. */
+static void handshake_failed(struct stream *stream, SSL *ssl)
+{
+    explain(stream, ssl);
+    struct session *session = find_session(client_of(ssl), tls_openssl_note(ssl));
+    if (session)
+        forget(session);
+}
+
 static bool expect_peer(SSL *ssl, struct str host)
 {
     X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
@@ -241,5 +250,5 @@ struct stream *tls_connect(struct tls_client *client, struct stream *transport, 
         SSL_free(ssl);
         ssl = NULL;
     }
-    return tls_openssl_stream(ssl, transport, buf_str(&peer), explain);
+    return tls_openssl_stream(ssl, transport, buf_str(&peer), handshake_failed);
 }

@@ -10,10 +10,10 @@
 SSL_CTX *tls_openssl_context(const SSL_METHOD *method);
 
 /* A stream over `ssl`, which it owns, set up to connect or accept. If `ssl` is NULL, the stream
- * has failed with OpenSSL's last error. `explain` may fail the stream with better words than
- * OpenSSL's when its handshake goes wrong. */
+ * has failed with OpenSSL's last error. `handshake_failed` may be NULL, and may fail the stream
+ * with better words than OpenSSL's. */
 struct stream *tls_openssl_stream(SSL *ssl, struct stream *transport, struct str note,
-                                  void (*explain)(struct stream *stream, SSL *ssl));
+                                  void (*handshake_failed)(struct stream *stream, SSL *ssl));
 
 /* The stream's copy of `note`, for OpenSSL's callbacks. */
 const char *tls_openssl_note(const SSL *ssl);

@@ -67,7 +67,7 @@ static bool read_server_name(struct reader body, struct tls_hello *hello)
     struct reader list = take_vector(&body, 2);
     bool is_host_name = take_number(&list, 1) == 0;
     struct str name = take_vector(&list, 2).rest;
-    return is_host_name && list.rest.len == 0 && body.rest.len == 0 && !hello->server_name[0] &&
+    return is_host_name && list.rest.len == 0 && body.rest.len == 0 &&
            copy_printable(name, hello->server_name, sizeof hello->server_name);
 }
 
@@ -114,9 +114,14 @@ static bool read_body(struct str message, struct tls_hello *hello)
     if (body.rest.len == 0)
         return ok;
 
+    /* None that we read may come twice (RFC 8446, 4.2), or the library could heed another than we
+     * do. BearSSL reads out of bounds if a client that resumes has not offered our protocol. */
     struct reader extensions = take_vector(&body, 2);
-    while (extensions.rest.len > 0) {
+    for (uint64_t seen = 0; extensions.rest.len > 0;) {
         size_t type = take_number(&extensions, 2);
+        uint64_t bit = type <= EXTENSION_VERSIONS ? (uint64_t)1 << type : 0;
+        ok &= !(seen & bit);
+        seen |= bit;
         read_extension(type, take_vector(&extensions, 2), hello);
     }
     return ok && body.rest.len == 0;

@@ -9,7 +9,7 @@
 struct openssl {
     struct stream stream;
     SSL *ssl;
-    void (*explain)(struct stream *stream, SSL *ssl);
+    void (*handshake_failed)(struct stream *stream, SSL *ssl);
     enum stream_status starved; /* why the transport last had nothing to read */
     char note[];
 };
@@ -73,7 +73,14 @@ static void pass_on_output(struct stream *stream)
         stream_queued(stream->transport);
 }
 
-/* Leaves OpenSSL's error queue empty, as every later call needs it. */
+/* SSL_get_error takes any entry in the thread's queue for this connection's. Looking is cheaper
+ * than clearing. */
+static void forget_errors(void)
+{
+    if (ERR_peek_error())
+        ERR_clear_error();
+}
+
 static enum stream_status fail_with_library_error(struct stream *stream)
 {
     unsigned long error = ERR_peek_error();
@@ -86,29 +93,41 @@ static enum stream_status fail_with_library_error(struct stream *stream)
                        reason ? reason : "unknown error");
 }
 
-static enum stream_status interpret(struct openssl *tls, int result)
+static enum stream_status interpret_read(struct openssl *tls)
+{
+    int error = SSL_get_error(tls->ssl, 0);
+    if (error == SSL_ERROR_ZERO_RETURN)
+        return STREAM_END;
+    if (error != SSL_ERROR_WANT_READ)
+        return fail_with_library_error(&tls->stream);
+    if (tls->starved == STREAM_OK)
+        return STREAM_OK;
+    bool mid_record = SSL_has_pending(tls->ssl) || strcmp(SSL_rstate_string(tls->ssl), "RB") == 0;
+    return tls_starved(&tls->stream, tls->starved, mid_record);
+}
+
+static void interpret_handshake(struct openssl *tls, int result)
 {
     int error = SSL_get_error(tls->ssl, result);
-    if (error == SSL_ERROR_WANT_READ) {
-        bool mid_record = strcmp(SSL_rstate_string(tls->ssl), "RB") == 0;
-        return tls->starved == STREAM_OK ? STREAM_OK
-                                         : tls_starved(&tls->stream, tls->starved, mid_record);
-    }
-    if (error == SSL_ERROR_ZERO_RETURN && tls->stream.established)
-        return STREAM_END;
-    if (!tls->stream.established && tls->explain)
-        tls->explain(&tls->stream, tls->ssl);
-    return fail_with_library_error(&tls->stream);
+    bool starved = error == SSL_ERROR_WANT_READ;
+    if (starved && (tls->starved == STREAM_OK || tls->starved == STREAM_AGAIN))
+        return;
+    if (tls->handshake_failed)
+        tls->handshake_failed(&tls->stream, tls->ssl);
+    if (starved || error == SSL_ERROR_ZERO_RETURN)
+        tls_starved(&tls->stream, STREAM_END, false);
+    else
+        fail_with_library_error(&tls->stream);
 }
 
 static bool openssl_establish(struct stream *stream)
 {
     struct openssl *tls = openssl_of(stream);
-    ERR_clear_error();
+    forget_errors();
     int result = SSL_do_handshake(tls->ssl);
     pass_on_output(stream);
     if (result != 1) {
-        interpret(tls, result);
+        interpret_handshake(tls, result);
         return false;
     }
     const unsigned char *protocol;
@@ -116,7 +135,6 @@ static bool openssl_establish(struct stream *stream)
     SSL_get0_alpn_selected(tls->ssl, &protocol, &len);
     if (len > 0)
         stream->protocol = mem_cstr((struct str){(const char *)protocol, len});
-    ERR_clear_error();
     return true;
 }
 
@@ -128,6 +146,7 @@ static enum stream_status openssl_fill(struct stream *stream)
     if (!SSL_has_pending(tls->ssl) && stream_read(stream->transport, &wire) == STREAM_AGAIN)
         return STREAM_AGAIN;
 
+    forget_errors();
     enum stream_status status = STREAM_OK;
     do {
         size_t count;
@@ -135,30 +154,42 @@ static enum stream_status openssl_fill(struct stream *stream)
         if (SSL_read_ex(tls->ssl, into, SSL3_RT_MAX_PLAIN_LENGTH, &count))
             stream->in.end += count;
         else
-            status = interpret(tls, 0);
+            status = interpret_read(tls);
     } while (status == STREAM_OK && queue_len(&stream->transport->in) > 0 &&
              queue_len(&stream->in) < QUEUE_BATCH);
     pass_on_output(stream);
+    if (queue_len(&stream->out) > 0) /* it may have waited for what was just read */
+        stream_queued(stream);
     return status;
 }
 
+/* If a part of a message such as a ticket has come, OpenSSL reads the rest before it writes. */
 static size_t openssl_send(struct stream *stream, struct str data)
 {
-    SSL *ssl = openssl_of(stream)->ssl;
+    struct openssl *tls = openssl_of(stream);
+    SSL *ssl = tls->ssl;
     size_t count = 0;
     /* What is sent is sealed in place, but a key may come back. */
     if (stream->out.secret && !(SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT))
         SSL_set_options(ssl, SSL_OP_CLEANSE_PLAINTEXT);
-    if (!SSL_write_ex(ssl, data.ptr, data.len, &count))
+    bool reads_first = SSL_in_init(ssl);
+    forget_errors();
+    if (SSL_write_ex(ssl, data.ptr, data.len, &count)) {
+        if (reads_first) /* more may have come with it */
+            stream_wake(stream);
+    } else if (SSL_get_error(ssl, 0) == SSL_ERROR_WANT_READ) {
+        tls_starved(stream, tls->starved, true);
+    } else {
         fail_with_library_error(stream);
+    }
     pass_on_output(stream);
     return count;
 }
 
 static void openssl_finish(struct stream *stream, bool cut)
 {
-    if (!cut && SSL_shutdown(openssl_of(stream)->ssl) < 0)
-        ERR_clear_error();
+    if (!cut)
+        SSL_shutdown(openssl_of(stream)->ssl);
     stream_shutdown(stream->transport);
 }
 
@@ -174,7 +205,7 @@ static void openssl_destroy(struct stream *stream, bool aborted)
 }
 
 struct stream *tls_openssl_stream(SSL *ssl, struct stream *transport, struct str note,
-                                  void (*explain)(struct stream *stream, SSL *ssl))
+                                  void (*handshake_failed)(struct stream *stream, SSL *ssl))
 {
     static const struct stream_ops ops = {
         .establish = openssl_establish,
@@ -187,7 +218,7 @@ struct stream *tls_openssl_stream(SSL *ssl, struct stream *transport, struct str
     if (note.len > 0)
         memcpy(tls->note, note.ptr, note.len);
     tls->ssl = ssl;
-    tls->explain = explain;
+    tls->handshake_failed = handshake_failed;
     stream_stack(&tls->stream, &ops, transport);
     if (!ssl || !attach_transport(tls))
         fail_with_library_error(&tls->stream);

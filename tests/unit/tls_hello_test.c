@@ -82,6 +82,26 @@ TEST(refuses_other_protocols_bad_names_and_endless_hellos)
     CHECK_INT(tls_hello_read(buf_str(&wire), &hello), TLS_HELLO_INVALID);
 }
 
+static enum tls_hello_status read_with_extensions(struct str extensions)
+{
+    AUTO_BUF struct buf wire = {0};
+    buf_add(&wire, STR("\x16\x03\x03\0?\x01\0\0?\x03\x03"
+                       "0123456789abcdef0123456789abcdef"
+                       "\0\0\x02\xc0\x2b\x01\0\0"));
+    buf_add_char(&wire, (char)extensions.len);
+    buf_add(&wire, extensions);
+    wire.ptr[4] = (char)(wire.len - 5);
+    wire.ptr[8] = (char)(wire.len - 9);
+    return tls_hello_read(buf_str(&wire), &(struct tls_hello){0});
+}
+
+TEST(refuses_a_second_list_of_protocols)
+{
+#define OFFER(two_letters) "\0\x10\0\x05\0\x03\x02" two_letters
+    CHECK_INT(read_with_extensions(STR(OFFER("h2"))), TLS_HELLO_OK);
+    CHECK_INT(read_with_extensions(STR(OFFER("h2") OFFER("xy"))), TLS_HELLO_INVALID);
+}
+
 TEST(a_damaged_hello_never_yields_an_unprintable_name)
 {
     AUTO_BUF struct buf wire = {0};

@@ -120,7 +120,7 @@ TEST(a_forged_or_unfinished_record_is_a_failure)
                                       "0123456789abcdef0123456789abcdef"),
                                   STR("\x17\x03\x03\x00\x20"
                                       "012"),
-                                  STR("\x17\x03\x03\xff\xff")};
+                                  STR("\x17\x03"), STR("\x17\x03\x03\xff\xff")};
     for (size_t i = 0; i < ARRAY_LEN(records) * ENGINES; i++) {
         struct stream_pair pair = connected(i % ENGINES);
         stream_write(pair.near->transport, records[i / ENGINES]);
@@ -215,15 +215,96 @@ TEST(a_session_that_began_under_an_earlier_identity_is_not_resumed)
     expect_refusal("a.test", "wrong.test", time(NULL), "hostname mismatch");
 }
 
-TEST(a_server_that_speaks_no_tls_is_named_as_such)
+static void expect_failure_at(struct str answer, const char *why)
+{
+    struct stream_pair pair = test_stream_pair();
+    pair.near = tls_connect(client, pair.near, STR("a.test"), 443, "h2,http/1.1");
+    stream_write(pair.far, answer);
+    stream_shutdown(pair.far);
+    RUN_UNTIL(stream_error(pair.near));
+    CHECK_CONTAINS(stream_error(pair.near), why);
+    test_release(pair);
+}
+
+TEST(a_server_that_speaks_no_tls_or_closes_is_named_as_such)
 {
     set_up();
-    struct stream_pair pair = test_stream_pair();
-    pair.near = tls_connect(client, pair.near, STR("a.test"), 80, NULL);
-    stream_write(pair.far, STR("HTTP/1.1 400 Bad Request\r\n\r\n"));
-    RUN_UNTIL(stream_error(pair.near));
-    CHECK_CONTAINS(stream_error(pair.near), "did not answer in TLS");
+    expect_failure_at(STR("HTTP/1.1 400 Bad Request\r\n\r\n"), "did not answer in TLS");
+    expect_failure_at(STR("\x15\x03\x03\x00\x02\x01\x00"), "hung up during the TLS handshake");
+}
+
+TEST(a_session_is_not_offered_again_after_a_failed_handshake)
+{
+    set_up();
+    const struct str answers[] = {STR("\x15\x03\x03\x00\x02\x02\x50"), STR("")};
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++) {
+        test_release(connected(BEARSSL));
+        expect_failure_at(answers[i], i ? "hung up" : "internal error");
+        expect_refusal("a.test", "wrong.test", time(NULL), "hostname mismatch");
+    }
+}
+
+TEST(an_error_that_openssl_noted_elsewhere_ends_no_connection)
+{
+    set_up();
+    struct stream_pair pair = connected(OPENSSL);
+    struct str data;
+    stream_write(pair.near->transport, STR("\x17"));
+    RUN_UNTIL(stream_read(pair.far->transport, &data) == STREAM_OK);
+    tls_client_free(tls_client_trusting(
+        STR("-----BEGIN CERTIFICATE-----\nMH8A\n-----END CERTIFICATE-----\n"), ""));
+    CHECK_INT(stream_read(pair.far, &data), STREAM_AGAIN);
     test_release(pair);
+}
+
+/* Its records are as small as they may be, and it sends no ticket unasked. */
+static SSL *new_plain_server(void)
+{
+    SSL_CTX *context = tls_openssl_context(TLS_server_method());
+    EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+    X509 *certificate = X509_new();
+    CHECK(X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
+          X509_gmtime_adj(X509_getm_notAfter(certificate), 0) &&
+          X509_set_pubkey(certificate, key) && X509_sign(certificate, key, EVP_sha256()));
+    CHECK(SSL_CTX_use_cert_and_key(context, certificate, key, NULL, true) &&
+          SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_max_send_fragment(context, 512));
+    SSL *ssl = SSL_new(context);
+    SSL_set_accept_state(ssl);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    SSL_CTX_free(context);
+    return ssl;
+}
+
+TEST(a_write_waits_for_the_rest_of_a_ticket)
+{
+    static const char ballast[600];
+    SSL_CTX *context = tls_openssl_context(TLS_client_method());
+    SSL *asking = SSL_new(context), *serving = new_plain_server();
+    SSL_set_connect_state(asking);
+    struct stream_pair wire = test_stream_pair();
+    struct stream_pair pair = {tls_openssl_stream(asking, wire.near, STR(""), NULL),
+                               tls_openssl_stream(serving, wire.far, STR(""), NULL)};
+    stream_write(pair.near, STR("first"));
+    test_expect(pair.far, "first");
+
+    CHECK(SSL_SESSION_set1_ticket_appdata(SSL_get_session(serving), ballast, sizeof ballast) &&
+          SSL_new_session_ticket(serving) && SSL_do_handshake(serving) == 1);
+    AUTO_BUF struct buf ticket = {0};
+    buf_add(&ticket, queue_str(&wire.far->out));
+    queue_drop(&wire.far->out, ticket.len);
+    struct str most = str_head(buf_str(&ticket), ticket.len - 1), data;
+    stream_write(wire.far, most);
+    RUN_UNTIL(stream_read_more(wire.near, most.len - 1, &data) == STREAM_OK);
+    CHECK_INT(stream_read(pair.near, &data), STREAM_AGAIN);
+
+    stream_write(pair.near, STR("second"));
+    loop_step(test_loop(), 0);
+    CHECK_STR(str_from(stream_error(pair.near)), "");
+    stream_write(wire.far, str_skip(buf_str(&ticket), most.len));
+    test_expect(pair.far, "second");
+    test_release(pair);
+    SSL_CTX_free(context);
 }
 
 TEST(stacks_on_tls)
