@@ -33,6 +33,11 @@ static bool explain(struct db *db, int status, struct err *err)
         return fail(err, "%s", db->begin_fault.text);
     const char *cause =
         status == sqlite3_errcode(db->sqlite) ? sqlite3_errmsg(db->sqlite) : sqlite3_errstr(status);
+    int system_error = sqlite3_system_errno(db->sqlite);
+    if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && system_error)
+        return fail(err,
+                    "the store failed: %s (%s); check the state folder, its disk and any quota",
+                    cause, strerror(system_error));
     const char *remedy = "";
     if (status == SQLITE_FULL)
         remedy = "; free some space on the disk of the state folder";

@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "tests/unit/check.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -114,6 +116,27 @@ TEST(nothing_runs_in_a_transaction_that_sqlite_ended)
     }
     CHECK_INT(count(db), 0);
     db_close(db);
+}
+
+TEST(a_failed_write_names_its_cause_and_loses_nothing)
+{
+    static const char photo[1 << 20];
+    struct db *db = OPEN(PETS);
+    struct rlimit usual;
+    CHECK(add(db, "before") && getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    CHECK(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof photo / 2, usual.rlim_max}) == 0);
+    bool written = db_run(db, &err, "INSERT INTO pets (photo) VALUES (?)",
+                          db_blob((struct str){photo, sizeof photo}));
+    CHECK(setrlimit(RLIMIT_FSIZE, &usual) == 0 && !written);
+    CHECK_CONTAINS(err.text, strerror(EFBIG));
+    CHECK(add(db, "after"));
+    db_close(db);
+    db = OPEN(PETS);
+    CHECK_INT(count(db), 2);
+    db_close(db);
+    CHECK(!db_open("/dev/null/test.db", (const char *const[]){NULL}, &err));
+    CHECK_CONTAINS(err.text, strerror(ENOTDIR));
 }
 
 TEST(commits_survive_a_kill)
