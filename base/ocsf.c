@@ -117,6 +117,13 @@ static void add_product(struct json parent, const char *key, enum log_source sou
     json_add_text(product, "version", ULTARI_VERSION);
 }
 
+static void add_container(struct json parent, const struct log_stamp *stamp)
+{
+    struct json container = json_add_object(parent, "container");
+    add_given(container, "uid", str_from(stamp->sandbox_id));
+    add_given(container, "name", str_from(stamp->sandbox_name));
+}
+
 static void add_origin(struct arena *arena, struct json record, const struct log_stamp *stamp)
 {
     struct json metadata = json_add_object(record, "metadata");
@@ -126,11 +133,10 @@ static void add_origin(struct arena *arena, struct json record, const struct log
                    (const char *const[]){"security_control", "container", "host", NULL});
     add_product(metadata, "product", stamp->source);
 
-    struct json container = json_add_object(record, "container");
-    add_given(container, "uid", str_from(stamp->sandbox_id));
-    add_given(container, "name", str_from(stamp->sandbox_name));
-
+    /* Readers of OpenShell's records look here, and those of the schema in the device. */
+    add_container(record, stamp);
     struct json device = json_add_object(record, "device");
+    add_container(device, stamp);
     add_given(device, "hostname", str_from(stamp->sandbox_name));
     json_add_int(device, "type_id", OTHER);
     json_add_text(device, "type", "Sandbox");

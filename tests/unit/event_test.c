@@ -74,3 +74,9 @@ TEST(a_record_keeps_to_the_schemas_methods_and_urls)
     CHECK(!str_contains(request_record("PURGE", "/a"), STR("http_method")));
     CHECK(!str_contains(request_record("get", "/a"), STR("http_method")));
 }
+
+TEST(a_record_names_the_sandbox_where_the_schema_has_containers)
+{
+    CHECK_CONTAINS(request_record("GET", "/a"),
+                   "\"device\":{\"container\":{\"uid\":\"id\",\"name\":\"demo\"}");
+}
