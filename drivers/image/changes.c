@@ -46,10 +46,18 @@ static void forget_path(struct changes *c)
     c->path = NULL;
 }
 
-void changes_free(struct changes *c)
+/* A folder's time is its entry's, whatever was put into it since. */
+static void leave_folder(struct changes *c)
 {
+    if (c->folder >= 0)
+        (void)futimens(c->folder, (struct timespec[]){c->modified, c->modified});
     forget_path(c);
     fd_close(&c->folder);
+}
+
+void changes_free(struct changes *c)
+{
+    leave_folder(c);
     map_free(&c->own);
     arena_free(&c->arena);
 }
@@ -93,6 +101,7 @@ static bool mark_way(struct changes *c)
     if (fstat(c->root, &root) < 0 || fstat(c->folder, &st) < 0)
         return false;
     c->inode = st.st_ino;
+    c->modified = st.st_mtim;
     while (st.st_ino != root.st_ino && !is_marked(c, st.st_ino, TOUCHED)) {
         mark(c, st.st_ino, TOUCHED);
         AUTO_CLOSE int below = fd_take(&above);
@@ -108,8 +117,7 @@ bool changes_enter(struct changes *c, const char *path)
     if (c->path && strcmp(c->path, path) == 0)
         return true;
     AUTO_ARENA struct arena scratch = {0};
-    forget_path(c);
-    fd_close(&c->folder);
+    leave_folder(c);
     c->folder = make_folders(c, &scratch, path, &(unsigned){0});
     if (c->folder < 0 || !mark_way(c))
         return false;
@@ -157,6 +165,11 @@ int changes_add_file(struct changes *c, const char *name)
     mark(c, c->inode, name);
     int fd = openat(c->folder, name, flags, 0600);
     return fd < 0 && made_room(c, name) ? openat(c->folder, name, flags, 0600) : fd;
+}
+
+bool changes_set_time(struct changes *c, const char *name, struct timespec when)
+{
+    return utimensat(c->folder, name, (struct timespec[]){when, when}, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool changes_add_nothing(struct changes *c, const char *name)

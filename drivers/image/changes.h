@@ -6,6 +6,7 @@
 #include "base/mem.h"
 
 #include <sys/types.h>
+#include <time.h>
 
 /* Starts zeroed but for `root` and a `folder` of -1. */
 struct changes {
@@ -18,6 +19,7 @@ struct changes {
     char *path;     /* of the current folder, or NULL */
     int folder;
     ino_t inode;
+    struct timespec modified;
 };
 
 void changes_free(struct changes *changes);
@@ -34,6 +36,9 @@ MUST_USE bool changes_add_hard_link(struct changes *changes, const char *name,
 MUST_USE int changes_add_file(struct changes *changes, const char *name);
 /* For an entry of a kind that is not made. */
 MUST_USE bool changes_add_nothing(struct changes *changes, const char *name);
+
+/* Of a folder or link that was just added. */
+MUST_USE bool changes_set_time(struct changes *changes, const char *name, struct timespec when);
 
 /* Removes what lower layers have under the name, or with NULL in the whole current folder. */
 MUST_USE bool changes_white_out(struct changes *changes, const char *name);

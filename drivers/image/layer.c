@@ -114,6 +114,11 @@ static bool cannot_make(struct reading *r, struct archive_entry *entry)
     return fail_errno(r->err, "cannot unpack '%.200s'", archive_entry_pathname(entry));
 }
 
+static struct timespec time_of(struct archive_entry *entry)
+{
+    return (struct timespec){archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)};
+}
+
 /* A sparse file comes in pieces with gaps between. */
 static bool add_file(struct reading *r, struct archive_entry *entry, const char *name)
 {
@@ -134,7 +139,7 @@ static bool add_file(struct reading *r, struct archive_entry *entry, const char 
     }
     if (status != ARCHIVE_EOF)
         return unreadable(r);
-    struct timespec when = {archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)};
+    struct timespec when = time_of(entry);
     bool finished = (!archive_entry_sparse_count(entry) || ftruncate(fd, size) == 0) &&
                     fchmod(fd, (archive_entry_perm(entry) & 0777) | S_IRUSR) == 0 &&
                     futimens(fd, (struct timespec[]){when, when}) == 0;
@@ -179,17 +184,21 @@ static bool add_entry(struct reading *r, struct archive_entry *entry)
 
     const char *target = archive_entry_symlink(entry);
     mode_t mode = (archive_entry_perm(entry) & 01777) | S_IRWXU;
+    bool made;
     switch (archive_entry_filetype(entry)) {
     case AE_IFREG:
         return add_file(r, entry, path.name);
     case AE_IFDIR:
-        return changes_add_folder(&r->changes, path.name, mode) || cannot_make(r, entry);
+        made = changes_add_folder(&r->changes, path.name, mode);
+        break;
     case AE_IFLNK:
-        return changes_add_link(&r->changes, path.name, target ? target : "") ||
-               cannot_make(r, entry);
+        made = changes_add_link(&r->changes, path.name, target ? target : "");
+        break;
     default:
         return changes_add_nothing(&r->changes, path.name) || cannot_make(r, entry);
     }
+    return (made && changes_set_time(&r->changes, path.name, time_of(entry))) ||
+           cannot_make(r, entry);
 }
 
 static bool add_entries(struct reading *r)

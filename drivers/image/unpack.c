@@ -80,10 +80,16 @@ static bool refill(struct unpacker *u, struct err *err)
     return true;
 }
 
+/* It may start with a frame that is to be skipped, of which there are 16 kinds. */
+static bool is_zstd(struct str start)
+{
+    return str_starts(start, STR("\x28\xb5\x2f\xfd")) ||
+           (str_starts(str_skip(start, 1), STR("\x2a\x4d\x18")) && (start.ptr[0] & 0xf0) == 0x50);
+}
+
 static void choose_packing(struct unpacker *u)
 {
-    /* pzstd starts with a frame that is to be skipped. */
-    if (str_starts(u->input, STR("\x28\xb5\x2f\xfd")) || str_starts(u->input, STR("P*M\x18"))) {
+    if (is_zstd(u->input)) {
         u->packing = PACKING_ZSTD;
         u->zstd = ZSTD_createDStream();
         insist(u->zstd);

@@ -64,6 +64,19 @@ def test_what_else_an_index_lists_is_passed_over(ultari):
     assert contents(ultari) == FILES
 
 
+def test_folders_and_links_keep_their_times_as_files_do(ultari):
+    lower = {"a": FOLDER, "a/b": FOLDER, "a/b/c": "", "a/link": link("b"), "z": FOLDER, "z/old": ""}
+    load_layers(ultari, lower, {"a": FOLDER, "a/new": "", "z/.wh.old": ""}).ok()
+    (root,) = ultari.state.glob("images/*/root")
+    times = {str(path.relative_to(root)): path.lstat().st_mtime for path in root.rglob("*")}
+    assert times == dict.fromkeys(["a", "a/b", "a/b/c", "a/link", "a/new", "z"], 1_000_000_000)
+
+
+def test_zstd_may_start_with_any_frame_that_is_to_be_skipped(ultari):
+    load(ultari, b"\x5e\x2a\x4d\x18\1\0\0\0x" + pack(tar(FILES), "zstd")).ok()
+    assert contents(ultari) == FILES
+
+
 def test_files_that_are_not_kept_as_layers_are_refused(ultari):
     image = Image(tar(FILES))
     image.config = image.config.replace(b'"layers"', b'"chunks"')
