@@ -91,10 +91,15 @@ static bool create(struct container *container, const struct spec_request *reque
            post(container, buf_str(&body), err);
 }
 
+bool container_inspect(struct container *container, struct err *err)
+{
+    return call(container, "GET", "/json", err);
+}
+
 static bool is_running(struct container *container)
 {
     struct err gone;
-    return call(container, "GET", "/json", &gone) &&
+    return container_inspect(container, &gone) &&
            yyjson_is_true(
                yyjson_obj_get(yyjson_obj_get(container->engine->json, "State"), "Running"));
 }

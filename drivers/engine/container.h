@@ -18,6 +18,8 @@ int container_start(struct container *container, const struct spec_request *requ
 /* Makes one that never runs, to look at the image's files. */
 MUST_USE bool container_create_idle(struct container *container, const char *image,
                                     struct err *err);
+/* Leaves its description in the engine's `json`. */
+MUST_USE bool container_inspect(struct container *container, struct err *err);
 /* If this fails, the lease stays for container_reconcile(). */
 MUST_USE bool container_remove(struct container *container, struct err *err);
 

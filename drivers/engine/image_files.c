@@ -53,7 +53,8 @@ static bool copy_out(struct container *container, const char *path, struct buf *
         percent_encode(&route, str_from(path));
         if (!engine_call(engine, "GET", buf_cstr(&route), STR(""), err)) {
             buf_add_char(answer, ABSENT);
-            return engine->status == 404;
+            /* The status is the same if the container is gone, as after a prune. */
+            return engine->status == 404 && container_inspect(container, err);
         }
         struct str bytes = buf_str(&engine->reply.body);
         CLEANUP(free_tar) struct archive *tar = archive_read_new();

@@ -8,11 +8,15 @@
 
 enum { PROGRESS_MS = 1000, MEGABYTE = 1000 * 1000 };
 
+/* The status comes before the work is done, so a failure is a line of the body. */
 bool engine_make_empty_image(struct engine *engine, struct err *err)
 {
     static const char empty_tar[1024];
-    return engine_call(engine, "POST", "/images/create?fromSrc=-&repo=" ENGINE_EMPTY_IMAGE,
-                       (struct str){empty_tar, sizeof empty_tar}, err);
+    bool sound = engine_begin(engine, "POST", "/images/create?fromSrc=-&repo=" ENGINE_EMPTY_IMAGE,
+                              (struct str){empty_tar, sizeof empty_tar}, err);
+    while (sound && (sound = engine_next(engine, engine->arena, err)) && engine->json)
+        continue;
+    return sound;
 }
 
 /* An engine reads no login of the user's by itself. */
@@ -31,6 +35,8 @@ static bool find_login(struct engine *engine, const char *registry, struct buf *
     json_add_str(fields, "username", user);
     json_add_str(fields, "password", password);
     json_add_str(fields, "identitytoken", login.refresh_token);
+    json_add_text(fields, "serveraddress",
+                  strcmp(registry, REFERENCE_HUB) == 0 ? "index." REFERENCE_HUB : registry);
     base64url_encode(out, json_object_text(&arena, json_freeze(fields)));
     while (out->len % 4)
         buf_add_char(out, '=');

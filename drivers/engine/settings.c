@@ -84,6 +84,9 @@ static void add_limits(const struct engine *engine, const struct spec_limits *li
     json_add_int(host, "NanoCpus", (int64_t)limits->cpu_millis * NANOS_PER_MILLI);
     json_add_int(host, "Memory", (int64_t)limits->memory_bytes);
     json_add_int(host, "MemorySwap", (int64_t)limits->memory_bytes);
+    /* An engine may default to the host's, whose root would show none of these limits. */
+    if (limits->cpu_millis || limits->memory_bytes)
+        json_add_text(host, "CgroupnsMode", "private");
     if (!engine->is_podman)
         return;
     /* Its defaults can be more than it may grant, and fewer processes than a build needs. */

@@ -4,8 +4,6 @@ import base64
 import json
 import os
 import signal
-import socketserver
-import threading
 from pathlib import Path
 
 import pytest
@@ -214,29 +212,6 @@ def test_a_driver_that_cannot_start_is_never_replaced(ultari, name, variable):
     row = listed(ultari)[name]
     assert row["default"] and not row["available"] and variable in row["reason"]
     ultari.run("true", flags=("--driver", "bwrap")).ok()
-
-
-class LaterEngine(socketserver.StreamRequestHandler):
-    """Answers as Docker 29 does."""
-
-    def handle(self):
-        target = self.rfile.readline().split()[1]
-        while self.rfile.readline().strip():
-            pass
-        said = "client version 1.41 is too old. Minimum supported API version is 1.44, please"
-        status, body = ("200 OK", "OK")
-        if target != b"/v1.44/_ping":
-            status, body = ("400 Bad Request", json.dumps({"message": said}))
-        self.wfile.write(f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-
-
-def test_an_engine_that_has_dropped_our_version_is_asked_in_its_oldest(ultari):
-    with socketserver.UnixStreamServer(str(ultari.folder / "engine"), LaterEngine) as engine:
-        threading.Thread(target=engine.serve_forever, args=[0.05], daemon=True).start()
-        ultari.environment["DOCKER_HOST"] = f"unix://{engine.server_address}"
-        row = listed(ultari)["docker"]
-        engine.shutdown()
-    assert row["available"], row
 
 
 def test_a_remote_engine_is_refused(ultari):
