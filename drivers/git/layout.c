@@ -131,10 +131,13 @@ static bool picks_with_own_strategy(struct str text)
     return !strategy || git_is_own_strategy(str_from(strategy));
 }
 
-/* Others can have `git am` write outside the work tree. */
+/* Others can have `git am` write outside the work tree. git writes spaces between them, but would
+ * split at any blank. */
 static bool only_matches_patches(struct str text)
 {
     text = str_trim(text);
+    if (!str_consists_of(text, " '=-"))
+        return false;
     for (struct str word; str_next(&text, ' ', &word);)
         if (!str_starts(word, STR("'--whitespace=")) && !str_starts(word, STR("'--ignore-")) &&
             !str_starts(word, STR("'-C")) && !str_starts(word, STR("'-p")) &&

@@ -67,6 +67,8 @@ TEST(other_checked_files_pass_whole_or_not_at_all)
         {GIT_STRATEGY, "ort\n", "ort/../x\n"},
         {GIT_PICK_OPTIONS, "[options]\nedit = true\n", "[Options] Strategy = x\n"},
         {GIT_APPLY_OPTIONS, " '--whitespace=fix'\n", " '--build-fake-ancestor=/x'\n"},
+        {GIT_APPLY_OPTIONS, " '-C1' '-p2'\n", " '-C1'\t'--build-fake-ancestor=/x'\n"},
+        {GIT_APPLY_OPTIONS, "", " '-p1'\n'--directory=..'\r'--unsafe-paths'\n"},
     };
     AUTO_BUF struct buf out = {0};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
