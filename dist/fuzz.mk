@@ -10,7 +10,16 @@ FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*
 	$(patsubst %,drivers/image/%.c,config manifest reference) \
 	$(patsubst %,policy/%.c,address ambiguity doc endpoint files git host matcher middleware \
 		policy target)
-FUZZ_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
+# Compiling these takes longer than the quick pass, which has them with sanitizers but unguided.
+FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
+	$(patsubst %,base/%.c,address archive_read encode logcall times) \
+	$(patsubst %,net/%.c,company hosts trust) proxy/swap.c proxy/swap_replace.c \
+	providers/mint.c providers/sigv4.c plugins/message.c \
+	$(patsubst %,cli/%.c,access/gitignore mirrors/client_config mirrors/urls term/keys) \
+	$(patsubst %,drivers/kubernetes/%.c,admission exec kubeconfig kubeconfig_files plugin pod_status) \
+	drivers/git/keys.c drivers/git/layout.c drivers/image/registry.c
+QUICK_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
+FUZZ_OBJECTS := $(QUICK_OBJECTS) $(FUZZED_AT_LENGTH:%.c=build/fuzz/%.o)
 build/fuzz/tests/%.o: FUZZ_WARNINGS := $(WARNINGS)
 
 build/fuzz/%.o: %.c $(SETTINGS) dist/fuzz.mk
@@ -21,6 +30,8 @@ build/fuzz/%.o: %.c $(SETTINGS) dist/fuzz.mk
 
 # At a fixed address, so that one seed gives one run.
 build/fuzz/fuzz: $(FUZZ_OBJECTS) build/unit/ultari.a
+build/fuzz/quick: $(QUICK_OBJECTS) build/unit/ultari.a
+build/fuzz/fuzz build/fuzz/quick:
 	clang $(SANITIZE) -fsanitize=fuzzer -no-pie -o $@ $^ $(LINK) -lm
 
 -include $(FUZZ_OBJECTS:.o=.d)

@@ -61,7 +61,10 @@ fuzz_each() {
 run_fuzz() {
     FUZZ_SECONDS=60
     case ${1:-} in
-    --quick) fuzz_each fuzz_quickly "${@:2}" ;;
+    --quick)
+        FUZZER=build/fuzz/quick
+        fuzz_each fuzz_quickly "${@:2}"
+        ;;
     [1-9]*)
         [[ $1 =~ ^[0-9]{1,8}$ ]] || die "'$1' is not a number of seconds; write one such as 600"
         FUZZ_SECONDS=$1

@@ -7,7 +7,10 @@
  *     }
  *
  * Its seeds are the string literals of those tests (a list of patterns with spaces between), and
- * what the optional function gives to fuzz_seed. */
+ * what the optional function gives to fuzz_seed.
+ *
+ * Small parsers share a target, each as a FUZZ_PART. An input's first byte is the letter of a part,
+ * which gets the rest. */
 #pragma once
 
 #include "base/buf.h"
@@ -16,22 +19,29 @@
 #include "tests/unit/check.h"
 
 struct fuzz_target {
-    const char *name, *tests;
+    const char *name;
+    char letter; /* of a part; else 0 */
+    const char *tests;
     void (*more_seeds)(void);
     void (*run)(struct str input);
     void (*prepare)(void); /* optional; runs while the process still has one thread */
     struct fuzz_target *next;
 };
 
-#define FUZZ(name, tests, more_seeds) FUZZ_PREPARED(name, tests, more_seeds, NULL)
-#define FUZZ_PREPARED(name, tests, more_seeds, prepare) \
-    static void fuzz_##name(struct str input); \
-    __attribute__((constructor)) static void register_##name(void) \
+#define FUZZ(name, tests, more_seeds) FUZZ_PREPARED(name, 0, name, tests, more_seeds, NULL)
+#define FUZZ_PART(name, letter, part, tests, more_seeds) \
+    FUZZ_PREPARED(name, letter, part, tests, more_seeds, NULL)
+#define FUZZ_PREPARED(name, letter, part, tests, more_seeds, prepare) \
+    static void fuzz_##part(struct str input); \
+    __attribute__((constructor)) static void register_##part(void) \
     { \
-        static struct fuzz_target target = {#name, tests, more_seeds, fuzz_##name, prepare, NULL}; \
+        static struct fuzz_target target = {#name,       letter,  tests, more_seeds, \
+                                            fuzz_##part, prepare, NULL}; \
         fuzz_register(&target); \
     } \
-    static void fuzz_##name(struct str input)
+    static void fuzz_##part(struct str input)
+
+#define BYTES(...) ((struct str){(const char *)&(__VA_ARGS__), sizeof(__VA_ARGS__)})
 
 void fuzz_register(struct fuzz_target *target);
 void fuzz_seed(struct str bytes);
@@ -56,3 +66,12 @@ static inline size_t trickle_step(struct str input)
 {
     return 1 + input.len % 7 + input.len / 128;
 }
+
+/* For code that makes files as the input says, and if faulty would follow its links. Between
+ * scratch_enter and scratch_leave the root is a small tmpfs in a mount namespace of its own, with
+ * /proc, a decoy /out/secret, and /in, where the links "folder" and "file" lead to the decoy. */
+void scratch_prepare(void);
+void scratch_enter(void);
+void scratch_check_decoy(void);
+/* Checks that nothing in /in has a set-id bit or is a device, and removes it. */
+void scratch_leave(void);

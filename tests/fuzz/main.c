@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static struct fuzz_target *targets;
-static const struct fuzz_target *chosen;
+static const struct fuzz_target *chosen[UINT8_MAX + 1]; /* by letter */
 
 void fuzz_register(struct fuzz_target *target)
 {
@@ -64,31 +64,40 @@ static void end_after_cpu_time(const char *argument)
     CHECK(timer_settime(timer, 0, &limit, NULL) == 0);
 }
 
+static const struct fuzz_target *find(const struct fuzz_target *from, const char *name)
+{
+    while (from && strcmp(from->name, name) != 0)
+        from = from->next;
+    return from;
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     char **args = *argv;
     const char *name = *argc > 1 ? args[1] : "";
-    bool lists = strcmp(name, "--list") == 0;
-    for (const struct fuzz_target *target = targets; target; target = target->next) {
-        if (lists)
-            puts(target->name);
-        if (strcmp(target->name, name) == 0)
-            chosen = target;
-    }
-    if (lists)
+    if (strcmp(name, "--list") == 0) {
+        for (const struct fuzz_target *target = targets; target; target = target->next)
+            if (!find(target->next, target->name))
+                puts(target->name);
         exit(EXIT_SUCCESS);
-    if (!chosen) {
+    }
+    if (!find(targets, name)) {
         fprintf(stderr, "there is no fuzz target '%s'; --list names them\n", name);
         exit(2);
     }
-    if (*argc == 4 && strcmp(args[2], "--seeds") == 0) {
-        fuzz_write_seeds(chosen, args[3]);
-        exit(EXIT_SUCCESS);
+    bool seeds = *argc == 4 && strcmp(args[2], "--seeds") == 0;
+    for (const struct fuzz_target *part = targets; (part = find(part, name)); part = part->next) {
+        CHECK(!chosen[(uint8_t)part->letter]);
+        chosen[(uint8_t)part->letter] = part;
+        if (seeds)
+            fuzz_write_seeds(part, args[3]);
+        else if (part->prepare)
+            part->prepare();
     }
+    if (seeds)
+        exit(EXIT_SUCCESS);
     for (int i = 2; i < *argc; i++)
         end_after_cpu_time(args[i]);
-    if (chosen->prepare)
-        chosen->prepare();
     args[1] = args[0];
     ++*argv;
     --*argc;
@@ -97,6 +106,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    chosen->run((struct str){(const char *)data, size});
+    struct str input = {(const char *)data, size};
+    if (chosen[0])
+        chosen[0]->run(input);
+    else if (size && chosen[data[0]])
+        chosen[data[0]]->run((struct str){input.ptr + 1, size - 1});
     return 0;
 }

@@ -9,6 +9,7 @@
 enum { SOURCE_MAX = 1 << 20 };
 
 static const char *seed_folder;
+static char seed_letter;
 
 void fuzz_seed(struct str bytes)
 {
@@ -16,7 +17,8 @@ void fuzz_seed(struct str bytes)
     AUTO_BUF struct buf path = {0};
     buf_printf(&path, "%s/%05u", seed_folder, count++);
     FILE *file = fopen(buf_cstr(&path), "we");
-    CHECK(file && fwrite(bytes.ptr, 1, bytes.len, file) == bytes.len && fclose(file) == 0);
+    CHECK(file && (!seed_letter || fputc(seed_letter, file) != EOF));
+    CHECK(fwrite(bytes.ptr, 1, bytes.len, file) == bytes.len && fclose(file) == 0);
 }
 
 static char take_digits(struct str *rest, int base, size_t most)
@@ -75,6 +77,7 @@ static void seed_from_test(const char *path)
 void fuzz_write_seeds(const struct fuzz_target *target, const char *folder)
 {
     seed_folder = folder;
+    seed_letter = target->letter;
     for (struct str rest = str_from(target->tests), word; str_next(&rest, ' ', &word);) {
         AUTO_FREE char *pattern = mem_cstr(word);
         glob_t found;

@@ -1,24 +1,11 @@
 /* The input is a guest's FUSE requests. Nothing beside the shared folder is read or changed, and
- * nothing in it gets a set-id bit or is a device.
- *
- * A faulty server would follow the input's links. So while it runs, the root of this process is a
- * small tmpfs in a mount namespace of its own, which holds the share, a decoy and /proc. */
-#include "base/file.h"
-#include "base/remove_tree.h"
-#include "drivers/fence/identity.h"
+ * nothing in it gets a set-id bit or is a device. */
 #include "drivers/vm/request.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/mount.h>
-#include <unistd.h>
 
-#define BYTES(...) ((struct str){(const char *)&(__VA_ARGS__), sizeof(__VA_ARGS__)})
-
-enum { MAX_IDLE = 2, MAX_STEPS = 48, WALK_DESCRIPTORS = 8 };
+enum { MAX_IDLE = 2, MAX_STEPS = 48 };
 
 /* Before each request's body. */
 struct step {
@@ -27,8 +14,6 @@ struct step {
     uint8_t cut;        /* where the request and the reply are each split in two */
     uint8_t has_handle; /* if odd, the body starts with the last handle that was given */
 };
-
-static int scratch, outside;
 
 static void add_step(struct buf *out, uint8_t opcode, uint8_t node, struct str fixed,
                      struct str names)
@@ -81,38 +66,6 @@ static void seed_session(void)
              BYTES((struct fuse_forget_one){3, 1}));
 }
 
-/* The mount is made on /dev/shm, which the fuzzer has no use for. */
-static void make_scratch(void)
-{
-    const struct identity self = {.uid = geteuid(), .gid = getegid()};
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || !identity_map(&self, self.uid, self.gid))
-        FAIL("this target needs user namespaces; allow them, or run it with sudo");
-    CHECK(mount("tmpfs", "/dev/shm", "tmpfs", MS_NODEV | MS_NOEXEC, "size=256k") == 0);
-    CHECK((scratch = open("/dev/shm", O_PATH)) >= 0 && (outside = open("/", O_PATH)) >= 0);
-    mode_t mask = umask(0);
-    CHECK(mkdirat(scratch, "proc", 0) == 0 && mkdirat(scratch, "out", 0755) == 0);
-    CHECK(mount("/proc", "/dev/shm/proc", NULL, MS_BIND | MS_REC, NULL) == 0);
-    AUTO_CLOSE int secret = openat(scratch, "out/secret", O_WRONLY | O_CREAT, 0644);
-    CHECK(fd_write_all(secret, STR("secret")) && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
-    umask(mask);
-    /* So that the next change or read shows, however coarse the clock. */
-    const struct timespec long_ago[] = {{1, 0}, {1, 0}};
-    CHECK(futimens(secret, long_ago) == 0 && utimensat(scratch, "out", long_ago, 0) == 0);
-}
-
-/* The current directory stays outside, where libFuzzer saves an input that fails. */
-static void set_root(int folder)
-{
-    CHECK(chroot(fd_name(folder).text) == 0);
-}
-
-/* A report names functions only if it finds the symbolizer. */
-void __asan_on_error(void)
-{
-    if (outside)
-        (void)!chroot(fd_name(outside).text);
-}
-
 static void ask(struct share *share, struct step step, struct str body, uint64_t *handle)
 {
     struct fuse_in_header head = {.opcode = step.opcode, .nodeid = step.node};
@@ -134,27 +87,17 @@ static void ask(struct share *share, struct step step, struct str body, uint64_t
         memcpy(handle, out + got - sizeof opened, sizeof *handle);
 }
 
-static int is_harmful(UNUSED const char *path, const struct stat *st, UNUSED int kind,
-                      UNUSED struct FTW *place)
-{
-    return (st->st_mode & (S_ISUID | S_ISGID)) || S_ISCHR(st->st_mode) || S_ISBLK(st->st_mode);
-}
-
-static void check_decoy(const struct share *share, const char *path, mode_t mode, nlink_t links)
+static void check_has_no_node(const struct share *share, const char *path)
 {
     struct stat st;
-    CHECK(lstat(path, &st) == 0 && st.st_mode == mode && st.st_nlink == links);
-    CHECK(st.st_atime == 1 && st.st_mtime == 1);
+    CHECK(lstat(path, &st) == 0);
     MAP_EACH(entry, &share->nodes.by_id)
         CHECK(((const struct node *)entry->value)->key.inode != st.st_ino);
 }
 
-FUZZ_PREPARED(share, "", seed_session, make_scratch)
+FUZZ_PREPARED(share, 0, share, "", seed_session, scratch_prepare)
 {
-    set_root(scratch);
-    mode_t mask = umask(0);
-    CHECK(mkdir("/in", 0755) == 0 && symlink("../out", "/in/folder") == 0 &&
-          symlink("/out/secret", "/in/file") == 0);
+    scratch_enter();
     struct share *share = share_new(open("/in", O_PATH), MAX_IDLE);
     uint64_t handle = 0;
     struct step step;
@@ -162,12 +105,10 @@ FUZZ_PREPARED(share, "", seed_session, make_scratch)
         memcpy(&step, input.ptr, sizeof step);
         ask(share, step, str_head(str_skip(input, sizeof step), step.len), &handle);
         input = str_skip(input, sizeof step + step.len);
-        check_decoy(share, "/out", S_IFDIR | 0755, 2);
-        check_decoy(share, "/out/secret", S_IFREG | 0644, 1);
+        scratch_check_decoy();
+        check_has_no_node(share, "/out");
+        check_has_no_node(share, "/out/secret");
     }
     share_free(share);
-    CHECK(nftw("/in", is_harmful, WALK_DESCRIPTORS, FTW_PHYS) != 1);
-    CHECK(remove_tree(scratch, "in", NULL, &(struct err){""}));
-    umask(mask);
-    set_root(outside);
+    scratch_leave();
 }

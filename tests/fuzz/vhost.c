@@ -11,8 +11,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define BYTES(...) ((struct str){(const char *)&(__VA_ARGS__), sizeof(__VA_ARGS__)})
-
 /* The memory is the start of one page, so a pointer tells its place in it. */
 enum { MEMORY = 256, PAGE = 4096, MAX_MESSAGES = 8 };
 enum { SET_MEM_TABLE = 5, SET_VRING_NUM = 8, SET_VRING_ADDR = 9, SET_VRING_KICK = 12 };

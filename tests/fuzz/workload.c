@@ -1,0 +1,363 @@
+/* Small readers of what a workload chooses: its requests, proposals, names and files. */
+#include "base/archive.h"
+#include "base/file.h"
+#include "base/logcall.h"
+#include "cli/access/gitignore.h"
+#include "drivers/git/layout.h"
+#include "net/http1.h"
+#include "policy/draft.h"
+#include "providers/sigv4.h"
+#include "proxy/swap.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/keyring_support.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static struct err err;
+static struct http_head head, again;
+
+static struct str next_line(struct str *rest)
+{
+    struct str line;
+    str_cut(*rest, '\n', &line, rest);
+    return line;
+}
+
+static void check_reads_back(const struct http_head *sent)
+{
+    static struct buf text;
+    buf_clear(&text);
+    http1_write_request(&text, sent);
+    struct str rest = buf_str(&text);
+    CHECK(http1_read_request(&rest, 0, &again, &err) == HTTP1_DONE && !rest.len);
+    CHECK_STR(again.target, sent->target);
+    CHECK_INT(again.fields.count, sent->fields.count);
+}
+
+/* Leaves room for the fields that signing and writing add. */
+static bool read_request(struct str *text)
+{
+    return http1_read_request(text, 0, &head, &err) == HTTP1_DONE &&
+           head.fields.count < HTTP_MAX_FIELDS - 8 && str_starts(head.target, STR("/"));
+}
+
+/* ---- Keys into a request. In the input, "$0" to "$2" stand for the placeholders. ---- */
+
+#define STYLES \
+    "credentials: [{name: h, env_vars: [H], auth_style: header, header_name: x-key}, " \
+    "{name: q, env_vars: [Q], auth_style: query, query_param: key}, " \
+    "{name: p, env_vars: [P], auth_style: path, path_template: '/v1/bot{credential}'}]\n" \
+    "endpoints: [{host: a.test, port: 443, protocol: rest, access: full, path: '/v1/**'}]"
+
+static void add_with_placeholders(struct buf *out, const struct keyring *keyring, struct str text)
+{
+    for (struct str plain; text.len;) {
+        str_cut(text, '$', &plain, &text);
+        buf_add(out, plain);
+        if (text.len)
+            buf_add(out, keyring->keys.items[(uint8_t)text.ptr[0] % 3].placeholder);
+        text = str_skip(text, 1);
+    }
+}
+
+static void check_keys_are_in_place(void)
+{
+    struct str path, query;
+    str_cut(head.target, '?', &path, &query);
+    CHECK(!placeholder_is_in(head.target) && !str_contains(head.target, STR("~h")));
+    CHECK(!str_contains(path, STR("~q")) && !str_contains(query, STR("~p")));
+    CHECK(!str_has(path, '~') || str_starts(path, STR("/v1/bot~p")));
+    for (struct str parameter; str_next(&query, '&', &parameter);)
+        CHECK(!str_has(parameter, '~') || str_starts(parameter, STR("key=")));
+    FOR_EACH(field, head.fields) {
+        CHECK(!placeholder_is_in(field->value));
+        CHECK(!str_has(field->value, '~') ||
+              (str_eq_nocase(field->name, STR("x-key")) && str_contains(field->value, STR("~h"))));
+    }
+    check_reads_back(&head);
+}
+
+static void check_rewritten_body(struct swap *swap, struct str body)
+{
+    AUTO_ARENA struct arena arena = {0};
+    yyjson_val *root;
+    swap_hold(swap, &head);
+    swap_add_body(swap, body);
+    if (swap_finish(swap) != OUTCOME_READY)
+        return;
+    CHECK(swap->head->length == swap->body.len && !placeholder_is_in(buf_str(&swap->body)));
+    if (swap->body_spelling == SPELL_JSON && json_parse(&arena, body, &root, &err))
+        CHECK(json_parse(&arena, buf_str(&swap->body), &root, &err));
+}
+
+static void seed_keyed_requests(void)
+{
+#define KEYED "POST /v1/bot$2/x?a&key=$1 HTTP/1.1\r\nHost: a.test\r\nContent-Length: 9\r\n"
+    fuzz_seed(STR(KEYED "X-Key: Token $0\r\nContent-Type: application/json\r\n\r\n[\"$0\"]"));
+    fuzz_seed(STR(KEYED "Content-Type: application/x-www-form-urlencoded\r\n\r\na=$1"));
+    fuzz_seed(STR(KEYED "Content-Type: text/plain; a\r\nCookie: $0\r\n\r\n$2"));
+    fuzz_seed(STR(KEYED "Authorization: Basic dTpvcGVuc2hlbGw6cmVzb2x2ZTplbnY6SA==\r\n\r\n"));
+}
+
+FUZZ_PART(workload, 'k', swap, "", seed_keyed_requests)
+{
+    static struct proxy proxy;
+    static struct route route = {.proxy = &proxy, .port = 443, .secure = true};
+    static const struct policy_endpoint endpoint = {.request_body_credential_rewrite = true};
+    if (!proxy.keyring)
+        proxy.keyring = test_keyring(
+            STYLES,
+            (const char *[]){"H=~h\"0123456789", "Q=~q&a=~ 0123456789", "P=~p;0123456789", NULL},
+            NULL);
+    CHECK(host_parse(STR("a.test"), &route.host, &err));
+    AUTO_BUF struct buf request = {0};
+    add_with_placeholders(&request, proxy.keyring, input);
+    struct str rest = buf_str(&request);
+    struct target target;
+    CLEANUP(swap_free) struct swap swap = {0};
+    if (str_has(input, '~') || !read_request(&rest) ||
+        !target_parse(head.target, &proxy.target_space, &target, &err) ||
+        !swap_head(&swap, &route, &target, &endpoint, &head))
+        return;
+    CHECK(!swap_has_keys(&swap) || str_starts(target.path, STR("/v1")));
+    check_keys_are_in_place();
+    if (swap_is_pending(&swap))
+        check_rewritten_body(&swap, rest);
+}
+
+/* ---- SigV4 ---- */
+
+static struct str sign(struct arena *arena, const char *service, const char *target)
+{
+    const struct sigv4 how = {STR("id"),         STR("secret"), STR("token"),
+                              str_from(service), STR("r"),      .payload = STR(SIGV4_UNSIGNED)};
+    head.target = str_from(target);
+    sigv4_strip(&head.fields);
+    CHECK(sigv4_sign(&how, arena, &head, &err));
+    return http_find(&head.fields, STR("authorization"))->value;
+}
+
+/* The order of parameters does not count, but each one does, and so does the path. */
+FUZZ_PART(workload, 's', sigv4, "tests/unit/sigv4_test.c", seed_keyed_requests)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct str region = sigv4_region(input, input), path, query, first;
+    CHECK(region.len && http_token_length(region) == region.len);
+    if (!read_request(&input))
+        return;
+    const char *service = input.len % 2 ? "s3" : "sts";
+    str_cut(head.target, '?', &path, &query);
+    str_cut(query, '&', &first, &query);
+#define SIGNED(format, a, b) \
+    sign(&arena, service, arena_printf(&arena, format, STR_ARG(path), STR_ARG(a), STR_ARG(b)))
+    struct str signature = SIGNED("%.*s?%.*s&%.*s", first, query);
+    check_reads_back(&head);
+    CHECK_STR(SIGNED("%.*s?%.*s&%.*s", query, first), signature);
+    CHECK(!first.len || !str_eq(SIGNED("%.*s?%.*s&%.*s", query, STR("")), signature));
+    CHECK(!str_eq(SIGNED("%.*s/?%.*s&%.*s", first, query), signature));
+}
+
+/* ---- Rules that wait for approval ---- */
+
+static void check_draft(struct arena *arena, const struct policy_rule *rule)
+{
+    struct policy_rule stored;
+    struct str text = draft_print(arena, rule);
+    if (!draft_read(arena, text, &stored, &err))
+        FAIL("%s in:\n%.*s", err.text, STR_ARG(text));
+    CHECK_STR(draft_print(arena, &stored), text);
+    CHECK(stored.public_only && str_consists_of(stored.key, "_-."));
+    FOR_EACH(endpoint, stored.endpoints)
+        CHECK(!endpoint->tls && !endpoint->enforcement && !endpoint->allow_private);
+    CHECK(str_consists_of(str_from(draft_summary(arena, rule)), " _./:@%+=,*-"));
+}
+
+static void seed_proposal(void)
+{
+    fuzz_seed(
+        STR("{\"intent_summary\":\"a\",\"operations\":[{\"addRule\":{\"ruleName\":\"r\","
+            "\"rule\":{\"binaries\":[{\"path\":\"/b\"}],\"endpoints\":[{\"host\":\"*.a.test\","
+            "\"ports\":[443],\"protocol\":\"rest\",\"enforcement\":\"enforce\","
+            "\"allowed_ips\":[\"10.0.0.0/8\"],\"rules\":[{\"allow\":{\"method\":\"GET\","
+            "\"path\":\"/a\",\"query\":{\"q\":\"*\"}}}]},{\"host\":\"b.test\",\"port\":1,"
+            "\"access\":\"full\",\"deny_rules\":[{\"method\":\"*\",\"path\":\"/\"}]}]}}}]}"));
+}
+
+FUZZ_PART(workload, 'p', proposal, "", seed_proposal)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct draft_proposal proposal;
+    if (!draft_read_proposal(&arena, input, &proposal, &err))
+        return;
+    for (size_t i = 0; i < proposal.rule_count; i++)
+        check_draft(&arena, &proposal.rules[i]);
+}
+
+static void seed_calls(void)
+{
+    fuzz_seed(STR("/bin/a\na.test\nGET\n/a/*/{b,c}/%5b?\n/bin/b"));
+    fuzz_seed(STR("/bin/[a]*, b\\\n2606:4700::1\nPUT\n/[CREDENTIAL]/%2f\n/\xff\xe2\x80\xae"));
+    fuzz_seed(STR("/a\nA.test.\n\n/\n] [count:9] call=,"));
+}
+
+/* Lines give the caller, host, method and path of a denial. Its draft admits no neighbour. */
+FUZZ_PART(workload, 'd', denial, "", seed_calls)
+{
+    static struct target_space space;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_POLICY const struct policy *base = policy_default(), *approved = NULL;
+    struct msg_denial denial = {.binary = next_line(&input), .port = 443};
+    denial.host = next_line(&input);
+    denial.method = next_line(&input);
+    denial.kind = denial.method.len ? DENIAL_REQUEST : DENIAL_CONNECTION;
+    struct target target;
+    struct policy_rule rule;
+    if (!target_parse(next_line(&input), &space, &target, &err))
+        return;
+    denial.path = target.path;
+    if (!draft_check_denial(&arena, &denial, &err) ||
+        !draft_from_denial(&arena, base, &denial, &rule, &err))
+        return;
+    check_draft(&arena, &rule);
+    struct policy_edit edit = policy_edit_begin(&arena, base);
+    draft_apply(&edit, &rule);
+    CHECK(policy_edit_finish(&edit, &approved, &err));
+    struct gates *gates = gates_compile(approved, NULL, 0);
+    struct str *parts[] = {&denial.binary, &denial.host, &denial.method, &denial.path};
+    /* A key's place in the path takes any text. */
+    size_t count = !denial.method.len ? 2 : str_contains(denial.path, STR("CREDENTIAL")) ? 3 : 4;
+    for (size_t i = 0; i < count; i++) {
+        struct str exact = *parts[i];
+        *parts[i] = str_from(arena_printf(&arena, "%.*sx", STR_ARG(exact)));
+        CHECK(!draft_passes(gates, &denial, &err));
+        *parts[i] = exact;
+    }
+    gates_release(gates);
+}
+
+/* ---- A verdict, read back from the log: no name that a workload chose can pose as another. ----
+ */
+
+static void check_callers(struct arena *arena, struct str chain, const struct event *event)
+{
+    struct str path;
+    CHECK(logcall_next_caller(arena, &chain, &path));
+    CHECK_STR(path, event->binary.len ? event->binary : STR("-"));
+    if (event->ancestors->len && !str_eq(*event->ancestors, event->binary)) {
+        CHECK(logcall_next_caller(arena, &chain, &path));
+        CHECK_STR(path, *event->ancestors);
+    }
+    CHECK_STR(chain, "");
+}
+
+FUZZ_PART(workload, 'l', logcall, "", seed_calls)
+{
+    enum { UNCUT_MAX = 250 };
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUF struct buf text = {0};
+    struct str rest = str_head(input, UNCUT_MAX), ancestor;
+    struct event event = {.action = ACTION_DENIED,
+                          .binary = next_line(&rest),
+                          .mode = STR("raw"),
+                          .ancestors = &ancestor,
+                          .ancestor_count = 1,
+                          .host = STR("a.test"),
+                          .port = 1,
+                          .engine = STR("opa"),
+                          .repeats = 2};
+    event.policy = next_line(&rest);
+    event.activity = next_line(&rest);
+    event.path = next_line(&rest);
+    event.message = event.reason = ancestor = rest;
+    event.class = event.activity.len && str_starts(event.path, STR("/")) ? EVENT_HTTP : EVENT_NET;
+    if (event.class == EVENT_NET) {
+        event.activity = STR("OPEN");
+        event.path = STR("");
+    }
+    struct logline line;
+    struct logcall call;
+    logline_write(&text, LOG_TEXT, &event, &(struct log_stamp){1, LOG_SANDBOX, "", "", false});
+    CHECK(logline_read(str_head(buf_str(&text), text.len - 1), &line) &&
+          logcall_read(&line, &call));
+    CHECK(call.action == ACTION_DENIED && call.count == 2 && !call.is_trial);
+    CHECK_STR(call.authority, "a.test:1");
+    CHECK_STR(call.engine, "opa");
+    CHECK_STR(logcall_unescape(&arena, call.path), event.path);
+    check_callers(&arena, call.chain, &event);
+}
+
+/* ---- An unfinished rebase or am, as git reads it ---- */
+
+static void seed_progress(void)
+{
+    fuzz_seed(STR("pick 1 a\n\t# b\r\n exec c\nx\td\n"));
+    fuzz_seed(STR(" '--whitespace=fix' '-C1' '--reject'\n"));
+    fuzz_seed(STR("[options]\nstrategy = ort\n"));
+}
+
+FUZZ_PART(workload, 'g', progress, "tests/unit/git_rules_test.c", seed_progress)
+{
+    AUTO_BUF struct buf out = {0};
+    for (enum git_role role = GIT_HEAD; role <= GIT_APPLY_OPTIONS; role++) {
+        buf_clear(&out);
+        git_make_harmless(role, input, STR(""), &out);
+        char *rest = buf_cstr(&out);
+        for (char *line; role == GIT_TODO && (line = strsep(&rest, "\n"));) {
+            line += strspn(line, " \t");
+            CHECK(line[0] != 'x' && !str_starts(str_from(line), STR("exec")));
+        }
+        for (char *word; role == GIT_APPLY_OPTIONS && (word = strsep(&rest, " \t\r\n"));)
+            CHECK(!word[0] || str_choice("'-C|'-p", str_head(str_from(word), 3)) >= 0 ||
+                  str_choice("'--whi|'--ign|'--rej", str_head(str_from(word), 6)) >= 0);
+    }
+}
+
+/* ---- A download, and then an upload that heeds the .gitignore files in it ---- */
+
+static void add_entry(struct buf *out, uint16_t kind, struct str name, struct str contents)
+{
+    buf_add(out, BYTES((struct archive_head){kind, 06755, (uint32_t)name.len, contents.len, 5, 0}));
+    buf_add(out, name);
+    buf_add(out, contents);
+}
+
+static void seed_archive(void)
+{
+    AUTO_BUF struct buf s = {0};
+    add_entry(&s, ARCHIVE_FOLDER, STR("top"), STR(""));
+    add_entry(&s, ARCHIVE_FILE, STR("file"), STR("text"));
+    add_entry(&s, ARCHIVE_LINK, STR("a"), STR("../out"));
+    add_entry(&s, ARCHIVE_FOLDER, STR("b"), STR(""));
+    add_entry(&s, ARCHIVE_FILE, STR("secret"), STR("text"));
+    add_entry(&s, ARCHIVE_LEAVE, STR(""), STR(""));
+    add_entry(&s, ARCHIVE_FILE, STR(".gitignore"),
+              STR("\xef\xbb\xbf*\r\n!/b/ \n# c\n!**/s[a-z]?ret\nb/**"));
+    add_entry(&s, ARCHIVE_LEAVE, STR(""), STR(""));
+    fuzz_seed(buf_str(&s));
+}
+
+static void upload(void)
+{
+    AUTO_CLOSE int root = open("/", O_PATH), out = memfd_create("out", 0);
+    struct gitignore *ignore = gitignore_new("/in");
+    struct archive_source source = {root, "in", "in", .filter = gitignore_filter(ignore)};
+    (void)!archive_write(out, &source, &err);
+    /* This reports what was left out. */
+    AUTO_CLOSE int errors = dup(STDERR_FILENO);
+    CHECK(dup2(out, STDERR_FILENO) >= 0);
+    gitignore_finish(ignore);
+    CHECK(dup2(errors, STDERR_FILENO) >= 0);
+}
+
+FUZZ_PREPARED(workload, 'a', archive, "", seed_archive, scratch_prepare)
+{
+    AUTO_CLOSE int in = memfd_create("in", 0);
+    CHECK(fd_write_all(in, input) && lseek(in, 0, SEEK_SET) == 0);
+    scratch_enter();
+    if (archive_read(in, &(struct archive_destination){"/in", true, "top", true}, &err))
+        upload();
+    scratch_check_decoy();
+    scratch_leave();
+}
