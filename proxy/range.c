@@ -34,23 +34,37 @@ static const char *widened(const struct range *range, struct arena *arena)
     return arena_printf(arena, "bytes=%ju-%ju", first, last);
 }
 
-struct range range_widen(struct http_fields *fields, uint64_t margin, struct arena *arena)
+static bool is_in_bytes(const struct http_field *field)
 {
+    return str_eq_nocase(str_head(field->value, strlen("bytes")), STR("bytes"));
+}
+
+struct range range_widen(struct http_head *head, uint64_t margin, struct arena *arena)
+{
+    struct http_fields *fields = &head->fields;
     struct range range = {0};
-    bool asked = false;
+    if (!http_find(fields, STR("range")))
+        return range;
+    range.kind = RANGE_LEFT_ALONE;
     for (size_t i = 0; i < fields->count; i++) {
         const struct http_field *field = &fields->items[i];
-        if (str_eq_nocase(field->name, STR("range")) &&
-            str_eq_nocase(str_head(field->value, strlen("bytes")), STR("bytes"))) {
+        if (str_eq_nocase(field->name, STR("range")) && is_in_bytes(field))
             range = read_range(field->value, margin);
-            asked = true;
-        }
     }
-    if (asked)
-        http_remove(fields, STR("range"));
+    if (range.kind == RANGE_LEFT_ALONE || str_choice("PUT|PATCH|DELETE", head->method) >= 0)
+        return (struct range){.kind = RANGE_LEFT_ALONE};
+    http_remove(fields, STR("range"));
     if (range.kind && !http_add(fields, STR("Range"), str_from(widened(&range, arena))))
         range.kind = RANGE_NONE;
     return range;
+}
+
+bool range_check_unit(const struct http_head *head, struct err *err)
+{
+    const struct http_field *part = http_find(&head->fields, STR("content-range"));
+    return (part && !is_in_bytes(part)) ||
+           fail(err, "it is a part that may hold a piece of a key; ask for it with GET and "
+                     "'Range: bytes=FIRST-LAST'");
 }
 
 static bool read_content_range(const struct http_fields *fields, uint64_t *first, uint64_t *last,

@@ -58,7 +58,7 @@ void scrub_free(struct scrub *scrub)
 bool scrub_request(struct scrub *scrub, struct http_head *head, struct err *err)
 {
     size_t margin = (needles_longest(&scrub->needles) / MARGIN_STEP + 1) * MARGIN_STEP;
-    scrub->range = range_widen(&head->fields, margin, &scrub->arena);
+    scrub->range = range_widen(head, margin, &scrub->arena);
     http_remove(&head->fields, STR("accept-encoding"));
     http_remove(&head->fields, STR("grpc-accept-encoding"));
     return (http_add(&head->fields, STR("Accept-Encoding"), STR("identity")) &&
@@ -206,7 +206,10 @@ enum scrub_plan scrub_response(struct scrub *scrub, struct http_head *head, stru
     bool has_body = head->framing != HTTP_BODY_NONE;
     if (has_body && !(check_grpc_encoding(head, err) && choose_decoder(scrub, head, err)))
         return SCRUB_REFUSED;
-    if (head->status != 206 || !scrub->range.kind)
+    bool left_alone = scrub->range.kind == RANGE_LEFT_ALONE;
+    if (head->status == 206 && left_alone && !range_check_unit(head, err))
+        return SCRUB_REFUSED;
+    if (head->status != 206 || !scrub->range.kind || left_alone)
         return has_body ? plan_body(scrub, head, arrived) : SCRUB_NOTHING;
     if (!range_narrow(&scrub->range, head, &scrub->arena, &scrub->skip, err))
         return SCRUB_REFUSED;

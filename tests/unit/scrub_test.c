@@ -269,6 +269,32 @@ TEST(no_range_gives_a_piece_of_a_key)
     CHECK_INT(head.status, 416);
 }
 
+TEST(a_range_that_is_left_alone_brings_no_bytes)
+{
+    static const struct {
+        const char *method, *range, *answer;
+        bool refused;
+    } cases[] = {
+        {"PUT", "bytes=8192-8703", "201 Created", false},
+        {"PUT", "bytes=8192-8196", "206 \r\nContent-Range: bytes 8192-8196/9000", true},
+        {"GET", "0-4", "206 \r\nContent-Range: bytes 0-4/9000", true},
+        {"GET", "0-4,9-9", "206 \r\nContent-Type: multipart/byteranges; boundary=a", true},
+        {"GET", "0-4", "206 \r\nContent-Range: 0-4/9000", false},
+        {"GET", "items=0-4", "206 \r\nContent-Range: items 0-4/9000", false},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        begin();
+        http_head_reset(&head);
+        head.method = str_from(cases[i].method);
+        CHECK(http_add(&head.fields, STR("Range"), str_from(cases[i].range)));
+        CHECK(scrub_request(&scrub, &head, &err));
+        CHECK_STR(http_find(&head.fields, STR("range"))->value, cases[i].range);
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text, "HTTP/1.1 %s\r\nContent-Length: 5\r\n\r\n", cases[i].answer);
+        CHECK_INT(respond(buf_cstr(&text)), cases[i].refused ? SCRUB_REFUSED : SCRUB_BODY);
+    }
+}
+
 TEST(a_rotated_key_is_still_found)
 {
     begin();
