@@ -31,7 +31,8 @@ MUST_USE enum http1_status http1_read_request(struct str *in, size_t seen, struc
                                               struct err *err);
 
 /* `to_head` says that the request's method was HEAD. As old servers write them, lines may end in a
- * bare LF, and one length may be repeated. */
+ * bare LF, and one length may be repeated. Where there can be no body, faulty framing only sets
+ * `close`. */
 MUST_USE enum http1_status http1_read_response(struct str *in, size_t seen, bool to_head,
                                                struct http_head *head, struct err *err);
 

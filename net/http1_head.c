@@ -17,6 +17,8 @@ enum field_kind {
 struct reader {
     struct str rest; /* ends with the empty line */
     bool is_response;
+    bool bodiless;  /* a response that ends with its head, whatever its fields say */
+    bool misframed; /* by those fields */
     bool overflowed;
     bool has_host, keep_alive, upgrading;
     struct str named[MAX_NAMED_FIELDS]; /* by Connection, as being for this hop only */
@@ -115,13 +117,19 @@ static bool take_host(struct reader *reader, struct http_head *head, struct str 
     return true;
 }
 
+static bool misframe(struct reader *reader, const char *fault)
+{
+    reader->misframed = true;
+    return reader->bodiless || fail(reader->err, "%s", fault);
+}
+
 static bool take_length(struct reader *reader, struct http_head *head, struct str value)
 {
     uint64_t length;
     if (!str_to_u64(value, INT64_MAX, &length))
-        return fail(reader->err, "Content-Length is not a plain number");
+        return misframe(reader, "Content-Length is not a plain number");
     if (head->has_length && (!reader->is_response || length != head->length))
-        return fail(reader->err, "Content-Length is repeated; send it once");
+        return misframe(reader, "Content-Length is repeated; send it once");
     head->has_length = true;
     head->length = length;
     return true;
@@ -130,9 +138,9 @@ static bool take_length(struct reader *reader, struct http_head *head, struct st
 static bool take_coding(struct reader *reader, struct http_head *head, struct str value)
 {
     if (head->legacy)
-        return fail(reader->err, "HTTP/1.0 has no Transfer-Encoding");
+        return misframe(reader, "HTTP/1.0 has no Transfer-Encoding");
     if (head->framing == HTTP_BODY_STREAMED || !str_eq_nocase(value, STR("chunked")))
-        return fail(reader->err, "Transfer-Encoding may only be 'chunked', once");
+        return misframe(reader, "Transfer-Encoding may only be 'chunked', once");
     head->framing = HTTP_BODY_STREAMED;
     return true;
 }
@@ -192,8 +200,9 @@ static bool read_fields(struct reader *reader, struct http_head *head)
         if (!take_field(reader, head, field))
             return false;
     }
-    if (head->has_length && head->framing == HTTP_BODY_STREAMED)
-        return fail(reader->err, "both Content-Length and Transfer-Encoding are set; send one");
+    if (head->has_length && head->framing == HTTP_BODY_STREAMED &&
+        !misframe(reader, "both Content-Length and Transfer-Encoding are set; send one"))
+        return false;
     if (head->length > 0)
         head->framing = HTTP_BODY_SIZED;
     if (head->legacy && !reader->keep_alive)
@@ -229,11 +238,12 @@ static bool read_request(struct reader *reader, struct http_head *head)
     return true;
 }
 
-static void settle_response(struct http_head *head, bool to_head)
+static void settle_response(const struct reader *reader, struct http_head *head)
 {
-    if (head->status < 200 || head->status == 204)
+    if (head->status < 200 || head->status == 204 || reader->misframed)
         head->has_length = false;
-    if (head->status < 200 || head->status == 204 || head->status == 304 || to_head) {
+    head->close |= reader->misframed;
+    if (reader->bodiless) {
         head->framing = HTTP_BODY_NONE;
     } else if (head->framing == HTTP_BODY_NONE && !head->has_length) {
         head->framing = HTTP_BODY_UNTIL_CLOSE;
@@ -255,6 +265,7 @@ static bool read_response(struct reader *reader, struct http_head *head)
         status < 100 || !http_is_text(head->reason))
         return fail(reader->err, "the status line is not 'HTTP/1.1 CODE REASON'");
     head->status = (unsigned)status;
+    reader->bodiless |= status < 200 || status == 204 || status == 304;
     return read_fields(reader, head);
 }
 
@@ -299,10 +310,10 @@ enum http1_status http1_read_response(struct str *in, size_t seen, bool to_head,
         err_set(err, "this is not an HTTP/1.1 response");
         return HTTP1_INVALID;
     }
-    struct reader reader = {.is_response = true, .err = err};
+    struct reader reader = {.is_response = true, .bodiless = to_head, .err = err};
     enum http1_status status = read_head(&reader, in, seen, head);
     if (status == HTTP1_DONE)
-        settle_response(head, to_head);
+        settle_response(&reader, head);
     return status;
 }
 

@@ -145,6 +145,13 @@ TEST(a_response_is_framed_by_its_status_and_request)
         {"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", false, HTTP_BODY_NONE, true, true},
         {"HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\nConnection: close\r\n\r\n", false,
          HTTP_BODY_STREAMED, false, true},
+        {"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", true, HTTP_BODY_NONE, false,
+         false},
+        {"HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", true, HTTP_BODY_NONE, false,
+         true},
+        {"HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n", true, HTTP_BODY_NONE, false, true},
+        {"HTTP/1.1 304 \r\nContent-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n", false,
+         HTTP_BODY_NONE, false, true},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         CHECK_INT(read_response(cases[i].text, cases[i].to_head), HTTP1_DONE);
