@@ -6,6 +6,8 @@
 #include "net/http1.h"
 #include "net/socket.h"
 
+#include <time.h>
+
 enum { LARGEST_BACKLOG = 16 << 20 /* of lines that a client has not taken */ };
 
 enum stage { READING_HEAD, READING_BODY, HANDLING, DEFERRED, STREAMING, ANSWERED };
@@ -56,6 +58,15 @@ static void send_head(struct connection *connection, unsigned status, struct str
     answer.close = connection->close;
     answer.legacy = connection->legacy;
     answer.fields.items[answer.fields.count++] = (struct http_field){STR("Content-Type"), type};
+    char date[sizeof "Sun, 06 Nov 1994 08:49:37 GMT"];
+    struct tm now;
+    if (gmtime_r(&(time_t){time(NULL)}, &now) &&
+        strftime(date, sizeof date, "%a, %d %b %Y %T GMT", &now))
+        answer.fields.items[answer.fields.count++] =
+            (struct http_field){STR("Date"), str_from(date)};
+    if (status == 405)
+        answer.fields.items[answer.fields.count++] =
+            (struct http_field){STR("Allow"), connection->request.allowed};
     AUTO_BUF struct buf text = {0};
     http1_write_response(&text, &answer);
     stream_write(connection->stream, buf_str(&text));

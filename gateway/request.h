@@ -28,6 +28,7 @@ struct request {
     const struct route *route;
     const char **segments; /* of the path, decoded */
     size_t segment_count;
+    struct str allowed; /* with 405: the methods that the path takes */
 };
 
 struct route {

@@ -2,6 +2,7 @@
 
 #include "base/encode.h"
 #include "gateway/gateway.h"
+#include "net/url.h"
 
 enum { LARGEST_PAGE = 10000 };
 
@@ -81,12 +82,14 @@ static bool find_route(struct request *request, struct str method, struct str pa
             request->route = route;
             if (str_eq(method, str_from(route->method)))
                 return true;
-            buf_printf(&allowed, "%s%s", allowed.len ? " or " : "", route->method);
+            buf_printf(&allowed, "%s%s", allowed.len ? ", " : "", route->method);
         }
     }
+    request->allowed = arena_str(&request->arena, buf_str(&allowed));
     if (allowed.len)
-        return refuse(request, 405, "%s takes no %.*s; use %s", request->route->path,
-                      STR_ARG(method), buf_cstr(&allowed));
+        return refuse(request, 405, "%s takes no %.*s; use %s%s", request->route->path,
+                      STR_ARG(method), str_has(request->allowed, ',') ? "one of " : "",
+                      buf_cstr(&allowed));
     return refuse(request, 404, "there is no route %.*s; docs/api.md lists them",
                   STR_ARG(str_head(path, 200)));
 }
@@ -98,6 +101,9 @@ bool router_dispatch(struct request *request, struct str method, struct str targ
     request->reply = json_object(&request->arena);
     struct str path, query;
     str_cut(target, '?', &path, &query);
+    struct url url;
+    if (!str_starts(path, STR("/")) && url_parse(path, &url, &request->err))
+        path = url.path;
     return read_path(request, path) && find_route(request, method, path) &&
            read_query(request, query) && read_body(request, body) &&
            request->route->handle(request);

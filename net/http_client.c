@@ -23,7 +23,8 @@ struct http_client_call {
     struct company company; /* these two make the route, if the request has none */
     struct tls_client *tls;
     struct url url;
-    bool to_head, upgrades, refused, sent;
+    struct str upgrade;
+    bool to_head, refused, sent;
     unsigned redirects_left, pause_ms;
     struct timer deadline;
     struct err err; /* for the deadline to report */
@@ -159,7 +160,11 @@ static enum http1_status decode(struct http_client_call *call, struct str *in, s
         status = http1_read_response(in, seen, call->to_head, &call->head, err);
         if (status != HTTP1_DONE)
             return status;
-        bool switches = call->upgrades && call->head.status == 101;
+        bool switches = call->upgrade.len && call->head.status == 101;
+        if (switches && !str_eq_nocase(call->head.upgrade, call->upgrade)) {
+            err_set(err, "it switched to a protocol that was not offered");
+            return HTTP1_INVALID;
+        }
         if (switches || call->head.status >= 200)
             keep_head(call);
         if (switches)
@@ -360,7 +365,7 @@ struct http_client_call *http_client_start(struct http_client *client,
     call->deadline.fire = deadline_passed;
     if (request->follow && !request->method.len && !request->field_count && !request->body.len)
         call->redirects_left = MOST_REDIRECTS;
-    call->upgrades = request->upgrade.len > 0;
+    call->upgrade = arena_str(&call->arena, request->upgrade);
     unsigned timeout_ms = request->timeout_ms ? request->timeout_ms : HTTP_CLIENT_TIMEOUT_MS;
     call->pause_ms = request->pause_ms ? request->pause_ms : timeout_ms;
     if (request->route)

@@ -52,17 +52,21 @@ enum http_read http_reply_head(struct http_reply *reply, const struct http_head 
                                struct err *err)
 {
     *head = &last_head;
-    for (;;) {
-        size_t seen = reply->input.len;
-        enum http_read outcome = fill(reply, err);
+    for (size_t seen = reply->input.len;;) {
+        enum http_read outcome = seen < reply->input.len ? HTTP_READ_DONE : fill(reply, err);
         if (outcome != HTTP_READ_DONE)
             return outcome;
         struct str rest = buf_str(&reply->input);
         enum http1_status status = http1_read_response(&rest, seen, false, &last_head, err);
+        seen = status == HTTP1_PARTIAL ? reply->input.len : 0;
         if (status == HTTP1_PARTIAL)
             continue;
         if (status != HTTP1_DONE)
             return HTTP_READ_FAILED;
+        if (last_head.status < 200 && last_head.status != 101) {
+            buf_consume(&reply->input, reply->input.len - rest.len);
+            continue;
+        }
         reply->framing = http1_body_of(&last_head);
         reply->head_size = reply->input.len - rest.len;
         return HTTP_READ_DONE;

@@ -30,7 +30,7 @@ void http_reply_close(struct http_reply *reply);
 
 /* Waits for the events of poll(). */
 MUST_USE enum http_read http_reply_await(struct http_reply *reply, short events, struct err *err);
-/* *head lasts until the next call on any reply. */
+/* Skips interim heads other than 101. *head lasts until the next call on any reply. */
 MUST_USE enum http_read http_reply_head(struct http_reply *reply, const struct http_head **head,
                                         struct err *err);
 /* Fills `body`. */

@@ -57,7 +57,11 @@ const char *url_join(struct arena *arena, const struct url *base, struct str loc
         return arena_printf(arena, "%s:%s", scheme, url);
     if (str_starts(location, STR("/")))
         return arena_printf(arena, "%s://%.*s%s", scheme, STR_ARG(base->authority), url);
-    if (str_find(location, ':') >= str_find(location, '/'))
+    if (str_starts(location, STR("?")) || str_starts(location, STR("#")))
+        return arena_printf(arena, "%s://%.*s%.*s%.*s%s", scheme, STR_ARG(base->authority),
+                            STR_ARG(base->path), STR_ARG(url[0] == '#' ? base->query : STR("")),
+                            url);
+    if (url[strcspn(url, ":/?#")] != ':')
         return arena_printf(arena, "%s://%.*s%.*s/%s", scheme, STR_ARG(base->authority),
                             STR_ARG(folder), url);
     return url;

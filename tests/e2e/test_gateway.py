@@ -1,7 +1,9 @@
 """The gateway's process and socket, `status` and `gateway`."""
 
+import email.utils
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -256,6 +258,11 @@ def test_pipelined_and_malformed_requests(ultari, gateway):
     server = gateway.pid()
     request = b"GET /v1/status HTTP/1.1\r\nHost: x\r\n\r\n"
     assert exchange(ultari, request * 200).count(b"HTTP/1.1 200 OK") == 200
+    whole_url = exchange(ultari, b"GET http://x/v1/status HTTP/1.1\r\n\r\n")
+    assert whole_url.startswith(b"HTTP/1.1 200")
+    (date,) = re.findall(rb"\r\nDate: (.* GMT)\r\n", whole_url)
+    assert email.utils.parsedate_to_datetime(date.decode()).year >= 1970
+    assert b"\r\nAllow: GET\r\n" in exchange(ultari, b"PUT /v1/status HTTP/1.1\r\n\r\n")
     assert exchange(ultari, b"\x16\x03\x01").startswith(b"HTTP/1.1 400")
     assert exchange(ultari, b"GET /" + b"a" * 70000).startswith(b"HTTP/1.1 431")
     cut_short = b"POST /v1/gateway/stop HTTP/1.1\r\nContent-Length: 5\r\n\r\n{}"
