@@ -53,6 +53,7 @@ struct http2_stream {
 
     struct {
         bool has_head, whole, deferred, ended;
+        bool has_interim; /* that is unsent. No window limits those, so the next head waits. */
         struct http1_body body;
         struct queue payload;
         struct buf trailers;

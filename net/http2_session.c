@@ -128,6 +128,12 @@ static nghttp2_ssize send_frame(nghttp2_session *library UNUSED, const uint8_t *
     return (nghttp2_ssize)length;
 }
 
+static void ask_for_more(struct http2_stream *stream)
+{
+    if (!stream->destroyed && queue_len(&stream->stream.out) > 0)
+        stream_wake(&stream->stream);
+}
+
 static int send_data(nghttp2_session *library UNUSED, nghttp2_frame *frame UNUSED,
                      const uint8_t *header, size_t length, nghttp2_data_source *source, void *data)
 {
@@ -139,15 +145,20 @@ static int send_data(nghttp2_session *library UNUSED, nghttp2_frame *frame UNUSE
     emit(session, text_of(header, FRAME_HEADER_SIZE), str_head(queue_str(payload), length));
     queue_drop(payload, length);
     queue_trim(payload);
-    if (!stream->destroyed && queue_len(&stream->stream.out) > 0)
-        stream_wake(&stream->stream);
+    ask_for_more(stream);
     return 0;
 }
 
 static int sent_frame(nghttp2_session *library, const nghttp2_frame *frame, void *data UNUSED)
 {
-    struct http2_stream *stream = ends_stream(frame) ? find(library, frame->hd.stream_id) : NULL;
+    bool matters = frame->hd.type == NGHTTP2_HEADERS || ends_stream(frame);
+    struct http2_stream *stream = matters ? find(library, frame->hd.stream_id) : NULL;
     if (!stream)
+        return 0;
+    if (stream->out.has_interim)
+        ask_for_more(stream);
+    stream->out.has_interim = false;
+    if (!ends_stream(frame))
         return 0;
     stream->out.ended = true;
     if (stream->destroyed && !stream->in.ended)

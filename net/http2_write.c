@@ -100,7 +100,8 @@ static bool submit_head(struct http2_stream *stream)
     add_fields();
     if (head.has_length)
         add(STR("content-length"), decimal(head.length, &length));
-    if (stream->serves && head.status < 200)
+    stream->out.has_interim = stream->serves && head.status < 200;
+    if (stream->out.has_interim)
         return !nghttp2_submit_headers(library, 0, stream->id, NULL, block.items, block.count,
                                        NULL);
 
@@ -160,10 +161,11 @@ size_t http2_write(struct http2_stream *stream, struct str data)
 {
     struct err err;
     struct str rest = data;
-    if (queue_len(&stream->out.payload) >= PAYLOAD_MAX)
+    if (queue_len(&stream->out.payload) >= PAYLOAD_MAX || stream->out.has_interim)
         return 0;
     enum http1_status status = HTTP1_DONE;
-    while (rest.len > 0 && !stream->out.whole && (status == HTTP1_DONE || status == HTTP1_DATA))
+    while (rest.len > 0 && !stream->out.whole && !stream->out.has_interim &&
+           (status == HTTP1_DONE || status == HTTP1_DATA))
         status = (stream->out.has_head ? write_body : write_head)(stream, &rest, &err);
     if (status == HTTP1_INVALID || status == HTTP1_TOO_LARGE)
         stream_fail(&stream->stream, "%s", err.text);

@@ -4,9 +4,6 @@
 #include "net/socket.h"
 #include "net/stream_kind.h"
 
-/* How long a dead side's last bytes wait for a peer that goes on writing and takes none of them. */
-enum { STALL_MS = 10 * 1000 };
-
 struct direction {
     struct stream *from, *to;
     enum stream_status status; /* STREAM_AGAIN until it is over */
@@ -73,10 +70,10 @@ static void conclude(struct relay *relay, const char *error)
     free(relay);
 }
 
-static bool writes_to_the_dead(const struct direction *direction)
+bool relay_writes_to_the_dead(struct stream *from, const struct stream *to)
 {
     struct str data;
-    return stream_error(direction->to) && stream_read(direction->from, &data) == STREAM_OK;
+    return stream_error(to) && stream_read(from, &data) == STREAM_OK;
 }
 
 static void stalled(struct timer *timer)
@@ -98,8 +95,9 @@ static void pump(void *owner)
         conclude(relay, NULL);
     else if (is_spent(forth) || is_spent(back))
         conclude(relay, stream_error(is_spent(forth) ? forth->from : back->from));
-    else if (writes_to_the_dead(forth) || writes_to_the_dead(back))
-        timer_start(forth->from->loop, &relay->stall, STALL_MS);
+    else if (relay_writes_to_the_dead(forth->from, forth->to) ||
+             relay_writes_to_the_dead(back->from, back->to))
+        timer_start(forth->from->loop, &relay->stall, RELAY_STALL_MS);
 }
 
 static void start(struct task *task)

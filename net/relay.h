@@ -5,6 +5,9 @@
 
 #include "net/stream.h"
 
+/* How long a dead side's last bytes wait for a peer that goes on writing and takes none of them. */
+enum { RELAY_STALL_MS = 10 * 1000 };
+
 struct relay;
 
 /* `error` is NULL if both directions ended in order. The relay and its streams are gone. */
@@ -15,6 +18,9 @@ struct relay *relay_start(struct stream *a, struct stream *b, relay_done *done, 
 
 /* May more still come from `a`? */
 bool relay_is_carrying(const struct relay *relay);
+
+/* Has `to` failed, while `from` has input for it? */
+bool relay_writes_to_the_dead(struct stream *from, const struct stream *to);
 
 /* Aborts both streams; `done` will not be called. NULL is ignored. */
 void relay_abort(struct relay *relay);

@@ -69,7 +69,8 @@ static bool read_header(struct str in, struct header *header)
 static const char *fault_of(const struct ws_reader *reader, const struct header *header)
 {
     bool starts = header->opcode == WS_TEXT || header->opcode == WS_BINARY;
-    if (reader->closed)
+    /* Until it has the other side's closing frame, a side must still answer pings. */
+    if (reader->closed && header->opcode != WS_PING && header->opcode != WS_PONG)
         return "a frame follows the closing one";
     if (header->masked != reader->masked)
         return reader->masked ? "a client's frame is not masked" : "a server's frame is masked";
@@ -193,10 +194,10 @@ enum ws_status ws_read(struct ws_reader *reader, struct str *in, char space[WS_P
         if (control) {
             *piece = (struct ws_piece){header.opcode,
                                        take_payload(reader, in, space, WS_CONTROL_MAX), true};
-            reader->closed = header.opcode == WS_CLOSE;
-            return !reader->closed || is_closing_payload(piece->data)
-                       ? WS_PIECE
-                       : invalid(err, "the closing frame's code or reason is not valid");
+            if (header.opcode == WS_CLOSE && !is_closing_payload(piece->data))
+                return invalid(err, "the closing frame's code or reason is not valid");
+            reader->closed |= header.opcode == WS_CLOSE;
+            return WS_PIECE;
         }
     }
     if (reader->left && !in->len)

@@ -13,6 +13,14 @@ static void timer_fired(struct timer *timer)
     client_wake(client);
 }
 
+static void stalled(struct timer *timer)
+{
+    struct client *client = CONTAINER_OF(timer, struct client, stall);
+    client_drop_upstream(client, upstream_abort);
+    client_abort(client);
+    client_wake(client);
+}
+
 static struct client *enlist(struct proxy *proxy, struct stream *stream, struct origin *origin)
 {
     struct client *client = NEW(struct client);
@@ -21,6 +29,7 @@ static struct client *enlist(struct proxy *proxy, struct stream *stream, struct 
     client->stream = stream;
     client->upstream_head.secret = true;
     client->timer.fire = timer_fired;
+    client->stall.fire = stalled;
     stream_on_ready(stream, client_wake, client);
     list_append(&proxy->clients, &client->link);
     return client;
@@ -123,11 +132,24 @@ static bool abandon_hold(struct client *client)
     return true;
 }
 
+/* A side that reads nothing until it has written all would wait for a lost one for ever. */
+static void watch_for_stall(struct client *client)
+{
+    if (client->state != CLIENT_FORWARDING && client->state != CLIENT_WEBSOCKET)
+        return;
+    struct stream *server = client->upstream->stream;
+    bool uploads = client->state == CLIENT_WEBSOCKET || !client->exchange.upload.done;
+    if (relay_writes_to_the_dead(server, client->stream) ||
+        (uploads && relay_writes_to_the_dead(client->stream, server)))
+        timer_start(client->proxy->loop, &client->stall, RELAY_STALL_MS);
+}
+
 void client_wake(void *owner)
 {
     struct client *client = owner;
     while (step(client) || abandon_hold(client))
         continue;
+    watch_for_stall(client);
     if (client->is_lane)
         lane_settle(client);
     if (client->state == CLIENT_GONE)
@@ -166,6 +188,7 @@ bool client_is_delivering(const struct client *client)
 bool client_enter(struct client *client, enum client_state state)
 {
     timer_stop(client->proxy->loop, &client->timer);
+    timer_stop(client->proxy->loop, &client->stall);
     client->overdue = false;
     client->seen = 0;
     client->state = state;

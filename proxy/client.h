@@ -71,8 +71,8 @@ struct client {
     struct relay *relay;
     struct websocket *websocket;
     size_t seen; /* of the head or greeting that is being read, from either side */
-    struct timer timer;
-    bool overdue;     /* the timer has fired */
+    struct timer timer, stall;
+    bool overdue;     /* `timer` has fired */
     bool owes_answer; /* to CONNECT */
     enum { SOCKS_UNUSED, SOCKS_AT_GREETING, SOCKS_AT_PASSWORD, SOCKS_AT_REQUEST } socks;
     bool served; /* it has had a response */

@@ -57,7 +57,8 @@ enum outcome exchange_admit(struct client *client, struct http_head *head)
     exchange->to_head = str_eq(head->method, STR("HEAD"));
     exchange->is_grpc = client->is_lane && grpc_is_framed(head);
     exchange->legacy = head->legacy;
-    exchange->last_for_client = head->close;
+    /* An HTTP/1.0 proxy passes keep-alive on without knowing it (RFC 9112, 9.3). */
+    exchange->last_for_client = head->close || (head->legacy && !client->route.tunnel);
     client->route.asking = true;
     enum outcome outcome = request_admit(&client->request, &client->route, head);
     if (outcome != OUTCOME_WAIT)
@@ -190,6 +191,7 @@ static struct upstream *reuse(struct client *client)
 static enum outcome find_upstream(struct client *client)
 {
     struct route *route = &client->route;
+    drop_spent_upstream(client); /* the request may have been held for minutes */
     if (client->upstream && !upstream_serves(client->upstream, route))
         client_drop_upstream(client, upstream_release);
     if (!client->upstream && route->stage == ROUTE_OPEN && may_use_http2(client))

@@ -54,8 +54,9 @@ static bool upload(struct client *client)
         status = watch_client(client);
     if (status == FLOW_ENDED)
         pass_half_close(client);
+    bool cancelled = client->is_lane && http2_fate(client->stream) != HTTP2_NOT_RESET;
     /* What a client sent before it broke off is still delivered, if anyone is there to take it. */
-    if (status == FLOW_LOST ||
+    if (status == FLOW_LOST || cancelled ||
         (stream_error(client->stream) && stream_error(client->upstream->stream)))
         return client_abort(client);
     if (status != FLOW_INVALID)

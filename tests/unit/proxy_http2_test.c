@@ -8,6 +8,7 @@
 #define POST "POST /a HTTP/1.1\r\nHost: @\r\nTransfer-Encoding: chunked\r\n\r\n"
 #define GET "GET / HTTP/1.1\r\nHost: @\r\n\r\n"
 #define OK "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+#define HINT "HTTP/1.1 103 \r\nLink: </a>\r\n\r\n"
 
 enum { SLOTS = 12 };
 
@@ -79,8 +80,8 @@ static void check_exchange(void)
         turn();
     struct stream *far = server.streams[before % SLOTS];
     bench_expect(far, POST "2\r\nab\r\n0\r\nX-Sum: 1\r\n\r\n");
-    bench_pass(far, near, "HTTP/1.1 103 \r\nLink: </a>\r\n\r\n");
-    bench_pass(far, near, OK "1\r\nc\r\n0\r\nGrpc-Status: 0\r\n\r\n");
+    bench_pass(far, near, HINT);
+    bench_pass(far, near, HINT HINT OK "1\r\nc\r\n0\r\nGrpc-Status: 0\r\n\r\n");
     stream_close(near);
 }
 
@@ -126,15 +127,49 @@ TEST(a_retry_avoids_a_connection_that_has_gone_silent)
     stop();
 }
 
-/* The client reads nothing until it has sent all, and the server is done without reading. */
-static void check_early_answer(size_t answer_size)
+TEST(a_reset_reaches_a_server_that_is_not_reading)
 {
-    static const char zeros[16384];
+    bench_start(INSPECTED);
+    struct stream *near = call();
+    bench_send(near, "PUT / HTTP/1.1\r\nHost: @\r\nContent-Length: 4000000000\r\n\r\n");
+    while (!server.accepted)
+        turn();
+    test_fill_buffers(near, STR(""));
+    stream_abort(near);
+    RUN_UNTIL(http2_fate(server.streams[0]) == HTTP2_RESET);
+    stop();
+}
+
+/* With no proxy between them. Returns the client's transport. */
+static struct stream *join_peers(void)
+{
     struct stream_pair pair = test_stream_pair();
     hang_up(&client);
     hang_up(&server);
     client.session = http2_connect(pair.near, false, &client.owner);
     server.session = http2_serve(pair.far, &server.owner);
+    return pair.near;
+}
+
+TEST(interim_heads_wait_for_a_client_that_does_not_read)
+{
+    struct stream *transport = join_peers(), *near = http2_open(client.session);
+    stream_write(near, STR("GET / HTTP/1.1\r\nHost: a\r\n\r\n"));
+    RUN_UNTIL(server.accepted);
+    stream_on_ready(transport, NULL, NULL);
+    AUTO_BUF struct buf hint = {0};
+    buf_printf(&hint, "HTTP/1.1 103 \r\nLink: %030000d\r\n\r\n", 0);
+    test_fill_buffers(server.streams[0], buf_str(&hint));
+    hang_up(&client);
+    hang_up(&server);
+    test_release((struct stream_pair){near, server.streams[0]});
+}
+
+/* The client reads nothing until it has sent all, and the server is done without reading. */
+static void check_early_answer(size_t answer_size)
+{
+    static const char zeros[16384];
+    join_peers();
     size_t before = server.accepted;
     struct stream *near = http2_open(client.session);
     stream_write(near, STR("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 1048576\r\n\r\n"));

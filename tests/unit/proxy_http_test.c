@@ -1,3 +1,4 @@
+#include "proxy/client.h"
 #include "tests/unit/check.h"
 #include "tests/unit/proxy_support.h"
 
@@ -117,6 +118,18 @@ TEST(an_old_client_gets_no_chunks)
     bench_stop();
 }
 
+TEST(an_old_client_of_the_proxy_itself_is_not_kept_alive)
+{
+    bench_start(INSPECTED);
+    client = bench_explicit();
+    bench_send(client, "GET http://@/a HTTP/1.0\r\nConnection: keep-alive\r\n\r\n");
+    server = bench_accept();
+    bench_expect(server, GET);
+    bench_send(server, OK);
+    bench_expect(client, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok");
+    bench_stop();
+}
+
 TEST(an_early_response_passes_and_the_upload_goes_on)
 {
     bench_start(INSPECTED);
@@ -175,6 +188,44 @@ TEST(a_stale_connection_is_retried_only_when_that_is_safe)
     bench_close(server);
     CHECK_STR(bench_rest(client, STREAM_END), "");
     CHECK_LOGGED("gave no response");
+    bench_stop();
+}
+
+#define CALL_HEAD \
+    "POST /a HTTP/1.1\r\nHost: @\r\nContent-Type: application/json\r\nContent-Length: 30\r\n\r\n"
+#define CALL_BODY "{\"jsonrpc\":\"2.0\",\"method\":\"m\"}"
+
+TEST(a_held_request_avoids_the_connection_that_its_server_gave_up_meanwhile)
+{
+    bench_start(", protocol: json-rpc, rules: [{allow: {method: m}}]");
+    begin(CALL_HEAD CALL_BODY);
+    bench_pass(server, client, OK);
+    const struct client *inside = LIST_ITEM(bench.proxy->clients.first, struct client, link);
+    bench_send(client, CALL_HEAD);
+    RUN_UNTIL(inside->state == CLIENT_INSPECTING);
+    bench_send(server, "HTTP/1.1 408 Idle\r\n\r\n");
+    RUN_UNTIL(!inside->upstream || !upstream_is_quiet(inside->upstream));
+
+    bench_send(client, CALL_BODY);
+    CHECK_STR(bench_rest(server, STREAM_END), "");
+    server = bench_accept();
+    bench_expect(server, CALL_HEAD CALL_BODY);
+    bench_pass(server, client, OK);
+    bench_stop();
+}
+
+TEST(a_side_that_only_writes_learns_that_the_other_is_lost)
+{
+    bench_start(INSPECTED);
+    for (int client_is_lost = 0; client_is_lost < 2; client_is_lost++) {
+        begin("PUT /a HTTP/1.1\r\nHost: @\r\nContent-Length: 4000000000\r\n\r\n");
+        bench_pass(server, client, "HTTP/1.1 200 OK\r\nContent-Length: 4000000000\r\n\r\n");
+        test_fill_buffers(client, STR(""));
+        test_fill_buffers(server, STR(""));
+        bench_abort(client_is_lost ? client : server);
+        bench_await_idleness();
+        RUN_UNTIL(stream_error(client_is_lost ? server : client));
+    }
     bench_stop();
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "net/socket.h"
+#include "proxy/shared.h"
 #include "tests/unit/check.h"
 
 #include <fcntl.h>
@@ -220,4 +221,10 @@ struct str bench_rest(struct stream *stream, enum stream_status end)
     own.rest.len = 0;
     CHECK_INT(test_drain(stream, &own.rest), end);
     return buf_str(&own.rest);
+}
+
+void bench_await_idleness(void)
+{
+    for (; bench.proxy->clients.count > 0; loop_step(test_loop(), 10))
+        test_expire_timers();
 }

@@ -55,6 +55,8 @@ void bench_expect(struct stream *stream, const char *text);
 void bench_pass(struct stream *from, struct stream *to, const char *text);
 /* Waits for the stream's end, which must be of this kind, and returns what came before it. */
 struct str bench_rest(struct stream *stream, enum stream_status end);
+/* Lets time pass until the proxy has no connection left. */
+void bench_await_idleness(void);
 /* Replaces "@". Valid until the next call. */
 const char *bench_text(const char *text);
 

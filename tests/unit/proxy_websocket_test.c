@@ -131,3 +131,41 @@ TEST(a_switch_to_anything_but_the_offered_websocket_is_refused)
     }
     bench_stop();
 }
+
+TEST(a_side_that_has_closed_may_still_answer_a_ping)
+{
+    bench_start(ANY_TEXT);
+    struct stream_pair ends = open_socket();
+    bench_pass(ends.far, ends.near, "\x88\2\3\xe8");
+    bench_pass(ends.far, ends.near, "\x8a\2hi");
+    bench_send(ends.far, "\x81\2hi");
+    CHECK_STR(bench_rest(ends.near, STREAM_END), "");
+    CHECK_LOGGED("follows the closing one");
+    bench_stop();
+}
+
+TEST(both_sides_hear_of_a_closing_frame_that_is_not_valid)
+{
+    bench_start(ANY_TEXT);
+    struct stream_pair ends = open_socket();
+    bench_send(ends.far, "\x88\2\3\xed");
+    CHECK_CONTAINS(bench_rest(ends.near, STREAM_END), "\3\352the upstream broke");
+    CHECK(str_starts(bench_rest(ends.far, STREAM_END), STR("\x88")));
+    bench_stop();
+}
+
+TEST(a_server_that_only_writes_learns_that_its_client_is_lost)
+{
+    AUTO_BUF struct buf payload = {0}, up = {0}, down = {0};
+    buf_printf(&payload, "%*s", WS_PIECE_MAX, "");
+    ws_write(&up, WS_BINARY, true, true, buf_str(&payload));
+    ws_write(&down, WS_BINARY, true, false, buf_str(&payload));
+    bench_start(ANY_TEXT);
+    struct stream_pair ends = open_socket();
+    test_fill_buffers(ends.near, buf_str(&up));
+    test_fill_buffers(ends.far, buf_str(&down));
+    bench_abort(ends.near);
+    bench_await_idleness();
+    RUN_UNTIL(stream_error(ends.far));
+    bench_stop();
+}

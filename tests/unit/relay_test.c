@@ -48,21 +48,13 @@ TEST(passes_on_a_reset_after_the_bytes_before_it)
     test_release((struct stream_pair){ends.near, NULL});
 }
 
-static void fill_every_buffer(struct stream *stream)
-{
-    static char block[1 << 16];
-    for (int quiet = 0; quiet < 20; quiet++, loop_step(test_loop(), 1))
-        for (; !stream_congested(stream); quiet = 0)
-            stream_write(stream, (struct str){block, sizeof block});
-}
-
 TEST(a_side_that_only_writes_learns_that_the_other_is_lost)
 {
     struct relay *relay;
     struct stream_pair ends = relayed_pair(&relay);
-    fill_every_buffer(ends.far);
+    test_fill_buffers(ends.far, STR(""));
     stream_abort(ends.far);
-    fill_every_buffer(ends.near);
+    test_fill_buffers(ends.near, STR(""));
     CHECK(!finished);
     test_expire_timers();
     CHECK(finished && failed);

@@ -136,6 +136,19 @@ void test_transfer(struct stream *from, struct stream *to, size_t size)
     buf_free(&transfer.received);
 }
 
+void test_fill_buffers(struct stream *stream, struct str unit)
+{
+    enum { MORE_THAN_THE_KERNEL_TAKES = 256 << 20 };
+    static char zeros[1 << 16];
+    unit = unit.len ? unit : (struct str){zeros, sizeof zeros};
+    size_t sent = 0;
+    for (int quiet = 0; quiet < 20; quiet++, loop_step(test_loop(), 1))
+        for (; !stream_congested(stream); quiet = 0) {
+            CHECK((sent += unit.len) < MORE_THAN_THE_KERNEL_TAKES);
+            stream_write(stream, unit);
+        }
+}
+
 void test_release(struct stream_pair pair)
 {
     stream_abort(pair.near);

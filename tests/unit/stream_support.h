@@ -40,5 +40,8 @@ enum stream_status test_drain(struct stream *stream, struct buf *into);
  * one hangs, then shuts `from` down. Checks that `to` gets the same bytes and a clean end. */
 void test_transfer(struct stream *from, struct stream *to, size_t size);
 
+/* Writes `unit`, or zeros if it is empty, until nothing takes more. Fails if that never comes. */
+void test_fill_buffers(struct stream *stream, struct str unit);
+
 /* Aborts both, and lets the loop free them. */
 void test_release(struct stream_pair pair);
