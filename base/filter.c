@@ -1,9 +1,12 @@
 #include "base/filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #define NATIVE_ARCH AUDIT_ARCH_X86_64
@@ -34,6 +37,17 @@ void filter_add_calls(struct filter *filter, const uint32_t *calls, size_t count
 {
     for (size_t i = 0; i < count; i++)
         filter_add(filter, &(struct filter_rule){.call = calls[i], .action = action}, 1);
+}
+
+void filter_allow_fcntl(struct filter *filter)
+{
+    const struct filter_rule rules[] = {
+        {SYS_fcntl, SECCOMP_RET_ALLOW, {ARG_IS(1, F_SETOWN), ARG_IS(2, (uint32_t)getpid())}},
+        {SYS_fcntl,
+         SECCOMP_RET_ALLOW,
+         {ARG_IS_NOT(1, F_SETOWN), ARG_IS_NOT(1, F_SETOWN_EX), ARG_IS_NOT(1, F_SETSIG)}},
+    };
+    filter_add(filter, rules, sizeof rules / sizeof rules[0]);
 }
 
 /* Returns the instruction's place, for land_here(). */

@@ -61,6 +61,9 @@ struct filter {
 void filter_add(struct filter *filter, const struct filter_rule *rules, size_t count);
 /* A rule with no tests for each call. */
 void filter_add_calls(struct filter *filter, const uint32_t *calls, size_t count, uint32_t action);
+/* For an allow list: fcntl(), except to have a descriptor signal another process, which Landlock
+ * stops only from ABI 6. */
+void filter_allow_fcntl(struct filter *filter);
 
 /* Fills `code`. Calls numbered above `last_call` (x32's among them) and calls through another
  * architecture's entry give ENOSYS. False if the rules did not fit. */

@@ -20,7 +20,7 @@
 /* clang-format off */
 static const uint32_t plain_calls[] = {
     /* descriptors */
-    SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_close, SYS_fcntl, SYS_pipe2,
+    SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_close, SYS_pipe2,
     SYS_splice, SYS_eventfd2, SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll,
     SYS_timerfd_create, SYS_timerfd_settime,
     /* files */
@@ -104,6 +104,7 @@ static bool restrict_calls(struct err *err)
     filter->allow_list = true;
     filter_add_calls(filter, plain_calls, ARRAY_LEN(plain_calls), SECCOMP_RET_ALLOW);
     filter_add(filter, narrowed_calls, ARRAY_LEN(narrowed_calls));
+    filter_allow_fcntl(filter);
     if (!filter_compile(filter, filter->rules[filter->rule_count - 1].call))
         return fail(err, "the supervisor's system-call filter is too long");
     return filter_enforce(filter) || fail_errno(err, "cannot apply seccomp to the supervisor");

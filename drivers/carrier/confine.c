@@ -13,7 +13,7 @@ enum { LAST_CALL = 451 }; /* before fchmodat2 and setxattrat, which then give EN
 
 /* clang-format off */
 static const uint32_t common_calls[] = {
-    SYS_read, SYS_write, SYS_writev, SYS_close, SYS_fcntl, SYS_lseek, SYS_fstat, SYS_recvmsg,
+    SYS_read, SYS_write, SYS_writev, SYS_close, SYS_lseek, SYS_fstat, SYS_recvmsg,
     SYS_ppoll, SYS_brk, SYS_munmap, SYS_mremap, SYS_madvise, SYS_getrandom, SYS_clock_gettime,
     SYS_getpid, SYS_rt_sigprocmask, SYS_restart_syscall, SYS_exit_group,
 #ifdef SYS_poll
@@ -56,6 +56,7 @@ bool confine_to_calls(const uint32_t *calls, size_t call_count, const struct fil
     filter_add_calls(filter, common_calls, ARRAY_LEN(common_calls), SECCOMP_RET_ALLOW);
     filter_add_calls(filter, calls, call_count, SECCOMP_RET_ALLOW);
     filter_add(filter, common_rules, ARRAY_LEN(common_rules));
+    filter_allow_fcntl(filter);
     filter_add(filter, rules, rule_count);
     return enforce(filter, err);
 }

@@ -1,6 +1,7 @@
-/* What a supervisor can still do if hostile bytes take it over. */
+/* What a supervisor or a bridge can still do if hostile bytes take it over. */
 #include "supervisor/confine.h"
 
+#include "drivers/carrier/confine.h"
 #include "tests/unit/check.h"
 
 #include <errno.h>
@@ -25,6 +26,17 @@ static void give_up(const char *claim)
     syscall(SYS_exit_group, 1);
 }
 
+/* Before ABI 6 Landlock would let a descriptor's owner be sent any signal. */
+static void check_signals_by_descriptor(void)
+{
+    int ends[2];
+    EXPECT(pipe2(ends, 0) == 0);
+    EXPECT(fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 && fcntl(ends[0], F_SETOWN, getpid()) == 0);
+    EXPECT(HIDDEN(SYS_fcntl, ends[0], F_SETOWN, 0));
+    EXPECT(HIDDEN(SYS_fcntl, ends[0], F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_PID, 0}));
+    EXPECT(HIDDEN(SYS_fcntl, ends[0], F_SETSIG, SIGKILL));
+}
+
 static void try_everything(int folder)
 {
     struct err err;
@@ -41,6 +53,7 @@ static void try_everything(int folder)
     EXPECT(HIDDEN(SYS_execve, "absent", NULL, NULL));
     EXPECT(HIDDEN(SYS_clone, CLONE_SIGHAND, 0, 0, 0, 0)); /* no kernel takes that flag alone */
     EXPECT(HIDDEN(SYS_kill, getpid(), 0));
+    check_signals_by_descriptor();
     EXPECT(HIDDEN(SYS_ptrace, -1, 0, 0, 0));
     EXPECT(HIDDEN(SYS_mmap, NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     syscall(SYS_exit_group, 0);
@@ -54,6 +67,21 @@ TEST(it_keeps_its_folder_and_the_network_and_nothing_else)
     pid_t child = fork();
     if (child == 0)
         try_everything(open("own", O_RDONLY | O_DIRECTORY));
+    int status;
+    CHECK(waitpid(child, &status, 0) == child);
+    CHECK_INT(status, 0);
+}
+
+TEST(a_bridge_signals_only_itself)
+{
+    SKIP_IF_EMULATED("seccomp");
+    pid_t child = fork();
+    if (child == 0) {
+        EXPECT(confine_bridge(&(struct err){""}));
+        EXPECT(HIDDEN(SYS_kill, getpid(), 0));
+        check_signals_by_descriptor();
+        syscall(SYS_exit_group, 0);
+    }
     int status;
     CHECK(waitpid(child, &status, 0) == child);
     CHECK_INT(status, 0);
