@@ -278,6 +278,8 @@ static void on_credentials(struct credentials_waiter *waiter, const char *error)
         conclude(call, (struct kube_answer){.error = error, .passing = api->ever_answered});
         return;
     }
+    if (exchange->renew)
+        exchange->renew(exchange->owner);
     AUTO_SECRET_ARENA struct arena arena = {0};
     struct http_field *fields = NULL;
     size_t count = 0;

@@ -16,6 +16,8 @@ struct kube_exchange {
     /* Optional, for a watch: takes the body of a 200 as it comes. It may not cancel the call. */
     bool (*take)(void *owner, struct str piece, struct err *err);
     unsigned pause_ms;
+    /* Optional: comes before each attempt, and may rewrite the fields' values. */
+    void (*renew)(void *owner);
     /* Optional: comes in place of `done` for a 101. */
     void (*upgraded)(void *owner, const struct http_client_response *response);
     kube_done *done;

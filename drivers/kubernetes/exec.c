@@ -16,6 +16,7 @@ enum {
     BATCH_MAX = 128 * 1024,
     ERRORS_KEPT = 600,
     STATUS_MAX = 16 * 1024,
+    KEY_SIZE = 24, /* 16 bytes in base64 */
 };
 
 struct exec_stream {
@@ -24,7 +25,9 @@ struct exec_stream {
     int channel; /* of the message that is being read */
     size_t seen; /* input that was too little to decode */
     bool can_close;
-    struct buf errors, status;
+    bool closed;    /* our last frame has been sent */
+    bool owes_pong; /* for `ping`, the latest */
+    struct buf ping, errors, status;
 };
 
 /* Scratch space. Streams belong to one thread, and no write calls back. */
@@ -37,8 +40,29 @@ static struct exec_stream *exec_of(struct stream *stream)
 
 static void send_frames(struct stream *stream)
 {
-    stream_write(stream->transport, buf_str(&frames));
+    struct exec_stream *exec = exec_of(stream);
+    if (exec->owes_pong)
+        ws_write(&frames, WS_PONG, true, true, buf_str(&exec->ping));
+    if (!exec->closed)
+        stream_write(stream->transport, buf_str(&frames));
+    exec->owes_pong = false;
     frames.len = 0;
+}
+
+/* A server that pings and never reads must not make the queue grow. */
+static void answer_ping(struct exec_stream *exec)
+{
+    if (exec->owes_pong && !stream_congested(exec->stream.transport))
+        send_frames(&exec->stream);
+}
+
+/* `code` is two bytes, or none. */
+static void send_close(struct exec_stream *exec, struct str code)
+{
+    exec->owes_pong = false;
+    ws_write(&frames, WS_CLOSE, true, true, code);
+    send_frames(&exec->stream);
+    exec->closed = true;
 }
 
 static size_t exec_send(struct stream *stream, struct str data)
@@ -103,21 +127,30 @@ static enum stream_status take_frames(struct exec_stream *exec, struct str *wire
     enum ws_status status;
     /* A server's frames are not masked, nor are these compressed, so they need no space. */
     while ((status = ws_read(&exec->reader, wire, NULL, &piece, &err)) == WS_PIECE) {
-        if (piece.opcode == WS_CLOSE)
+        if (piece.opcode == WS_CLOSE) {
+            send_close(exec, str_head(piece.data, 2));
             return judge(exec, NULL);
+        }
         if (piece.opcode == WS_BINARY || piece.opcode == WS_TEXT) {
             take_data(exec, &piece);
-        } else if (piece.opcode == WS_PING && !stream_congested(exec->stream.transport)) {
-            ws_write(&frames, WS_PONG, true, true, piece.data);
-            send_frames(&exec->stream);
+        } else if (piece.opcode == WS_PING) {
+            buf_clear(&exec->ping);
+            buf_add(&exec->ping, piece.data);
+            exec->owes_pong = true;
+            answer_ping(exec);
         }
     }
-    return status == WS_INVALID ? judge(exec, err.text) : STREAM_OK;
+    if (status != WS_INVALID)
+        return STREAM_OK;
+    const char code[] = {WS_PROTOCOL_ERROR >> 8, (char)(WS_PROTOCOL_ERROR & UINT8_MAX)};
+    send_close(exec, (struct str){code, sizeof code});
+    return judge(exec, err.text);
 }
 
 static enum stream_status exec_fill(struct stream *stream)
 {
     struct exec_stream *exec = exec_of(stream);
+    answer_ping(exec);
     struct str wire;
     enum stream_status status = stream_read_more(stream->transport, exec->seen, &wire);
     if (status != STREAM_OK)
@@ -133,6 +166,7 @@ static void exec_destroy(struct stream *stream, bool aborted)
 {
     (void)aborted;
     struct exec_stream *exec = exec_of(stream);
+    buf_free(&exec->ping);
     buf_free(&exec->errors);
     buf_free(&exec->status);
     free(exec);
@@ -159,8 +193,16 @@ struct stream *kube_exec_stream(struct stream *transport, bool can_close)
 struct opening {
     kube_exec_done *done;
     void *owner;
-    struct str key;
+    char key[KEY_SIZE];
 };
+
+static void renew_key(void *owner)
+{
+    struct opening *opening = owner;
+    AUTO_BUF struct buf key = {0};
+    ws_make_key(&key);
+    memcpy(opening->key, key.ptr, KEY_SIZE);
+}
 
 static void on_refused(void *owner, const struct kube_answer *answer)
 {
@@ -174,8 +216,9 @@ static void on_upgraded(void *owner, const struct http_client_response *response
     struct kube_answer answer = {.status = response->status, .reason = ""};
     int protocol = str_choice(PROTOCOL_4 "|" PROTOCOL_5,
                               http_client_field(response, STR("sec-websocket-protocol")));
-    if (protocol >= 0 &&
-        ws_accepts(opening->key, http_client_field(response, STR("sec-websocket-accept")))) {
+    if (protocol >= 0 && !http_client_field(response, WS_EXTENSIONS_FIELD).len &&
+        ws_accepts((struct str){opening->key, KEY_SIZE},
+                   http_client_field(response, STR("sec-websocket-accept")))) {
         opening->done(opening->owner, kube_exec_stream(response->upgraded, protocol == 1), &answer);
         return;
     }
@@ -191,25 +234,25 @@ struct kube_call *kube_exec(struct kube_api *api, const struct kube_exec_request
     struct arena *arena;
     struct kube_exchange *exchange;
     struct kube_call *call = kube_call_new(api, &arena, &exchange);
-    AUTO_BUF struct buf query = {0}, key = {0};
+    AUTO_BUF struct buf query = {0};
     buf_add(&query, STR("stdin=true&stdout=true&stderr=true"));
     kube_query_add(&query, "container", request->container);
     for (const char *const *word = request->argv; *word; word++)
         kube_query_add(&query, "command", *word);
-    ws_make_key(&key);
     struct opening *opening = ARENA_NEW(arena, struct opening);
-    *opening = (struct opening){done, owner, arena_str(arena, buf_str(&key))};
+    *opening = (struct opening){.done = done, .owner = owner};
     *exchange = (struct kube_exchange){
         .request = {KUBE_GET, KUBE_PODS, arena_cstr(arena, str_from(request->pod)),
                     arena_cstr(arena, buf_str(&query)), .patience_ms = request->patience_ms},
         .of_exec = true,
+        .renew = renew_key,
         .upgraded = on_upgraded,
         .done = on_refused,
         .owner = opening,
     };
     const struct http_field fields[] = {
         {STR("Sec-WebSocket-Version"), STR("13")},
-        {STR("Sec-WebSocket-Key"), opening->key},
+        {STR("Sec-WebSocket-Key"), {opening->key, KEY_SIZE}},
         {STR("Sec-WebSocket-Protocol"), STR(PROTOCOL_5 ", " PROTOCOL_4)},
     };
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
