@@ -1,4 +1,5 @@
 /* Each test plays the warden, as PID 1 of new namespaces, and its children the workload. */
+#include "base/file.h"
 #include "base/signals.h"
 #include "base/small_file.h"
 #include "tests/unit/check.h"
@@ -15,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -294,13 +296,18 @@ static void untraceable(void)
     count_for_ever(&shared->progress[0]);
 }
 
+static void await_failure(void)
+{
+    for (; !failure.text[0]; loop_step(test_loop(), 0))
+        test_expire_timers();
+}
+
 static void refusal(void)
 {
     start(untraceable);
     await_progress(1);
     freeze_set(&freeze, true);
-    for (; !failure.text[0]; loop_step(test_loop(), 0))
-        test_expire_timers();
+    await_failure();
     CHECK_CONTAINS(failure.text, "cannot freeze the workload");
     CHECK_CONTAINS(failure.text, "must allow ptrace");
 }
@@ -308,4 +315,80 @@ static void refusal(void)
 TEST(a_process_that_cannot_be_held_is_a_failure)
 {
     as_warden(refusal);
+}
+
+static void counts(void)
+{
+    count_for_ever(&shared->progress[0]);
+}
+
+/* With one to spare it can list the processes, but not their threads. */
+static void leave_descriptors(rlim_t spare)
+{
+    struct rlimit limit;
+    int lowest = dup(STDERR_FILENO);
+    CHECK(close(lowest) == 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = (rlim_t)lowest + spare;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+}
+
+static void blind_freeze(void)
+{
+    start(counts);
+    await_progress(1);
+    leave_descriptors(0);
+    freeze_set(&freeze, true);
+    await_failure();
+    CHECK(!freeze.settled);
+    CHECK_CONTAINS(failure.text, "cannot freeze the workload");
+}
+
+static void blind_thaw(void)
+{
+    start(counts);
+    await_progress(1);
+    freeze_set(&freeze, true);
+    check_still();
+    leave_descriptors(1);
+    freeze_set(&freeze, false);
+    CHECK_CONTAINS(failure.text, "cannot thaw the workload");
+}
+
+TEST(threads_that_cannot_be_listed_are_a_failure)
+{
+    as_warden(blind_freeze);
+    as_warden(blind_thaw);
+}
+
+/* Like a call that waits for the supervisor, this wait ends for no signal but SIGKILL. */
+static void waits_for_its_child(void)
+{
+    if (syscall(SYS_clone, (long)(CLONE_VFORK | SIGCHLD), 0L, 0L, 0L, 0L) == 0) {
+        for (; !shared->go; usleep(100))
+            shared->progress[0]++;
+        syscall(SYS_exit_group, 0);
+    }
+    counts();
+}
+
+static void long_call(void)
+{
+    pid_t parent = start(waits_for_its_child);
+    await_progress(1);
+    freeze_set(&freeze, true);
+    freeze_set(&freeze, true);
+    for (; freeze.quiet_periods < 100 && !failure.text[0]; loop_step(test_loop(), 0))
+        test_expire_timers();
+    CHECK_STR(failure.text, "");
+    CHECK(!freeze.settled);
+    freeze_set(&freeze, false);
+    shared->go = true;
+    AUTO_CLOSE int folder = proc_open(parent, "", O_PATH);
+    RUN_UNTIL(proc_number(folder, "status", "TracerPid", 10) == 0);
+    await_progress(1);
+}
+
+TEST(a_call_that_outlasts_the_break_is_no_failure_and_goes_on)
+{
+    as_warden(long_call);
 }
