@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -26,10 +25,6 @@ enum {
     SCOPE_SIGNAL = 1 << 1,
     ASK_VERSION = 1 << 0,
     RULE_PATH_BENEATH = 1,
-};
-
-struct ruleset_attr {
-    uint64_t files, network, scopes;
 };
 
 struct __attribute__((packed)) path_beneath {
@@ -91,9 +86,9 @@ int landlock_create(struct err *err)
 {
     if (!landlock_abi() && !landlock_check(err))
         return -1;
-    struct ruleset_attr attr = {
+    struct landlock_handled attr = {
         .files = handled_rights(),
-        .scopes = landlock_abi() >= 6 ? SCOPE_SIGNAL : 0,
+        .scopes = landlock_abi() >= LANDLOCK_SCOPES_ABI ? SCOPE_SIGNAL : 0,
     };
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attr, sizeof attr, 0);
     if (ruleset < 0)

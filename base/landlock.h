@@ -5,7 +5,15 @@
 
 #include "base/err.h"
 
+#include <stdint.h>
+
 #define LANDLOCK_MIN_ABI 3
+#define LANDLOCK_SCOPES_ABI 6
+
+/* The kernel's landlock_ruleset_attr, which a host's headers may know only in part. */
+struct landlock_handled {
+    uint64_t files, network, scopes;
+};
 
 /* Each applies to a file, or to a folder and all beneath it. */
 enum landlock_grant {

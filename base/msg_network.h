@@ -48,6 +48,7 @@ enum notice_kind {
     NOTICE_UNIX_SOCKET, /* target.host is the path */
     NOTICE_UDP,
     NOTICE_NAMES_FULL, /* no caller; target.host is the name that got no address */
+    NOTICE_UNREADABLE, /* the kernel keeps the warden out of the caller of a connect() */
     NOTICE_KINDS,
 };
 

@@ -204,6 +204,18 @@ static void show_others(const struct driver *checked, const struct settings *set
     (void)fflush(stdout);
 }
 
+/* The warden takes sockets from the workload, which Yama counts as tracing. */
+static void show_yama(void)
+{
+    AUTO_BUF struct buf text = {0};
+    uint64_t scope;
+    if (file_read("/proc/sys/kernel/yama/ptrace_scope", BUFSIZ, &text, &(struct err){""}) &&
+        str_to_u64(str_trim(buf_str(&text)), UINT8_MAX, &scope) && scope > 1)
+        printf("%-12s --  no program in a sandbox on this kernel can connect, even to loopback; "
+               "set kernel.yama.ptrace_scope to 1, or use --driver vm\n",
+               "Yama");
+}
+
 static bool check_all(struct args *args, struct err *err)
 {
     struct arena *arena = &args->arena;
@@ -221,6 +233,7 @@ static bool check_all(struct args *args, struct err *err)
     struct err unusable;
     if (landlock_check(&unusable))
         passed("Landlock", arena_printf(arena, "ABI %d", landlock_abi()));
+    show_yama();
     if (access(WSL_SOCKETS, F_OK) == 0)
         printf("%-12s --  a sandbox starts no Windows program; on a Windows drive, read-only and "
                "hidden names do not hold against Windows' own changes or other spellings, so keep "

@@ -24,6 +24,12 @@ static const struct event notices[NOTICE_KINDS] = {
                            .activity = STR_INIT("REFUSE"),
                            .reason = STR_INIT("too many different names have been looked up; "
                                               "restart the sandbox")},
+    [NOTICE_UNREADABLE] = {.class = EVENT_FINDING,
+                           .activity = STR_INIT("BLOCKED"),
+                           .type = STR_INIT("caller-unreadable"),
+                           .message = STR_INIT("A program that cannot be examined cannot connect; "
+                                               "its file must be readable, and the host's "
+                                               "kernel.yama.ptrace_scope 0 or 1")},
 };
 
 static struct event event_by(const struct caller *caller, struct event event,

@@ -1,6 +1,7 @@
 #include "warden/capture.h"
 
 #include "base/file.h"
+#include "base/landlock.h"
 #include "base/passed_fds.h"
 #include "warden/dns_server.h"
 #include "warden/floor.h"
@@ -78,7 +79,8 @@ bool capture_trace_files(struct capture *capture, struct err *err)
 
 bool capture_let_signal(struct capture *capture, struct err *err)
 {
-    return floor_let_signal(&capture->floor, kill_highest_pid()) || fail(err, TOO_LONG);
+    return landlock_abi() < LANDLOCK_SCOPES_ABI ||
+           floor_let_signal(&capture->floor, kill_highest_pid()) || fail(err, TOO_LONG);
 }
 
 bool capture_confine(const struct capture *capture)

@@ -5,11 +5,22 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MAX_ANCESTORS = 4096 };
+
+/* The flags of pidfd_send_signal(), from Linux 6.9. */
+enum { TO_THREAD = 1 << 0, TO_PROCESS = 1 << 1, TO_GROUP = 1 << 2 };
+
+struct sending {
+    long own_job;
+    int signal;
+    const siginfo_t *details; /* or NULL */
+    unsigned flags;
+};
 
 static long status_of(long pid, const char *key)
 {
@@ -31,21 +42,23 @@ static long job_above(long parent)
 
 /* The process is judged and signalled through one descriptor, so its pid cannot be reused between.
  */
-static bool send_across(long own_job, long pid, int signal)
+static bool send_across(const struct sending *sending, long pid)
 {
     AUTO_CLOSE int process = proc_open((pid_t)pid, "", O_RDONLY | O_DIRECTORY);
     long job = job_above(proc_number(process, "status", "PPid", 10));
-    return job && job != own_job && syscall(SYS_pidfd_send_signal, process, signal, NULL, 0) == 0;
+    return job && job != sending->own_job &&
+           syscall(SYS_pidfd_send_signal, process, sending->signal, sending->details,
+                   sending->flags) == 0;
 }
 
 /* `group` is 1 for every process, as in kill(-1). */
-static bool send_to_group(long own_job, long group, int signal)
+static bool send_to_group(const struct sending *sending, long group)
 {
     bool sent = false;
     DIR *processes = opendir("/proc");
     for (pid_t pid; (pid = proc_next(processes));)
         if (group == 1 || getpgid(pid) == group)
-            sent |= send_across(own_job, pid, signal);
+            sent |= send_across(sending, pid);
     if (processes)
         closedir(processes);
     return sent;
@@ -61,16 +74,31 @@ static long pid_behind(const struct call *call)
     return pid > 0 ? pid : proc_number(fd, "status", "Pid", 10);
 }
 
+/* Gives the target of a pidfd_send_signal() as kill() would name it, or 0 if it has none. */
+static long read_pidfd_call(const struct call *call, struct sending *sending, siginfo_t *details)
+{
+    long pid = pid_behind(call);
+    unsigned flags = (unsigned)call->args[3];
+    if (pid <= getpid() ||
+        (call->args[2] && call_read(call, call->args[2], details, sizeof *details) < 0))
+        return 0;
+    sending->details = call->args[2] ? details : NULL;
+    sending->flags = flags == TO_GROUP ? 0 : flags;
+    if (flags == TO_GROUP)
+        return -pid;
+    return flags == 0 || flags == TO_THREAD || flags == TO_PROCESS ? pid : 0;
+}
+
 void kill_mediate(const struct call *call)
 {
-    bool by_number = call->number == SYS_kill;
-    long target = by_number ? (pid_t)call->args[0] : pid_behind(call);
-    long own_job = job_above(status_of(call->thread, "PPid"));
-    int signal = (int)call->args[1];
+    siginfo_t details;
+    struct sending sending = {.own_job = job_above(status_of(call->thread, "PPid")),
+                              .signal = (int)call->args[1]};
+    long target =
+        call->number == SYS_kill ? (pid_t)call->args[0] : read_pidfd_call(call, &sending, &details);
     bool sent = false;
-    if (own_job && call_is_waiting(call) && (target > 0 || by_number))
-        sent = target > 0 ? send_across(own_job, target, signal)
-                          : send_to_group(own_job, -target, signal);
+    if (sending.own_job && target && call_is_waiting(call))
+        sent = target > 0 ? send_across(&sending, target) : send_to_group(&sending, -target);
     if (sent && target != -1)
         call_answer(call, 0);
     else

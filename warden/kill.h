@@ -1,6 +1,7 @@
 /* Signals from one job to another. Each job is a Landlock domain of its own, out of which the
- * kernel lets no signal pass; that is what shields the warden and the monitors. So the warden sends
- * those that are meant for another job's processes, and leaves every other call to the kernel. */
+ * kernel, from ABI 6 on, lets no signal pass; that is what shields the warden and the monitors. So
+ * the warden sends those that are meant for another job's processes, and leaves every other call to
+ * the kernel. */
 #pragma once
 
 #include "warden/call.h"

@@ -105,6 +105,8 @@ static void mediate_connect(struct mediator *mediator, const struct call *call)
 {
     struct socket_name name;
     int result = read_name(call, call->args[1], call->args[2], &name);
+    if (result == -EPERM)
+        notice_send(&mediator->notices, NOTICE_UNREADABLE, call, (struct msg_target){0});
     if (result < 0) {
         call_answer(call, result);
         return;

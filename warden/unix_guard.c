@@ -15,7 +15,7 @@
 #ifndef LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 #define LANDLOCK_ACCESS_FS_RESOLVE_UNIX (1ULL << 16)
 #endif
-enum { RESOLVE_UNIX_ABI = 9 };
+enum { RESOLVE_UNIX_ABI = 9, SCOPE_ABSTRACT_SOCKETS = 1 << 0 };
 
 static bool allow(int ruleset, int fd, uint64_t access)
 {
@@ -25,9 +25,12 @@ static bool allow(int ruleset, int fd, uint64_t access)
 
 static bool restrict_warden(const struct unix_guard *guard)
 {
-    /* Any layer forbids renames across folders unless it allows them. */
-    struct landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_RESOLVE_UNIX |
-                                                                 LANDLOCK_ACCESS_FS_REFER};
+    /* Any layer forbids renames across folders unless it allows them. A socket that the host has
+     * passed in looks abstract names up in the host's network. */
+    struct landlock_handled handled = {
+        .files = LANDLOCK_ACCESS_FS_RESOLVE_UNIX | LANDLOCK_ACCESS_FS_REFER,
+        .scopes = SCOPE_ABSTRACT_SOCKETS,
+    };
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     bool ok = ruleset >= 0 && allow(ruleset, root, LANDLOCK_ACCESS_FS_REFER);

@@ -58,6 +58,16 @@ def test_user_namespaces_restricted_by_apparmor(ultari):
     assert_refused(ultari, after(script), "AppArmor", f'"{ultari.path}"', "userns,")
 
 
+@pytest.mark.only_as("user")
+def test_a_yama_that_would_stop_every_connection_is_named(ultari):
+    setting = "/proc/sys/kernel/yama/ptrace_scope"
+    for scope in 1, 2:
+        script = f"mount -t tmpfs none /proc/sys/kernel; mkdir $(dirname {setting})"
+        prefix = after(f"{script}; echo {scope} > {setting}")
+        shown = ultari.host(*prefix, ultari.path, "doctor", "check").stdout
+        assert ("set kernel.yama.ptrace_scope to 1" in shown) == (scope == 2)
+
+
 def test_no_bwrap(ultari):
     script = 'for b in $(which -a bwrap); do mount --bind /dev/null "$b"; done'
     assert_refused(ultari, after(script), "install the bubblewrap package")

@@ -100,6 +100,38 @@ def test_it_can_signal_what_an_earlier_exec_left(box):
     wait_until(lambda: box.exec_sh(f"kill -0 {pid}").returncode)
 
 
+def test_a_signal_to_another_command_arrives_once_and_as_it_was_sent(ultari, kernel):
+    receiver = """if True:
+        import os, signal
+        numbers = range(40, 44)
+        signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+        if child := os.fork():
+            print(os.getpid(), child, flush=True)
+        got = []
+        while (info := signal.sigwaitinfo(numbers)).si_signo != 43:
+            got.append((info.si_signo, info.si_code))
+        child and os.wait()
+        print(got, flush=True)
+        child and signal.pause()
+    """
+    sender = """if True:
+        import ctypes, os, signal, struct, sys
+        leader, child = map(int, sys.argv[1:])
+        pidfd = os.pidfd_open(leader)
+        send = lambda *words: ctypes.CDLL(None).syscall(424, pidfd, *words) == 0
+        os.kill(-1, 40)
+        send(41, None, 4) or os.killpg(leader, 41)  # Linux 6.9 brought this flag for the group
+        assert not send(41, None, 1 << 20)
+        assert send(42, struct.pack("3i116x", 42, 0, -1), 0)  # as from sigqueue
+        os.kill(child, 43), os.kill(leader, 43)
+    """
+    run = ultari.start("python3", "-c", receiver)
+    pids = run.stdout.readline().split()
+    ultari.exec("python3", "-c", sender, *pids).ok()
+    assert run.stdout.readline() == "[(40, 0), (41, 0)]\n"
+    assert run.stdout.readline() == "[(40, 0), (41, 0), (42, -1)]\n"
+
+
 def test_it_cannot_signal_the_warden_or_a_monitor(box):
     script = """
         for p in 1 $(grep -l '^PPid:.1$' /proc/[0-9]*/status | cut -d/ -f3); do

@@ -118,6 +118,11 @@ def test_the_warden_cannot_be_signalled_limited_or_read(calls, kernel):
         assert error(open, "/proc/1/mem", "rb") and error(os.readlink, "/proc/1/fd/3")
         # Landlock alone would refuse those two. This shows that the warden is not dumpable.
         assert os.stat("/proc/1/mem").st_uid != os.stat("/proc/self/mem").st_uid
+        # Before Landlock 6 nothing refuses this way, but PID 1 takes no harm. It would
+        # stop only because the imitation of an older kernel traces it.
+        for number in signal.valid_signals() - {signal.SIGSTOP}:
+            error(signal.pidfd_send_signal, os.open("/proc/1", os.O_RDONLY), number)
+        tcp().connect((server := listener(tcp(), ("127.0.0.1", 0))).getsockname())
         assert os.nice(1) > 0
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         """

@@ -1,14 +1,16 @@
 """Who the warden says is calling."""
 
+import os
 import shutil
 import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
 
 from floor import inside_fixture, kernel_fixture  # noqa: F401
 from rig import layout
+from rig.census import Census
+from rig.drivers import ENGINES
 from rig.policies import CURL, PYTHON, allow
 from rig.product import TIMEOUT
 
@@ -97,6 +99,12 @@ def test_a_thread_that_tries_to_hide_is_named_by_its_process(inside, ultari, ker
     assert ultari.logs(f"ALLOWED {PYTHON}({pid}) -> echo.test:{PORT}")
 
 
+def test_a_program_that_cannot_be_read_is_told_why_it_cannot_connect(ultari):
+    script = "cp /usr/bin/bash tool && chmod 100 tool && ./tool -c ': </dev/tcp/127.0.0.1/3128'"
+    assert "not permitted" in ultari.sh(script).stderr
+    assert "must be readable" in ultari.logs("[type:caller-unreadable]")[0]
+
+
 def test_a_removed_executable_keeps_its_name(ultari):
     tool = shutil.copy("/usr/bin/bash", ultari.work / "tool")
     result = ultari.run(tool, "-c", f"rm tool; {BASH_ECHO}", policy=allow_only(tool))
@@ -131,22 +139,36 @@ def test_racing_an_exec_borrows_nothing(inside, echo, ultari):
     assert echo.connections == 0
 
 
-@pytest.mark.only_as("root")
-def test_a_reused_pid_borrows_nothing(ultari, echo):
-    """Root outside can choose the sandbox's next pid."""
+def choose_next_pid(ultari, member, pid):
+    """Whoever owns a sandbox's namespaces can do that from outside."""
+    code = """if True:
+        import ctypes, fcntl, os, sys
+        setns, NS_GET_USERNS = ctypes.CDLL(None).setns, 0xB701
+        pids = os.open(f"/proc/{sys.argv[1]}/ns/pid", os.O_RDONLY)
+        assert os.geteuid() == 0 or setns(fcntl.ioctl(pids, NS_GET_USERNS), 0) == 0
+        assert setns(pids, 0) == 0
+        if os.fork():
+            sys.exit(os.wait()[1] != 0)
+        os.write(os.open("/proc/sys/kernel/ns_last_pid", os.O_WRONLY), sys.argv[2].encode())
+    """
+    ultari.host(PYTHON, "-c", code, member, int(pid) - 1).ok()
+
+
+# Nobody outside a virtual machine can choose its pids.
+@pytest.mark.drivers("bwrap", *ENGINES)
+def test_a_reused_pid_borrows_nothing(ultari, echo, driver):
+    if driver == "docker" and os.geteuid() != 0:
+        pytest.skip("only root can choose a pid in a container of root's")
     script = f"""
         first=$(bash -c '{BASH_ECHO} $$') && echo $first
         read -r _
         python3 -c "import os, socket
         print(os.getpid(), socket.socket().connect_ex(('echo.test', {PORT})))"
     """
-    command = ["sh", "-c", textwrap.dedent(script)]
+    command, census = ["sh", "-c", textwrap.dedent(script)], Census()
     run = ultari.start(*command, policy=allow_only("/usr/bin/bash"), stdin=subprocess.PIPE)
     _, pid = run.stdout.readline().split()
-    shell = run.pid
-    while children := Path(f"/proc/{shell}/task/{shell}/children").read_text().split():
-        shell = children[-1]
-    rewind = f"echo {int(pid) - 1} >/proc/sys/kernel/ns_last_pid"
-    ultari.host("nsenter", "--target", shell, "--pid", "sh", "-c", rewind).ok()
+    (shell,) = [each.pid for each in census.processes().values() if each.words == command]
+    choose_next_pid(ultari, shell, pid)
     assert run.communicate("\n", TIMEOUT)[0].split() == [pid, "13"]
     assert echo.connections == 1

@@ -137,6 +137,26 @@ def test_a_socket_that_the_host_passes_in_cannot_be_aimed_anew(inside, ultari, h
     assert database.connections == 0
 
 
+def test_a_socket_that_the_host_passes_in_reaches_no_abstract_name(inside, ultari, hosts):
+    agent, server = hosts("agent"), hosts("\0floor-test", socket.SOCK_DGRAM)
+    agent.settimeout(TIMEOUT)
+
+    def hand_over():
+        with agent.accept()[0] as client, socket.socket(server.family, server.type) as given:
+            socket.send_fds(client, [b"."], [given.fileno()])
+
+    threading.Thread(target=hand_over, daemon=True).start()
+    code = """
+        (agent := unix()).connect("agent")
+        given = socket.socket(fileno=socket.recv_fds(agent, 1, 1)[1][0])
+        assert error(given.sendto, b"x", "\\0floor-test")
+        if syscall(444, 0, 0, 1) >= 9:  # Landlock's version
+            assert error(given.sendmsg, [b"x"], [], 0, "\\0floor-test") == "EPERM"
+    """
+    inside(code, policy=files(read_write=[ultari.work / "agent"]))
+    assert untouched(server)
+
+
 def test_streams_bound_inside_work_wherever_they_are(inside):
     inside(
         """
