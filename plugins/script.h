@@ -18,7 +18,10 @@ enum {
     SCRIPT_MESSAGE_MAX = 16 << 20, /* an argument or a result, as JSON */
     SCRIPT_MEMORY_MAX = 64 << 20,
     SCRIPT_CPU_MS = 250,
-    SCRIPT_WAIT_MS = 5000,
+    /* The CPU budget is what ends a runaway script. This ends a call whose worker or host has been
+     * stopped, so it leaves a healthy one time to get its budget on a swamped machine. Time
+     * suspended does not count. */
+    SCRIPT_WAIT_MS = 30000,
 };
 
 /* Starts a host and gives its socket, which may be passed to another process. The host lives

@@ -1,12 +1,16 @@
 """`network_middlewares`."""
 
 import gzip
+import os
+import signal
 
 import pytest
 
 from rig.bodies import HOST, allows, poster
+from rig.census import Census
 from rig.keys import ATTACHED, KEY, provide
 from rig.policies import PYTHON, allow
+from rig.product import wait_until
 
 SECRET = "sk-" + "a1_-" * 5
 FAILED = (403, "middleware_failed")
@@ -104,6 +108,31 @@ def test_lua_can_be_added_to_a_running_sandbox(ultari, inside, origin):
     path = ultari.policy_file(guarded(m=lua("return false")))
     ultari.call("policy", "set", box.name, "--policy", path, "--wait").ok()
     assert poster(box)("x").refusal == (403, "middleware_denied")
+
+
+@pytest.mark.parametrize("word", ["old", "new"])
+def test_a_policy_that_arrives_during_a_call(ultari, inside, origin, word):
+    """The call passes its request only if the policy still has that script."""
+
+    def stamping(word, **endpoint):
+        return guarded(endpoint, first=entry(), m=lua(f'return {{ body = "{word}" }}', order=1))
+
+    census, box = Census(), inside(stamping("old"))
+    connection, host = box.https(HOST), census.roles(None)["Lua host"].pid
+    os.kill(host, signal.SIGSTOP)
+    try:
+        connection.send_request("POST", body=SECRET.encode())
+        wait_until(lambda: ultari.logs("middleware.rewrite"), "the turn of the script")
+        path = ultari.policy_file(stamping(word, access="read-write"))
+        ultari.call("policy", "set", box.name, "--policy", path, "--wait").ok()
+    finally:
+        os.kill(host, signal.SIGCONT)
+    if word == "old":
+        assert connection.read_reply().status == 200 and origin.requests.pop().body == b"old"
+    else:
+        assert connection.read_reply().refusal == (403, "middleware_required")
+    assert poster(box)("x").status == 200
+    assert [request.body for request in origin.requests] == [word.encode()]
 
 
 def test_what_cannot_be_read_does_not_pass_a_closed_middleware(inside, tcp_server):
