@@ -41,10 +41,15 @@ struct walk {
     struct buf text;
 };
 
-static void *hold(struct walk *w, size_t bytes)
+static void charge(struct walk *w, size_t bytes)
 {
     w->held += bytes;
     budget_hold(w->search->budget, bytes);
+}
+
+static void *hold(struct walk *w, size_t bytes)
+{
+    charge(w, bytes);
     return arena_alloc(&w->arena, 1, bytes);
 }
 
@@ -112,7 +117,8 @@ static void enqueue(struct walk *w, const struct list *list, const struct state 
     if (!is_of_interest(w, list) || !budget_spend(w->search->budget, 8 + list->count) ||
         map_get(&w->states, key))
         return;
-    struct state *state = hold(w, sizeof *state + key.len + 2 * sizeof(struct map_entry));
+    charge(w, 4 * sizeof(struct map_entry)); /* a map that has just grown is a quarter full */
+    struct state *state = hold(w, sizeof *state + key.len);
     *state = (struct state){.from = from, .by = by, .count = list->count};
     memcpy(state->words, key.ptr, key.len);
     map_put(&w->states, bytes_of(state->words, state->count), state);
