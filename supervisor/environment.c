@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
-#define INSIDE "localhost,127.0.0.1,::1"
+/* A server that listens everywhere tells its user to open 0.0.0.0. */
+#define INSIDE "localhost,127.0.0.1,::1,0.0.0.0"
 
 static const char *const inherited_prefixes[] = {
     "TERM=",

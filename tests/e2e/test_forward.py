@@ -56,6 +56,23 @@ def test_a_port_is_published_only_on_request_and_on_loopback(ultari, address):
         echo(b"")
 
 
+def test_clients_inside_reach_a_server_inside_despite_the_proxy_variables(ultari):
+    code = """
+        import http.server, subprocess, sys, threading, urllib.request
+        server = http.server.HTTPServer(("", 0), http.server.SimpleHTTPRequestHandler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for host in sys.argv[1:]:
+            url = f"http://{host}:{server.server_port}/page"
+            assert urllib.request.urlopen(url).read() == b"served"
+            for client in (["curl", "-fsS"], ["wget", "-qO-"]):
+                assert subprocess.check_output([*client, url]) == b"served"
+    """
+    (ultari.work / "page").write_text("served")
+    # The last is what a server that listens everywhere tells its user to open.
+    ultari.python(code, "localhost", "app.localhost", "127.0.0.1", "0.0.0.0").ok()
+    assert not ultari.logs("DENIED")
+
+
 def test_a_background_forward_ends_with_the_sandbox(ultari):
     serve(ultari, "--forward", PORT)
     assert echo(b"hello") == b"hello"
