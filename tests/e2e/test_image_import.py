@@ -1,6 +1,7 @@
 """image import, list and remove."""
 
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -210,6 +211,13 @@ def test_bombs_are_refused_before_they_go_off(ultari):
     refused(ultari, load(ultari, pack(tar(FILES) + bytes(17 << 20), "zstd")), "much follows")
     refused(ultari, load(ultari, tar(Image(*[b""] * 1025).saved())), "more than 1024 layers")
     refused(ultari, load(ultari, tar(Image(b"", User="x" * (4 << 20)).saved())), "than 4 MiB")
+
+
+def test_a_file_larger_than_the_free_space_is_refused(ultari):
+    huge = tarfile.TarInfo("huge")
+    huge.size = shutil.disk_usage(ultari.folder).total + (1 << 20)
+    reason = "the disk has no room" if huge.size <= 128 << 30 else "more than 128 GiB"
+    refused(ultari, load(ultari, huge.tobuf() + bytes(1024)), reason)
 
 
 @pytest.mark.costly

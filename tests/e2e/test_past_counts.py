@@ -105,6 +105,20 @@ def test_names_past_the_range_fail_and_are_logged(ultari, inside, origin):
     wait_until(lambda: box.logs("late.test"), "the log line")
 
 
+def test_dns_clients_and_logged_refusals(ultari):
+    code = f"""{MANY_FILES}
+    clients = [socket.create_connection(("127.0.0.1", 53)) for _ in range(257)]
+    assert clients[0].recv(1) == b"" and not select.select(clients[1:], [], [], 0)[0]
+    while not os.path.exists("stop"):
+        for _ in range(30):
+            socket.socket(type=socket.SOCK_DGRAM).connect_ex(("192.88.99.10", 53))
+        time.sleep(0.1)"""
+    run = ultari.start(PYTHON, "-c", code)
+    wait_until(lambda: "more not logged)" in ultari.call("logs", ultari.name).stdout, pause=0.2)
+    (ultari.work / "stop").touch()
+    assert run.wait(TIMEOUT) == 0
+
+
 @pytest.mark.costly
 def test_connections_that_wait_for_the_supervisor(ultari):
     code = f"""{MANY_FILES}

@@ -2,13 +2,17 @@
 
 import json
 import resource
+import subprocess
 
 import pytest
 
 from rig import keys
+from rig.advisor import ADVISOR, Agent, Reviewer, configure, proposal
 from rig.bodies import HOST, allows, poster
+from rig.census import Census
+from rig.http2 import NodeOrigin
 from rig.policies import PYTHON, allow, policy, rule
-from rig.sanitized import memory_cap
+from rig.sanitized import memory_bound, memory_cap
 
 pytestmark = pytest.mark.only_as("user")
 
@@ -21,6 +25,12 @@ def capped(ultari, *words):
     """A process that outgrows a cap is killed by a signal, or says that it is out of memory."""
     caps = (f"--data={BYTES}", f"--cpu={SECONDS}")
     return ultari.host("prlimit", *caps, ultari.path, *words)
+
+
+def cap_supervisor(ultari):
+    pid = ultari.sandbox()["pid"]
+    resource.prlimit(pid, resource.RLIMIT_DATA, (BYTES, BYTES))
+    resource.prlimit(pid, resource.RLIMIT_CPU, (SECONDS, SECONDS))
 
 
 def assert_refused(result, cause):
@@ -128,9 +138,8 @@ def test_requests(ultari, inside, origin):
         rpc=endpoint("/rpc", "json-rpc", rules=allows({"method": "a"})),
         graphql=endpoint("/graphql", "graphql", rules=allows({"operation_type": "query"})),
     )
-    post, pid = poster(inside(rules), "/rest/a"), ultari.sandbox()["pid"]
-    resource.prlimit(pid, resource.RLIMIT_DATA, (BYTES, BYTES))
-    resource.prlimit(pid, resource.RLIMIT_CPU, (SECONDS, SECONDS))
+    post = poster(inside(rules), "/rest/a")
+    cap_supervisor(ultari)
     call = {"jsonrpc": "2.0", "method": "a"}
     for reply, status, cause in (
         (post(headers={"Big": "x" * 66000}), 431, "64 KiB"),
@@ -143,3 +152,57 @@ def test_requests(ultari, inside, origin):
     ):
         assert (reply.status, cause in reply.body.decode()) == (status, True), reply.body[:400]
     assert post().status == 200 and len(origin.requests) == 1
+
+
+def test_trailers(ultari, inside, origin):
+    box = inside(allow(HOST, binary=PYTHON, access="full"))
+    cap_supervisor(ultari)
+    for trailers, cause in ((b"A: 1\r\n" * 257, "256"), (b"A: %s\r\n" % (b"x" * 66000), "64 KiB")):
+        connection = box.https(HOST)
+        connection.send_request("POST", "/", {"Transfer-Encoding": "chunked"})
+        connection.socket.sendall(b"1\r\na\r\n0\r\n%s\r\n" % trailers)
+        reply = connection.read_reply()
+        assert reply.status == 400 and cause in reply.json["detail"]
+    assert not any(request.complete for request in origin.requests)
+
+
+def test_a_proposal_and_a_denial(ultari, inside, origin):
+    configure(ultari, **{ADVISOR: True}, hold_denials=True, hold_denials_seconds=300)
+    box = inside(allow(HOST, binary=PYTHON, protocol="json-rpc", rules=allows({"method": "a"})))
+    cap_supervisor(ultari)
+    refused = Agent(box).post(json.dumps(proposal("b.test")).ljust(65537).encode())
+    assert refused.refusal == (400, "invalid_proposal") and "64 KiB" in refused.json["detail"]
+    ultari.call("gateway", "stop").ok()  # so a denial that is kept for it holds its call
+    assert poster(box)({"jsonrpc": "2.0", "method": "m" * 8192}).refusal == (403, "policy_denied")
+    assert box.logs("DENIED POST") and Reviewer(ultari).chunks() == []
+
+
+@pytest.mark.costly
+def test_a_proof(ultari):
+    """The automaton of this boundary has 2^40 states."""
+    globs = [{"method": "GET", "path": path} for path in ("/*a" + "?" * 40, "/**/*")]
+    hard = ultari.policy_file(allow(HOST, rules=allows(*globs)))
+    check = ("prover", "check", ultari.policy_file(with_path("/*b")), "--boundary", hard)
+    check += ("--timeout", "170s", "-o", "json")
+    caps = (f"--data={memory_cap(350 << 20)}", "--cpu=60")
+    result = ultari.host("prlimit", *caps, ultari.path, *check)
+    assert (result.returncode, json.loads(result.stdout)["reason_code"]) == (3, "resource_limit")
+
+
+@pytest.mark.costly
+def test_the_windows_of_clients_that_kept_up_and_then_stopped(ultari, authority, resolver):
+    def stall(clients):
+        print(clients, file=shell.stdin, flush=True)
+        assert [shell.stdout.readline() for _ in range(clients)] == ["stalled\n"] * clients
+        census.await_rest()
+        return ultari.peak_memory()
+
+    census = Census()
+    NodeOrigin(ultari, authority, HOST)
+    script = f"""while read -r count; do for _ in $(seq $count); do
+        curl -s https://{HOST}/blocks/100000 | (head -c 40M >/dev/null; echo stalled; sleep 999) &
+    done; done"""
+    shell = ultari.start("sh", "-c", script, policy=allow(HOST), stdin=subprocess.PIPE)
+    before = stall(0)
+    assert stall(1) - before < memory_bound(14 << 20)
+    assert stall(9) - before < memory_bound(50 << 20)

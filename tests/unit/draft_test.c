@@ -64,6 +64,29 @@ TEST(what_no_rule_could_name_gets_no_draft)
     CHECK(!with_draft("version: 1", denied("/bin/c", "a.com", "GET", "**")));
 }
 
+TEST(the_longest_texts_get_a_draft_and_longer_ones_none)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct msg_denial denial;
+    const struct {
+        struct str *text;
+        int most;
+    } parts[] = {{&denial.binary, 1024},
+                 {&denial.method, 32},
+                 {&denial.path, 2000},
+                 {&denial.rpc_method, 128},
+                 {&denial.tool, 128}};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        for (int over = 0; over <= 1; over++) {
+            denial = denied("/bin/c", "a.com", "POST", "/");
+            char first = parts[i].text == &denial.method ? 'A' : '/';
+            *parts[i].text =
+                str_from(arena_printf(&arena, "%c%0*d", first, parts[i].most - 1 + over, 0));
+            CHECK_INT(draft_check_denial(&arena, &denial, &err), !over);
+        }
+    }
+}
+
 TEST(a_draft_takes_the_workloads_text_literally)
 {
     for (int round = 0; round < 300; round++) {
