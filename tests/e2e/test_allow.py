@@ -3,7 +3,7 @@
 import re
 
 from rig import layout
-from rig.policies import PYTHON, allow
+from rig.policies import PYTHON, allow, program
 
 KEY = "sk-ant-api03-made-up-0123456789abcdefghijklmnopqrstuvwxyz"
 STATUSES = """
@@ -81,3 +81,8 @@ def test_listing_pip_names_the_interpreter_and_how_wide_that_is(ultari, origin):
     assert f"list {PYTHON}, which lets every script that it runs use the rule" in result.stderr
     ultari.run(*fetch, policy=allow("index.example.com", binary=PYTHON))
     assert "GET index.example.com/x/" in origin.seen
+
+
+def test_listing_npm_names_node(ultari):
+    result = ultari.run("true", policy=allow("index.example.com", binary="/usr/bin/npm"))
+    assert f"list {program('node')}, which lets every script that it runs" in result.stderr

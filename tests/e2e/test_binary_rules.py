@@ -28,6 +28,12 @@ def test_a_copy_of_a_listed_binary_is_not_listed(ultari, origin):
     assert ultari.logs(f"DENIED {tool}(")
 
 
+def test_a_rule_holds_through_a_merged_usr(ultari, origin):
+    assert os.path.realpath("/bin/curl") == CURL
+    ultari.run(CURL, "-f", URL, policy=allow(HOST, binary="/bin/curl")).ok()
+    assert ultari.logs(f"ALLOWED {CURL}(")
+
+
 def test_a_glob_lists_binaries(ultari, origin):
     copy_of(ultari, CURL)
     ultari.sh(f"curl {URL}/a; ./tool {URL}/b", policy=allow(HOST, binary=f"{ultari.work}/*")).ok()
@@ -77,6 +83,7 @@ def test_a_binary_reinstalled_unchanged_still_works(ultari, origin):
 
 
 @pytest.mark.slow
+@pytest.mark.only_as("root")  # nobody else may see what the supervisor has read
 def test_a_large_binary_is_hashed_once_and_holds_nobody_up(ultari, inside, origin):
     size = 150_000_000
     tool = str(copy_of(ultari, CURL))
@@ -97,5 +104,4 @@ def test_a_large_binary_is_hashed_once_and_holds_nobody_up(ultari, inside, origi
     assert ultari.peak_memory() - memory < memory_bound(size / 20)
 
     assert box.evaluate(f"load('subprocess').call([{tool!r}, '-s', '{URL}'])") == 0
-    if os.geteuid() == 0:  # nobody else may see what the supervisor has read
-        assert size < sum(ultari.process_figures("io", "rchar")) < 2 * size
+    assert size < sum(ultari.process_figures("io", "rchar")) < 2 * size

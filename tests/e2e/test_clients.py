@@ -62,6 +62,16 @@ def test_an_unlisted_host_is_denied_by_name(ultari, origin, resolver, command):
     assert (origin.connections, resolver.queries) == (0, [])
 
 
+@slow
+def test_a_client_with_its_own_proxy_logic_gets_the_rules_for_requests(ultari, origin):
+    script = f"""
+        const axios = require('{layout.CLIENTS}/node_modules/axios')
+        axios.post('https://api.github.com/zen').catch(e => console.log(e.response.data.detail))"""
+    policy = allow_program("node", "api.github.com", **READ_ONLY)
+    output = ultari.run("node", "-e", script, policy=policy).ok()
+    assert (output, origin.requests) == ("POST /zen not permitted by policy\n", [])
+
+
 def echo_one_websocket_frame(request):
     key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
     accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
@@ -81,9 +91,13 @@ def test_a_websocket_client_needs_no_settings(ultari, origin):
         const WebSocket = require('{layout.CLIENTS}/node_modules/ws')
         const socket = new WebSocket('wss://chat.example.com/socket')
         socket.on('open', () => socket.send('ping'))
-        socket.on('message', text => console.log(String(text)))"""
+        socket.on('message', text => console.log(String(text)))
+        new WebSocket('wss://example.com/socket').on('error', error => console.log(error.code))"""
     policy = allow_program("node", "chat.example.com")
-    assert ultari.run("node", "-e", script, policy=policy).ok() == "ping\n"
+    output = ultari.run("node", "-e", script, policy=policy).ok()
+    assert sorted(output.split()) == ["EACCES", "ping"]
+    assert "-> example.com:443 " in ultari.logs(f"DENIED {program('node')}(")[0]
+    assert origin.seen == ["GET chat.example.com/socket"]
 
 
 REPOSITORY = "https://github.com/project.git"

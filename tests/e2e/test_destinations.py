@@ -3,6 +3,7 @@
 Every address here is the rig's own. Other classes of address are unit-tested, never dialled.
 """
 
+import errno
 import ipaddress
 import os
 import socket
@@ -154,6 +155,9 @@ def test_a_name_with_control_bytes_is_refused_before_any_lookup(inside, origin, 
     box = inside(allow("*.example.com", binary=PYTHON))
     for byte in ["\0", "\x1b[2J", "\t", "\r", "\x7f", "\xff", "%00", "/", "@", "\\"]:
         assert box.refusal(f"example.org{byte}.example.com").status in (400, 403)
+        name, socks = f"example.org{byte}.example.com".encode("latin-1"), box.proxy().socket
+        socks.sendall(b"\5\1\0" + b"\5\1\0\3%c%s\1\xbb" % (len(name), name))
+        assert read_to_end(socks)[:4] in (b"\5\0\5\1", b"\5\0\5\2")
     assert (resolver.queries, origin.connections) == ([], 0)
     assert all(line.isprintable() for line in box.logs())
 
@@ -168,6 +172,20 @@ def test_the_door_opens_one_port_of_the_hosts_loopback(inside, tcp_server, resol
     with pytest.raises(ConnectionRefusedError):
         box.connect("127.0.0.1", granted.port)
     assert (other.connections, resolver.queries) == (0, [])
+
+
+@pytest.mark.costly(but_on="bwrap")
+@pytest.mark.drivers
+def test_on_each_driver_the_door_opens_that_port_alone(ultari, tcp_server):
+    granted, other = (tcp_server("127.0.0.1", handler=greet(b"hello")) for _ in range(2))
+    code = f"""
+        from socket import create_connection, socket
+        print(create_connection(({DOOR!r}, {granted.port})).recv(5).decode())
+        print(socket().connect_ex(({DOOR!r}, {other.port})))
+        print(socket().connect_ex(("127.0.0.1", {granted.port})))"""
+    output = ultari.python(code, policy=allow(DOOR, granted.port, **TCP)).ok()
+    assert output.split() == ["hello", str(errno.EACCES), str(errno.ECONNREFUSED)]
+    assert (granted.connections, other.connections) == (1, 0)
 
 
 @pytest.mark.parametrize("loopback", ["127.0.0.1", "::1"])

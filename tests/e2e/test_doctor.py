@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from floor import older_kernel
+
 # Runs a command with landlock_create_ruleset failing with the given errno.
 WITHOUT_LANDLOCK = """
 import ctypes, os, struct, sys
@@ -44,6 +46,11 @@ def test_a_good_host_passes_from_any_folder(ultari):
 @pytest.mark.parametrize("errno, remedy", [(38, "Linux 6.2"), (95, "lsm=")])
 def test_no_landlock(ultari, errno, remedy):
     assert_refused(ultari, [sys.executable, "-c", WITHOUT_LANDLOCK, errno], "Landlock", remedy)
+
+
+@pytest.mark.only_as("user")
+def test_the_landlock_of_linux_6_1(ultari):
+    assert_refused(ultari, [older_kernel(ultari.folder, abi=2)], "ABI 2", "6.2", "--driver vm")
 
 
 @pytest.mark.only_as("user")

@@ -222,6 +222,9 @@ def test_python_threads_children_semaphores_and_shared_memory(inside, kernel):
         child = mp.Process(target=lambda: struct.pack_into("B", memory.buf, 0, 42))
         child.start(), child.join()
         assert memory.buf[0] == 42
+        semaphore = mp.Semaphore(0)
+        mp.Process(target=semaphore.release).start()
+        assert semaphore.acquire()
         memory.unlink()
 
         async def end_a_group():
@@ -237,7 +240,11 @@ def test_python_threads_children_semaphores_and_shared_memory(inside, kernel):
 def test_javascript_workers_children_and_unix_sockets(ultari, kernel, runtime):
     script = """
         const net = require("net"), {Worker} = require("worker_threads");
-        new Worker('console.log("worker")', {eval: true});
+        const flag = new Int32Array(new SharedArrayBuffer(4));
+        const raise = `const flag = require("worker_threads").workerData;
+            Atomics.store(flag, 0, 1); Atomics.notify(flag, 0); console.log("worker")`;
+        new Worker(raise, {eval: true, workerData: flag});
+        const poll = setInterval(() => Atomics.load(flag, 0) && clearInterval(poll), 5);
         console.log(require("child_process").execSync("echo child").toString().trim());
         const server = net.createServer(c => c.end("socket")).listen("/tmp/node.sock", () =>
             net.connect("/tmp/node.sock").on("data", d => server.close(console.log(`${d}`))));
@@ -251,6 +258,7 @@ def test_java_threads_children_and_sockets(ultari):
     (ultari.work / "Main.java").write_text(
         """
         import java.net.*;
+        import java.nio.channels.*;
         public class Main {
             public static void main(String[] arguments) throws Exception {
                 var server = new ServerSocket(0);
@@ -259,6 +267,13 @@ def test_java_threads_children_and_sockets(ultari):
                 });
                 thread.start();
                 int read = new Socket("localhost", server.getLocalPort()).getInputStream().read();
+                var address = UnixDomainSocketAddress.of("/tmp/java.sock");
+                var local = ServerSocketChannel.open(StandardProtocolFamily.UNIX).bind(address);
+                SocketChannel.open(address);
+                local.accept();
+                var shared = new java.io.RandomAccessFile("/dev/shm/java", "rw");
+                shared.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 1).put((byte) read);
+                read = shared.read();
                 System.out.print(read + new ProcessBuilder("sh", "-c", "exit 3").start().waitFor());
             }
         }

@@ -161,6 +161,20 @@ def test_the_rest_of_a_git_folder_plants_nothing(ultari):
     assert nothing_runs(ultari) and nothing_runs(ultari, "sub")
 
 
+def test_a_linked_worktree_pushes_but_plants_nothing_in_its_repository(ultari):
+    main, remote = make_repository(ultari, ultari.folder / "main"), ultari.folder / "remote.git"
+    host(ultari, f"git worktree add -q {ultari.work}; git init -q --bare {remote}", cwd=main)
+    script = f"""
+        git remote add origin {remote} && git push -qu origin work || exit
+        git {MONITOR}
+        hook=$(git rev-parse --git-path hooks)/pre-commit
+        echo 'touch ran' > $hook; chmod +x $hook; true
+    """
+    ultari.sh(script, policy=files([], [remote])).ok()
+    assert host(ultari, "git status -sb") == "## work...origin/work\n"
+    assert nothing_runs(ultari) and nothing_runs(ultari, main) and not (main / "ran").exists()
+
+
 def test_a_worktree_made_in_the_sandbox_keeps_its_repository(ultari, checkout):
     script = f"""
         git worktree add -q linked; git clone -q --bare . other; git -C other {MONITOR}

@@ -26,8 +26,13 @@ def box(inside, origin):
     return inside(allow(HOST, binary=PYTHON, **FULL))
 
 
-@pytest.mark.parametrize("header", ["Expect:", "Expect:100-continue", "Transfer-Encoding:chunked"])
-def test_a_30_mb_upload_arrives_intact_in_flat_memory(ultari, origin, header):
+@pytest.mark.parametrize("version, header", [
+    ("--http1.1", "Expect:100-continue"),
+    ("--http1.1", "Transfer-Encoding:chunked"),
+    ("--http2", "Expect:100-continue"),
+    ("--http2", "Transfer-Encoding:chunked"),
+])
+def test_a_30_mb_upload_arrives_intact_in_flat_memory(ultari, origin, version, header):
     content = os.urandom(30 * MEGABYTE)
     (ultari.work / "prompt").write_bytes(content)
     peaks = []
@@ -35,7 +40,8 @@ def test_a_30_mb_upload_arrives_intact_in_flat_memory(ultari, origin, header):
     url = f"https://{HOST}/"
     # A missing "100 Continue" hangs this test rather than costing curl its usual second.
     upload = ["-H", header, "--expect100-timeout", 1000, "--data-binary", "@prompt", url]
-    ultari.run("curl", "-fsS", url, "--next", "-fsS", *upload, policy=allow(HOST, **FULL)).ok()
+    flags = ["-fsS", version]
+    ultari.run("curl", *flags, url, "--next", *flags, *upload, policy=allow(HOST, **FULL)).ok()
     assert origin.requests[1].body == content
     assert peaks[1] - peaks[0] < memory_bound(4 * MEGABYTE)
 
@@ -146,6 +152,18 @@ def test_replies_without_a_body_leave_the_connection_usable(box, origin):
 def test_a_close_delimited_reply_ends_cleanly(box, origin, head):
     origin.route("/")(lambda request: (request.send(head + b"\r\n\r\nwhole"), request.close()))
     assert box.https(HOST).request().body == b"whole"
+
+
+def test_a_client_of_http2_gets_those_replies_too(ultari, origin):
+    origin.route("/204")(lambda request: request.send_head(204, {}))
+    origin.route("/304")(lambda request: request.send_head(304, {"Content-Length": 99}))
+    origin.route("/close")(lambda it: (it.send(b"HTTP/1.0 200 OK\r\n\r\nwhole"), it.close()))
+    flags = ["-sS", "-o", "/dev/null", "-w", "%{http_version} %{http_code} %{size_download}\n"]
+    command = [*flags, "-I", f"https://{HOST}/"]
+    for path in ("204", "304", "close"):
+        command += ["--next", *flags, f"https://{HOST}/{path}"]
+    result = ultari.run("curl", *command, policy=allow(HOST, **FULL))
+    assert (result.ok(), result.stderr) == ("2 200 0\n2 204 0\n2 304 0\n2 200 5\n", "")
 
 
 def test_early_hints_do_not_take_the_place_of_the_reply(ultari, origin):

@@ -116,10 +116,11 @@ def test_a_form_is_swapped_where_the_endpoint_asks(ultari, origin):
     assert forms == [{"token": [KEY]}] * 2
 
 
-def test_a_placeholder_can_have_a_keys_shape(ultari, origin):
-    provide(ultari, placeholder="eyJhbGciOiJub25lIn0.e30.{token}")
-    header, _, signature = sh(ultari, f'{SEND} -f -o /dev/null; printf %s "$KEY"').split(".")
-    assert header == "eyJhbGciOiJub25lIn0" and signature.isalnum()
+@pytest.mark.parametrize("prefix", ["sk-acme-", "eyJhbGciOiJub25lIn0.e30."])
+def test_a_placeholder_can_have_a_keys_shape(ultari, origin, prefix):
+    provide(ultari, placeholder=prefix + "{token}")
+    shown = sh(ultari, f'{SEND} -f -o /dev/null; printf %s "$KEY"')
+    assert shown.startswith(prefix) and shown.removeprefix(prefix).isalnum()
     assert origin.requests[0].headers["X-Key"] == KEY
 
 

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from rig import drivers
+from rig.advisor import Reviewer
 from rig.gateway import Gateway
 from rig.inside import ENTRIES, Refused
 from rig.policies import PYTHON, READ_ONLY, files, policy, rule
@@ -87,6 +88,9 @@ def test_only_streams_that_lost_permission_close(ultari, inside, origin):
         connection.send_request("GET", "/stream")
         replies[host] = connection.begin_reply()
     add(ultari, box, "c.example.com")
+    box.refusal("d.example.com")
+    Reviewer(ultari).approve(Reviewer(ultari).await_chunk()["id"])
+    assert reaches(box, "d.example.com")
     for host in chunks:
         chunks[host].put(b"one")
         assert replies[host].read(3) == b"one"

@@ -8,6 +8,7 @@ import pytest
 
 from rig import keys, layout
 from rig.daemons import await_port, start_sshd
+from rig.git import IDENTITY
 from rig.policies import PYTHON, READ_ONLY, allow, files, policy, program, rule
 from rig.product import wait_until
 
@@ -85,11 +86,14 @@ def test_ssh_scp_sftp_and_git_need_only_a_tcp_rule(ultari, tcp_server):
         scp {options} sent forge:{remote}/file
         echo get {remote}/file back | sftp {options} -b - forge > /dev/null
         cmp sent back
-        GIT_SSH_COMMAND='ssh {options}' git clone -q forge:{remote} clone
+        export GIT_SSH_COMMAND="ssh {options.replace('-i key', '-i $PWD/key')}"
+        git clone -q forge:{remote} clone
+        git -C clone {' '.join(IDENTITY)} commit -qm Pushed --allow-empty
+        git -C clone push -q origin @:refs/heads/new
         ! ssh {options} other.example.com true"""
     rules = allow("git.example.com", 22, program("ssh"), protocol="tcp")
     assert ultari.sh(script, policy=rules).ok() == "hello\n"
-    assert (ultari.work / "clone/.git").is_dir()
+    assert ultari.host("git", "log", "--format=%s", "new", cwd=remote).ok() == "Pushed\n"
 
 
 @pytest.mark.only_as("user")

@@ -14,11 +14,12 @@ IMPORTS = "import ctypes, os, signal, socket, struct, subprocess, sys, threading
 
 
 @cache
-def _older_kernel(folder):
-    program = folder / "older_kernel"
+def older_kernel(folder, abi=3):
+    """Builds, in that folder, the program that runs a command under this version of Landlock."""
+    program = folder / f"older_kernel_{abi}"
     sources = [FOLDER / "older_kernel.c", layout.CHECKOUT / "base/filter.c"]
     compiler = ["gcc", "-D_GNU_SOURCE", "-I", layout.CHECKOUT, "-o", program, *sources]
-    subprocess.run(compiler, env=layout.ENVIRONMENT, check=True)
+    subprocess.run([*compiler, f"-DABI={abi}"], env=layout.ENVIRONMENT, check=True)
     return program
 
 
@@ -40,6 +41,6 @@ def inside_fixture(ultari):
 def kernel_fixture(request, ultari, tmp_path_factory):
     """Runs the test twice; the second time, `ultari` sees only what Linux 6.2 offers."""
     if request.param == "older":
-        launcher = _older_kernel(tmp_path_factory.getbasetemp())
+        launcher = older_kernel(tmp_path_factory.getbasetemp())
         ultari.popen = lambda *words, **how: ultari.spawn(launcher, ultari.path, *words, **how)
     return request.param

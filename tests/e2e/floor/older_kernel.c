@@ -1,7 +1,7 @@
 /* usage: older_kernel COMMAND...
  * Runs the command as if on Linux 6.2: Landlock reports ABI 3, pidfds are for whole processes, and
  * seccomp has no synchronous wake-up. A filter cannot return a positive value, and a process can
- * have only one seccomp listener, so the version comes from a tracer. */
+ * have only one seccomp listener, so the version comes from a tracer. -DABI=N gives another. */
 #include "base/filter.h"
 
 #include <elf.h>
@@ -20,7 +20,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ABI = 3 };
+#ifndef ABI
+#define ABI 3
+#endif
 
 static const struct filter_rule rules[] = {
     {SYS_landlock_create_ruleset, SECCOMP_RET_TRACE, {ARG_IS(2, LANDLOCK_CREATE_RULESET_VERSION)}},

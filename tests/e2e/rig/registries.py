@@ -11,6 +11,7 @@ from rig.git import serve_repository
 
 HOST = "registry.example.com"
 URL = f"https://{HOST}"
+MAVEN_PARENT = "<groupId>acme</groupId><artifactId>parent</artifactId><version>1</version>"
 
 
 def publish_wheel(origin, files_host=HOST):
@@ -26,7 +27,7 @@ def publish_wheel(origin, files_host=HOST):
     link = f'<a href="/download/{file}#sha256={hashlib.sha256(wheel).hexdigest()}">{file}</a>'
     origin.serve("/simple/greeting/", f"<!DOCTYPE html>{link}", 200, {"Content-Type": "text/html"})
     origin.serve("/download/", "", 302, {"Location": f"https://{files_host}/files/{file}"})
-    origin.serve("/files/", wheel)
+    origin.serve("/files/", wheel, 200, {"ETag": '"worth caching"'})
 
 
 def publish_npm_package(origin):
@@ -59,12 +60,9 @@ def publish_go_module(origin):
 
 
 def publish_maven_parent(origin):
-    """Returns the coordinates of a parent project, as XML."""
-    coordinates = "<groupId>acme</groupId><artifactId>parent</artifactId><version>1</version>"
-    pom = maven_project(f"{coordinates}<packaging>pom</packaging>")
+    pom = maven_project(f"{MAVEN_PARENT}<packaging>pom</packaging>")
     origin.serve("/acme/parent/1/parent-1.pom", pom)
     origin.serve("/acme/parent/1/parent-1.pom.sha1", hashlib.sha1(pom.encode()).hexdigest())
-    return coordinates
 
 
 def maven_project(content):
@@ -72,7 +70,7 @@ def maven_project(content):
 
 
 def publish_crate(ultari, origin):
-    """`greeting`, listed in the git index at /index.git."""
+    """`greeting`, listed in the git index at /index.git and the sparse one at /index/."""
     crate = make_tar({
         "greeting-1.0.0/Cargo.toml": '[package]\nname = "greeting"\nversion = "1.0.0"\n',
         "greeting-1.0.0/src/lib.rs": "",
@@ -82,6 +80,8 @@ def publish_crate(ultari, origin):
     settings = {"dl": f"{URL}/crates"}
     index = {"config.json": json.dumps(settings), "gr/ee/greeting": json.dumps(entry)}
     serve_repository(ultari, origin, "index", index)
+    for path, text in index.items():
+        origin.serve(f"/index/{path}", text)
     origin.serve("/crates/greeting/1.0.0/download", crate)
 
 
