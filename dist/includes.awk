@@ -13,9 +13,7 @@ function stack(parent, order,    layers, layer, count, names, i, j) {
 BEGIN {
     stack("", "base,policy net,plugins,providers,proxy drivers,gateway supervisor,cli")
     stack("cli/", "access mirrors provider review term,launch,policy verify,srt")
-    stack("drivers/", "image,fence git,carrier,engine vm,kubernetes")
-    # The keeper, in fence/, runs git's mirrors, which mount in its tree.
-    partners["drivers/fence drivers/git"] = partners["drivers/git drivers/fence"] = 1
+    stack("drivers/", "image,fence,git,keeper,carrier,engine vm,kubernetes")
 }
 
 # The first `depth` folders of the path, or "" if it has fewer.
@@ -33,7 +31,7 @@ function is_below(to, from) {
 function may_include_within(from, to) {
     if (from == "")
         return to !~ /^drivers\/(engine|vm|kubernetes)$/
-    return to == "" || from == to || is_below(to, from) || (from " " to) in partners
+    return to == "" || from == to || is_below(to, from)
 }
 
 function may_include(file, header,    from, to) {

@@ -1,8 +1,8 @@
 /* The default driver: namespaces on this host, finished by bubblewrap. */
 #include "base/msg_process.h"
 #include "drivers/fence/bubblewrap.h"
-#include "drivers/fence/custody.h"
 #include "drivers/fence/tree.h"
+#include "drivers/keeper/custody.h"
 
 static bool bwrap_probe(const struct settings *settings, struct err *err)
 {

@@ -4,8 +4,8 @@
 #include "drivers/engine/container.h"
 #include "drivers/engine/entry.h"
 #include "drivers/engine/graft.h"
-#include "drivers/fence/keeper.h"
 #include "drivers/handover.h"
+#include "drivers/keeper/keeper.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The Docker and Podman drivers (docs/drivers.md). The engine supplies the image, the limits and
  * the outer namespaces; the tree is the one that bwrap would get. This is the supervisor's side. */
-#include "drivers/fence/custody.h"
+#include "drivers/keeper/custody.h"
 
 #include "base/file.h"
 #include "drivers/engine/attendant.h"

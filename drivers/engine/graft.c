@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "drivers/engine/entry.h"
 #include "drivers/fence/identity.h"
-#include "drivers/fence/keeper.h"
 #include "drivers/fence/mounts.h"
 #include "drivers/handover.h"
+#include "drivers/keeper/keeper.h"
 
 #include <fcntl.h>
 #include <sched.h>

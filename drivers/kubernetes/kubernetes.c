@@ -1,8 +1,8 @@
 /* The Kubernetes driver (roles.h). This is the supervisor's and the command line's side. */
 #include "base/file.h"
-#include "drivers/fence/custody.h"
 #include "drivers/handover.h"
 #include "drivers/image/reference.h"
+#include "drivers/keeper/custody.h"
 #include "drivers/kubernetes/kubeconfig.h"
 #include "drivers/kubernetes/liaison.h"
 #include "drivers/kubernetes/objects.h"

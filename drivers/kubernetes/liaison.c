@@ -2,7 +2,7 @@
 
 #include "base/executable.h"
 #include "base/file.h"
-#include "drivers/fence/custody.h"
+#include "drivers/keeper/custody.h"
 #include "drivers/kubernetes/order.h"
 #include "drivers/kubernetes/parley.h"
 #include "drivers/kubernetes/placement.h"

@@ -1,5 +1,5 @@
 /* The process that looks after one pod (see roles.h). To its parent it is a keeper
- * (drivers/fence/custody.h), but it stays behind to remove the pod, and is not waited for. */
+ * (drivers/keeper/custody.h), but it stays behind to remove the pod, and is not waited for. */
 #pragma once
 
 #include "drivers/driver.h"

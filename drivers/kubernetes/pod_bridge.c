@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "drivers/carrier/bridge.h"
-#include "drivers/fence/custody.h"
+#include "drivers/keeper/custody.h"
 #include "drivers/kubernetes/liaison.h"
 #include "drivers/kubernetes/parley.h"
 #include "drivers/kubernetes/pod_fence.h"

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.only_as("user")
         ("drivers/vm/a.c", "drivers/b.h", True),
         ("drivers/a.c", "drivers/image/b.h", True),
         ("drivers/git/a.c", "gateway/b.h", False),
+        ("drivers/fence/a.c", "drivers/git/b.h", False),
         ("drivers/carrier/a.c", "drivers/vm/b.h", False),
         ("drivers/engine/a.c", "drivers/vm/b.h", False),
         ("drivers/a.c", "drivers/engine/b.h", False),

@@ -1,4 +1,4 @@
-#include "drivers/fence/late_files.h"
+#include "drivers/keeper/late_files.h"
 
 #include "base/pathwalk.h"
 

@@ -1,13 +1,13 @@
-#include "drivers/fence/keeper.h"
+#include "drivers/keeper/keeper.h"
 
 #include "base/file.h"
 #include "base/msg_process.h"
 #include "base/signals.h"
 #include "drivers/fence/bubblewrap.h"
-#include "drivers/fence/guard.h"
-#include "drivers/fence/late_files.h"
 #include "drivers/fence/mounts.h"
 #include "drivers/handover.h"
+#include "drivers/keeper/guard.h"
+#include "drivers/keeper/late_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/driver.h"
-#include "drivers/fence/keeper.h"
+#include "drivers/keeper/keeper.h"
 
 /* As a driver's `start`. The program finds its end of box->channel at WARDEN_CHANNEL_FD; the first
  * line that it writes to stderr is why the fence failed. */

@@ -1,4 +1,4 @@
-#include "drivers/fence/custody.h"
+#include "drivers/keeper/custody.h"
 
 #include "base/file.h"
 #include "drivers/fence/bubblewrap.h"

@@ -1,4 +1,4 @@
-#include "drivers/fence/guard.h"
+#include "drivers/keeper/guard.h"
 
 #include "base/inode.h"
 #include "base/loop.h"
