@@ -1,49 +1,30 @@
 #include "cli/launch/create_extras.h"
 
 #include "base/file.h"
+#include "base/quantity.h"
 #include "cli/access/forwarder.h"
 #include "cli/access/transfer.h"
 
 /* The kernel takes no smaller share, and the fence's own processes need some memory. */
 enum { MIN_CPU_MILLIS = 10, MIN_MEMORY = 8 << 20 };
 
-struct unit {
-    const char *suffix;
-    double factor;
-};
-
-static const struct unit cpu_units[] = {{"", 1000}, {"m", 1}, {0}};
-static const struct unit memory_units[] = {
-    {"", 1},        {"k", 1e3},     {"K", 1e3},     {"M", 1e6},     {"G", 1e9}, {"T", 1e12},
-    {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {0},
-};
-
-/* A decimal number and a unit. *out is left alone if there is no text. */
-static bool read_quantity(const char *text, const struct unit *units, double least, double most,
-                          uint64_t *out)
+/* *out is left alone if there is no text. */
+static bool read_quantity(const char *text, uint64_t (*read)(const char *), uint64_t least,
+                          uint64_t most, uint64_t *out)
 {
     if (!text)
         return true;
-    char *suffix;
-    double number = strtod(text, &suffix);
-    if (suffix != text + strspn(text, "0123456789."))
-        return false;
-    while (units->suffix && strcmp(units->suffix, suffix) != 0)
-        units++;
-    number *= units->factor;
-    if (number < least || number > most)
-        return false;
-    *out = (uint64_t)(number * (1 + 1e-12));
-    return true;
+    *out = read(text);
+    return *out >= least && *out <= most;
 }
 
 bool create_extras_read(const struct args *args, struct spec_limits *limits, struct err *err)
 {
     *limits = (struct spec_limits){0};
-    if (!read_quantity(args_value(args, "cpu"), cpu_units, MIN_CPU_MILLIS, 1e7,
+    if (!read_quantity(args_value(args, "cpu"), quantity_cpu_millis, MIN_CPU_MILLIS, 10000000,
                        &limits->cpu_millis))
         return fail(err, "--cpu takes a number of cores from 0.01 to 10000, such as 2.5 or 500m");
-    if (!read_quantity(args_value(args, "memory"), memory_units, MIN_MEMORY, 0x1p50,
+    if (!read_quantity(args_value(args, "memory"), quantity_bytes, MIN_MEMORY, (uint64_t)1 << 50,
                        &limits->memory_bytes))
         return fail(err, "--memory takes a size of at least 8Mi, such as 512Mi or 8G");
     if (args_has(args, "upload") && *args->tail)

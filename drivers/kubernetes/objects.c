@@ -8,20 +8,6 @@
 
 enum { TERMINATION_GRACE_SECONDS = 2, LONGEST_NAME = 253, LONGEST_LABEL_PART = 63 };
 
-#define MIB(count) ((uint64_t)(count) << 20)
-
-/* An amount of 0 is left to the namespace. */
-struct budget {
-    struct spec_limits request, limit;
-};
-
-enum { CPU_REQUEST = 1, CPU_LIMIT = 2, MEMORY_REQUEST = 4, MEMORY_LIMIT = 8 };
-
-/* The bridge is charged for what it writes to the fence's folders in memory. */
-static const struct budget own_budget = {{10, MIB(16)}, {1000, MIB(512)}};
-/* An agent mostly waits. */
-static const struct budget default_budget = {{20, MIB(64)}, {2000, MIB(4096)}};
-
 /* Settings */
 
 const char *objects_own_image(const struct settings *settings)
@@ -224,55 +210,6 @@ static void add_amounts(struct arena *arena, struct json amounts, struct spec_li
                       arena_printf(arena, "%ju", (uintmax_t)limits.memory_bytes));
 }
 
-/* A namespace's default request may be above our limit, so that goes with the request. */
-unsigned objects_read_objections(const char *refusal)
-{
-    static const struct {
-        const char *phrase;
-        unsigned amounts;
-    } objections[] = {
-        {"maximum cpu usage per", CPU_LIMIT},
-        {"minimum cpu usage per", CPU_REQUEST | CPU_LIMIT},
-        {"cpu max limit to request ratio", CPU_REQUEST | CPU_LIMIT},
-        {"maximum memory usage per", MEMORY_LIMIT},
-        {"minimum memory usage per", MEMORY_REQUEST | MEMORY_LIMIT},
-        {"memory max limit to request ratio", MEMORY_REQUEST | MEMORY_LIMIT},
-    };
-    unsigned amounts = 0;
-    for (size_t i = 0; i < ARRAY_LEN(objections); i++)
-        if (strstr(refusal, objections[i].phrase))
-            amounts |= objections[i].amounts;
-    return amounts;
-}
-
-static struct budget yield_to(unsigned objections, struct budget budget)
-{
-    if (objections & CPU_REQUEST)
-        budget.request.cpu_millis = 0;
-    if (objections & CPU_LIMIT)
-        budget.limit.cpu_millis = 0;
-    if (objections & MEMORY_REQUEST)
-        budget.request.memory_bytes = 0;
-    if (objections & MEMORY_LIMIT)
-        budget.limit.memory_bytes = 0;
-    return budget;
-}
-
-/* A node can share out too little CPU, but not too little memory. */
-static struct budget budget_for(const struct pod_request *request)
-{
-    const struct spec_limits limits = request->limits;
-    struct budget budget = yield_to(request->objections, default_budget);
-    if (limits.cpu_millis) {
-        budget.limit.cpu_millis = limits.cpu_millis;
-        budget.request.cpu_millis =
-            request->objections & CPU_REQUEST ? limits.cpu_millis : (limits.cpu_millis + 3) / 4;
-    }
-    if (limits.memory_bytes)
-        budget.limit.memory_bytes = budget.request.memory_bytes = limits.memory_bytes;
-    return budget;
-}
-
 struct mount {
     const char *volume, *path;
     bool read_only;
@@ -354,7 +291,7 @@ static const char *unforeseeable(struct arena *arena, const struct pod_request *
 static void add_containers(struct arena *arena, struct json spec, const struct pod_request *request)
 {
     const char *ours = objects_own_image(request->settings);
-    const struct budget budget = yield_to(request->objections, own_budget);
+    const struct budget budget = budget_of_ours(&request->objections);
     const struct container_plan installer = {
         POD_INSTALLER, ours, TEXTS(POD_OWN_EXECUTABLE, POD_INSTALL_ROLE, INSTALLED_FOLDER), budget,
         .mounts = {{"bin", INSTALLED_FOLDER}}};
@@ -366,7 +303,7 @@ static void add_containers(struct arena *arena, struct json spec, const struct p
         request->image,
         TEXTS(unforeseeable(arena, request, "bin/ultari"), ENTRY_COMMAND,
               unforeseeable(arena, request, "link/" POD_ENTRY_SOCKET)),
-        budget_for(request),
+        budget_of_workload(&request->objections, request->limits),
         .is_fenced = true,
         .mounts = {{"bin", unforeseeable(arena, request, "bin"), .read_only = true},
                    {"link", unforeseeable(arena, request, "link"), .read_only = true}}};

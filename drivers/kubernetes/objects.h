@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "drivers/engine/entry.h"
-#include "drivers/spec.h"
+#include "drivers/kubernetes/budget.h"
 
 /* The pod's containers. The first two run our image. */
 #define POD_INSTALLER "install" /* init: `ultari pod-install FOLDER` */
@@ -33,14 +33,11 @@ struct pod_request {
     const char *const *args; /* after POD_BRIDGE_ROLE, which get there unchanged; ends with NULL */
     uint32_t uid, gid;       /* 0 for POD_DEFAULT_ID */
     struct spec_limits limits;
-    unsigned objections;             /* see objects_read_objections */
+    struct objections objections;
     const struct settings *settings; /* whose values have passed objects_check_setting */
 };
 
 struct json objects_pod(struct arena *arena, const struct pod_request *request);
-/* The amounts of CPU and memory that a LimitRange turned down, as a set of bits. The next pod
- * leaves them to the namespace's defaults, but for the limits that the user gave. */
-unsigned objects_read_objections(const char *refusal);
 struct json objects_claim(struct arena *arena, const char *name, yyjson_val *labels,
                           const struct settings *settings);
 /* Lets nothing into or out of the pod whose LABEL_POD is `name`, which is the policy's name too. */

@@ -7,6 +7,9 @@
 #include "drivers/kubernetes/sweep.h"
 #include "policy/policy.h"
 
+/* Of a pod to a LimitRange, which has fewer kinds of objection. */
+enum { MOST_OFFERS = 12 };
+
 static bool create(struct placement *p, enum kube_kind kind, struct json body, struct err *err)
 {
     const struct kube_request request = {.verb = KUBE_CREATE, .kind = kind, .body = body};
@@ -21,12 +24,9 @@ static bool create(struct placement *p, enum kube_kind kind, struct json body, s
 
 static bool create_pod(struct placement *p, struct pod_request pod, struct err *err)
 {
-    while (!create(p, KUBE_PODS, objects_pod(&p->arena, &pod), err)) {
-        unsigned news = objects_read_objections(err->text) & ~pod.objections;
-        if (!news || p->unsure)
+    for (unsigned tries = 1; !create(p, KUBE_PODS, objects_pod(&p->arena, &pod), err); tries++)
+        if (p->unsure || tries == MOST_OFFERS || !budget_hear(&pod.objections, err->text))
             return false;
-        pod.objections |= news;
-    }
     return true;
 }
 

@@ -186,20 +186,45 @@ TEST(what_a_webhook_adds_does_not_reach_the_workload)
     }
 }
 
+/* Of our bridge (0) or the workload (1). */
+static const char *amounts(const struct pod_request *request, size_t container)
+{
+    return at(objects_pod(&arena, request),
+              arena_printf(&arena, "/spec/containers/%zu/resources", container));
+}
+
 TEST(our_own_amounts_yield_to_a_limit_range_and_the_users_do_not)
 {
     struct pod_request request = plain_request();
-    CHECK(!objects_read_objections("exceeded quota: q, requested: limits.memory=4Gi"));
-    request.objections = objects_read_objections(
-        "[maximum memory usage per Container is 1Gi, but limit is 4294967296, "
-        "minimum cpu usage per Container is 100m, but request is 10m]");
-    for (size_t i = 0; i < 2; i++)
-        CHECK_CONTAINS(at(objects_pod(&arena, &request),
-                          arena_printf(&arena, "/spec/containers/%zu/resources", i)),
-                       i ? "{'requests':{'memory':'67108864'},'limits':{}}"
-                         : "{'requests':{'memory':'16777216'},'limits':{}}");
+    const char *refusal = "[maximum memory usage per Container is 1Gi, but limit is 4294967296, "
+                          "cpu max limit to request ratio per Container is 2, but provided";
+    CHECK(!budget_hear(&request.objections, "exceeded quota: q, requested: limits.memory=4Gi"));
+    CHECK(budget_hear(&request.objections, refusal));
+    CHECK(!budget_hear(&request.objections, refusal));
+    CHECK_STR(amounts(&request, 0), "{'requests':{'memory':'16777216'},'limits':{}}");
+    CHECK_STR(amounts(&request, 1), "{'requests':{'memory':'67108864'},'limits':{}}");
     request.limits = (struct spec_limits){200, 1000};
     CHECK_STR(
-        at(objects_pod(&arena, &request), "/spec/containers/1/resources"),
+        amounts(&request, 1),
         "{'requests':{'cpu':'200m','memory':'1000'},'limits':{'cpu':'200m','memory':'1000'}}");
+}
+
+TEST(a_minimum_raises_our_amounts_and_takes_no_limit_away)
+{
+    struct pod_request request = plain_request();
+    const char *refusal = "[minimum cpu usage per Container is 100m, but request is 10m, "
+                          "minimum memory usage per Container is 1G, but request is 16Mi, "
+                          "minimum cpu usage per Pod is 3, but request is 30m]";
+    CHECK(!budget_hear(&request.objections, "minimum cpu usage per Container is 10"));
+    CHECK(budget_hear(&request.objections, refusal));
+    CHECK(!budget_hear(&request.objections, refusal));
+    CHECK_STR(amounts(&request, 0), "{'requests':{'cpu':'100m','memory':'1000000000'},"
+                                    "'limits':{'cpu':'1000m','memory':'1000000000'}}");
+    CHECK_STR(amounts(&request, 1), "{'requests':{'cpu':'3000m','memory':'1000000000'},"
+                                    "'limits':{'cpu':'3000m','memory':'4294967296'}}");
+    request.limits.cpu_millis = 4000;
+    CHECK_CONTAINS(amounts(&request, 1), "'requests':{'cpu':'3000m'");
+    request.limits.cpu_millis = 50;
+    CHECK_CONTAINS(amounts(&request, 1), "'requests':{'cpu':'50m'");
+    CHECK_CONTAINS(amounts(&request, 1), "'limits':{'cpu':'50m'");
 }

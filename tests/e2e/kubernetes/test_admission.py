@@ -23,8 +23,6 @@ def test_our_amounts_yield_to_a_limit_range(ultari, cluster):
     labels = {"pod-security.kubernetes.io/enforce": None}  # or that would refuse the probe first
     cluster.admin.patch("namespaces", cluster.namespace, {"metadata": {"labels": labels}})
     bounds = {"type": "Container", "max": {"memory": "300Mi"}, "min": {"cpu": "30m"}}
-    bounds["default"] = {"cpu": "1"}
-    bounds["defaultRequest"] = {"cpu": "30m"}
     cluster.admin.create("limitranges", {"metadata": {"name": "r"}, "spec": {"limits": [bounds]}})
     wait_until(lambda: is_turned_down(cluster, "1Gi"))
 
@@ -32,8 +30,11 @@ def test_our_amounts_yield_to_a_limit_range(ultari, cluster):
     assert "within the namespace's LimitRange" in refused.stderr
     ultari.create().ok()
     (pod,) = cluster.admin.list("pods")
-    for container in pod["spec"]["containers"]:
-        assert container["resources"]["limits"] == {"cpu": "1", "memory": "300Mi"}
+    # A maximum implies a default, and a minimum does not.
+    bridge, sandbox = (container["resources"] for container in pod["spec"]["containers"])
+    assert bridge["limits"] == {"cpu": "1", "memory": "300Mi"}
+    assert sandbox["limits"] == {"cpu": "2", "memory": "300Mi"}
+    assert bridge["requests"]["cpu"] == sandbox["requests"]["cpu"] == "30m"
 
 
 def test_a_claim_that_was_refused_is_not_waited_for(ultari, cluster):
