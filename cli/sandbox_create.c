@@ -126,7 +126,9 @@ static int create(struct args *args, struct err *err)
     const char *workdir = args_value(args, "workdir");
     if (workdir && !project_find(&args->arena, workdir, &project, err))
         return EXIT_FAILURE;
-    AUTO_LAUNCH struct launch launch = {.project = workdir ? &project : NULL};
+    /* Without this command, the sandbox would lack its uploads and its forward. */
+    AUTO_LAUNCH struct launch launch = {.project = workdir ? &project : NULL,
+                                        .needs_launcher = true};
     int code = launch_read_flags(&launch, args, err);
     if (code)
         return code;

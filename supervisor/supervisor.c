@@ -292,6 +292,16 @@ static bool open_for_clients(struct supervisor *s, struct err *err)
     return s->logging;
 }
 
+static void run_until_over(struct supervisor *s)
+{
+    while (!s->over) {
+        if (s->config->needs_launcher && !s->launcher && !s->started_ms)
+            end_all(s, "the command that was creating the sandbox has ended");
+        else
+            loop_step(&s->loop, -1);
+    }
+}
+
 /* After the main command */
 
 static void finish_deliveries(struct supervisor *s)
@@ -386,8 +396,7 @@ int supervise(const struct supervisor_config *config, int launcher, int client)
         supervisor_abandon(&s, err.text);
     else if (!fenced)
         supervisor_abandon(&s, fence_err.text);
-    while (!s.over)
-        loop_step(&s.loop, -1);
+    run_until_over(&s);
     conclude(&s);
     if (config->main == MAIN_OF_CLIENT)
         send_closing_remarks(&s, client);

@@ -47,6 +47,7 @@ struct supervisor_config {
                          */
         MAIN_DETACHED,  /* `command`, with no client */
     } main;
+    bool needs_launcher; /* the sandbox fails to start if its launcher ends first */
     const char *const *command;
     bool tty;
     struct winsize size; /* zeroed for the usual */

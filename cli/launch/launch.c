@@ -186,6 +186,7 @@ bool launch_fork(struct launch *launch, bool watched, struct err *err)
         .trace_files = launch->trace_files,
         .extras = launch->extras,
         .main = MAIN_OF_CLIENT,
+        .needs_launcher = launch->needs_launcher,
         .command = spec->command,
         .tty = spec->tty,
         .restart = spec->restart_policy,

@@ -33,8 +33,9 @@ struct launch {
     const struct policy *policy;
     bool policy_given; /* by a file, an image or a flag; else the gateway's default stands */
     const struct project *project; /* set before the flags are read; NULL with no work directory */
-    const char *home;              /* as in struct supervisor_config, like the next */
+    const char *home;              /* as in struct supervisor_config, like the next two */
     bool toolchains;
+    bool needs_launcher;
     bool has_providers;
     struct image image; /* its id is NULL until it is open */
     struct settings settings;

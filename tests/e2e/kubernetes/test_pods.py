@@ -1,6 +1,7 @@
 """A sandbox's pod, volume and phases. The tests marked `drivers` elsewhere cover the rest."""
 
 import json
+import signal
 
 import pytest
 
@@ -121,6 +122,16 @@ def test_a_pod_waits_for_a_node_and_says_so(ultari, cluster):
     assert any("no node can take" in line for line in process.stderr)
     cluster.admin.patch("nodes", kube_node.NAME, {"metadata": {"labels": {label: "yes"}}})
     assert process.communicate()[0] == "ran\n"
+
+
+def test_ctrl_c_takes_back_a_create_that_waits(ultari, cluster):
+    ultari.configure(kubernetes_node_selector="pool=none")
+    create = ultari.popen("sandbox", "create", "--upload", ".", "--detach")
+    wait_until(lambda: cluster.admin.list("pods"), "the pod")
+    create.send_signal(signal.SIGINT)
+    assert create.wait() == -signal.SIGINT
+    wait_until(lambda: not ultari.names(), "the sandbox to go")
+    cluster.await_none(*KINDS)
 
 
 def test_an_eviction_is_named(ultari, cluster):
