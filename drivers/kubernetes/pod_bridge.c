@@ -20,6 +20,7 @@ struct pod {
     struct parley parley; /* holds the order */
     struct order order;
     struct bridge *bridge;
+    struct watch keeper; /* its reports */
     bool frozen, ended;
     struct err failure;
 };
@@ -44,6 +45,16 @@ static void on_freeze(void *owner, bool frozen)
 static void add_late_files(void *owner)
 {
     custody_add_late_files(&((struct pod *)owner)->fence.box, true);
+}
+
+/* No fence outlives its keeper. The warden takes no signal from here, but ends with its channel. */
+static void on_keeper(struct watch *watch, UNUSED uint32_t events)
+{
+    struct pod *pod = CONTAINER_OF(watch, struct pod, keeper);
+    if (custody_collect(&pod->fence.box))
+        return;
+    loop_unwatch(&pod->loop, watch);
+    shutdown(pod->fence.box.channel, SHUT_WR);
 }
 
 static bool open_stream(struct pod *pod, int argc, char **argv, struct err *err)
@@ -98,10 +109,14 @@ static bool answer_order(struct pod *pod)
 static void be_bridge(struct pod *pod)
 {
     struct sandbox *box = &pod->fence.box;
+    if (!loop_watch(&pod->loop, &pod->keeper, box->reports, EPOLLIN)) {
+        err_set_errno(&pod->failure, "cannot watch the sandbox");
+        return;
+    }
     /* The stream must end only after the workload has. */
     const struct bridge_config config = {.loop = &pod->loop,
                                          .transport = dup(pod->transport),
-                                         .channel = fd_take(&box->channel),
+                                         .channel = dup(box->channel),
                                          .memory_events = box->memory_events,
                                          .add_late_files = add_late_files,
                                          .owner = pod};
@@ -120,10 +135,12 @@ int pod_bridge_main(int argc, char **argv)
     static struct pod pod = {
         .fence = {.loop = &pod.loop, .give_up = &pod.ended, .box.channel = -1},
         .parley = {.loop = &pod.loop, .give_up = &pod.ended},
+        .keeper.ready = on_keeper,
     };
     if (open_stream(&pod, argc, argv, &pod.failure)) {
         if (answer_order(&pod))
             be_bridge(&pod);
+        loop_unwatch(&pod.loop, &pod.keeper);
         fd_close(&pod.fence.box.channel);
         pod_fence_end(&pod.fence);
         fd_close(&pod.transport);

@@ -7,6 +7,7 @@
 #include "drivers/keeper/custody.h"
 #include "drivers/kubernetes/objects.h"
 #include "drivers/kubernetes/parley.h"
+#include "drivers/kubernetes/pod_reserve.h"
 #include "policy/edit.h"
 
 #include <errno.h>
@@ -195,9 +196,11 @@ bool pod_fence_build(struct pod_fence *fence, struct order *order, struct order_
     AUTO_POLICY const struct policy *policy = request.policy;
     request.image = &fence->image;
     request.storage = STORAGE;
+    pod_reserve_release(STORAGE);
     if (!spec_plan(&request, &fence->arena, &fence->spec, err) || !start_keeper(fence, err) ||
         !set_up_warden(fence, err))
         return false;
+    pod_reserve_take(STORAGE);
     answer->planned = describe(&fence->spec, &fence->arena);
     return true;
 }

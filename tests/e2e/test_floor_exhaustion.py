@@ -37,9 +37,6 @@ BOMB = f"""
 
 @pytest.mark.drivers
 def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
-    if ultari.cluster:
-        pytest.skip("about the caller's allowance of processes, which a pod does not draw on")
-
     def limit():
         hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
         resource.setrlimit(resource.RLIMIT_NPROC, (USERS_LIMIT, hard))
@@ -55,18 +52,20 @@ def test_a_fork_bomb_leaves_room_for_the_user_and_the_warden(ultari, origin):
 
 
 @pytest.fixture
-def cramped(driver):
-    """The work directory shares its small disk with the state, as it does on a laptop."""
+def cramped(driver, cluster):
+    """The work directory shares its small disk with the state, as it does on a laptop.
+    In a cluster it is on a volume of that size."""
     folder = layout.SMALL_DISK / "folder"
     folder.mkdir()
     with closing(Ultari(folder)) as instance:
-        drivers.use(instance, driver)
+        drivers.use(instance, driver, cluster)
+        if cluster:
+            instance.configure(kubernetes_storage_class="bounded", kubernetes_storage_size="4Mi")
         yield instance
     shutil.rmtree(folder)
 
 
 @pytest.mark.drivers
-@pytest.mark.shares_files
 def test_a_full_disk_opens_nothing(cramped, origin):
     script = """
         head -c 8M /dev/zero >filler 2>/dev/null || echo full
@@ -75,8 +74,10 @@ def test_a_full_disk_opens_nothing(cramped, origin):
         curl -s -d x "$@" | grep -o policy_denied | wc -l
         exit 7
     """
-    result = cramped.sh(script, policy=allow("api.github.com", **READ_ONLY))
+    start = cramped.create if cramped.cluster else cramped.run  # a run has no volume
+    result = start("sh", "-c", script, policy=allow("api.github.com", **READ_ONLY), flags=())
     assert (result.returncode, result.stdout.split()) == (7, ["full", "200", "30"]), result.stderr
     assert origin.seen == ["GET api.github.com/zen"]
-    (cramped.work / "filler").unlink()
-    cramped.run("true").ok()
+    if not cramped.cluster:  # kubernetes/test_exhaustion.py empties a volume
+        (cramped.work / "filler").unlink()
+        cramped.run("true").ok()

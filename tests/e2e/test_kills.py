@@ -13,7 +13,7 @@ from subprocess import DEVNULL
 
 import pytest
 
-from rig.census import Census
+from rig.census import Census, await_rest, roles_in_pod
 from rig.checkout import make_repository
 from rig.gateway import is_alive
 from rig.policies import READ_ONLY, policy, rule
@@ -21,13 +21,17 @@ from rig.product import TIMEOUT, wait_until
 
 OUTSIDE = ("command", "gateway", "Lua worker", "gateway's keeper", "Lua host")
 CONTAINER = ("supervisor", "keeper", "warden", "attendant", "monitor")
+POD = ("pod bridge", "keeper", "warden", "monitor")
 FENCES = {
     "bwrap": ("supervisor", "keeper", "warden", "bwrap", "monitor"),
     "docker": CONTAINER,
     "podman": CONTAINER,
     "vm": ("supervisor", "keeper", "bridge", "bwrap", "QEMU", "file server"),
+    "kubernetes": ("supervisor", "liaison", "outer bridge", *POD),
 }
-SHARE_OF_KILLS = {"bwrap": 1, "docker": 0.1, "podman": 0.1, "vm": 0.02}
+# Others of a driver, whose death the sandbox outlives.
+SURVIVED = {"kubernetes": ("pod-attach", "run's supervisor", "run's liaison")}
+SHARE_OF_KILLS = {"bwrap": 1, "docker": 0.1, "podman": 0.1, "vm": 0.02, "kubernetes": 0.1}
 PODMANS_OWN = ("containers-user-", "podman-run-", "libpod_", "api_load.tar")
 HOST = "api.example.com"
 SIZE = 1 << 20
@@ -56,20 +60,38 @@ def content(number):
 class Trial:
     """One sandbox, and rounds of commands that each try to store the round's number."""
 
+    FLAGS = ("--detach", "--workdir", ".")
+
     def __init__(self, ultari):
         ultari.call("gateway", "stop")  # so that the census sees it start
         self.ultari, self.census, self.number = ultari, Census(ultari.driver), 1
         self.stored = dict.fromkeys(("policy", "setting"), 0)
-        flags = ("--detach", "--workdir", ".")
-        ultari.create("sleep", "infinity", policy=numbered_policy(0), name="demo", flags=flags).ok()
-        (ultari.work / "fixed").write_bytes(content(0))
-        self.supervisor = ultari.sandbox("demo")["pid"]
+        first = numbered_policy(0)
+        ultari.create("sleep", "infinity", policy=first, name="demo", flags=self.FLAGS).ok()
+        self.write("fixed", content(0))
+        self.find_sandbox()
+
+    def find_sandbox(self):
+        self.supervisor = self.ultari.sandbox("demo")["pid"]
+
+    def write(self, name, data):
+        (self.ultari.work / name).write_bytes(data)
+
+    def take(self, name):
+        """Removes a file of the work directory. Returns what it held, or None."""
+        path = self.ultari.work / name
+        with suppress(FileNotFoundError):
+            data = path.read_bytes()
+            path.unlink()
+            return data
+
+    def moment(self, span, dice):
+        return dice.uniform(0, span)
 
     def begin(self):
         ultari, number = self.ultari, self.number
         (ultari.home / "sent").write_bytes(content(number))
-        for copy in (ultari.work / "sent", ultari.home / "taken"):
-            copy.unlink(missing_ok=True)
+        (ultari.home / "taken").unlink(missing_ok=True)
         file = ultari.policy_file(numbered_policy(number))
         setting = ("--key", "hold_denials_seconds", "--value", number)
         commands = {
@@ -118,9 +140,9 @@ class Trial:
         }
         for name, number in now.items():
             assert number == self.number or (name not in succeeded and number == self.stored[name])
-        sent, taken = self.ultari.work / "sent", self.ultari.home / "taken"
-        if "upload" in succeeded or sent.exists():
-            assert sent.read_bytes() == content(self.number)
+        sent, taken = self.take("sent"), self.ultari.home / "taken"
+        if "upload" in succeeded or sent is not None:
+            assert sent == content(self.number)
         if "download" in succeeded or taken.exists():
             assert taken.read_bytes() == content(0)
         if "fetch" in succeeded:
@@ -142,7 +164,7 @@ class Trial:
         if role in FENCES[self.ultari.driver]:
             self.ultari.await_phase("Error", "demo")
             self.ultari.call("sandbox", "start", "demo").ok()
-            self.supervisor = self.ultari.sandbox("demo")["pid"]
+            self.find_sandbox()
         elif role == "gateway's keeper":
             self.ultari.call("gateway", "stop").ok()
 
@@ -159,6 +181,56 @@ class Trial:
         self.number += 1
         return killed
 
+    def check_end(self):
+        self.census.await_rest()
+        self.ultari.call("sandbox", "delete", "--all").ok()
+
+
+class TrialInAPod(Trial):
+    """The work directory is the pod's volume, and some processes are the node's."""
+
+    FLAGS = ("--detach",)
+
+    def __init__(self, ultari):
+        self.cluster = ultari.cluster
+        super().__init__(ultari)
+        self.files = self.list_files()
+
+    def find_sandbox(self):
+        super().find_sandbox()
+        self.pod = self.cluster.pod_of("demo")
+
+    def list_files(self):
+        return set(self.ultari.exec("ls", "-A").ok().split())
+
+    def write(self, name, data):
+        self.ultari.exec_sh(f"cat >{name}", input=data).ok()
+
+    def take(self, name):
+        script = f"if test -e {name}; then echo && cat {name} && rm {name}; fi"
+        found = self.ultari.exec_sh(script, text=False).ok()
+        return found[1:] if found else None
+
+    def moment(self, span, dice):
+        """The run takes seconds, and all else the first tenths."""
+        return span * dice.random() ** 4
+
+    def kill(self, role, commands, choose):
+        if role not in (*POD, "pod-attach"):
+            return super().kill(role, commands, choose)
+        victim = roles_in_pod(self.cluster.processes(self.pod)).get(role)
+        return bool(victim) and self.cluster.kill(self.pod, victim.pid)
+
+    def check_end(self):
+        assert self.list_files() == self.files
+        await_rest(lambda: self.cluster.processes(self.pod))
+        super().check_end()
+        self.cluster.await_none("pods", "networkpolicies", "persistentvolumeclaims")
+        self.cluster.await_no_process()
+        # That of a pod which may have been on its way when its liaison died is kept for minutes.
+        leases = self.ultari.state / "kubernetes/leases"
+        wait_until(lambda: not any(leases.glob("*demo*")), "the leases to go")
+
 
 def listing(*folders):
     found = [path for folder in folders for path in Path(folder).glob("*")]
@@ -169,7 +241,6 @@ def listing(*folders):
 @pytest.mark.only_as("user")
 @pytest.mark.costly(but_on="bwrap")
 @pytest.mark.drivers
-@pytest.mark.shares_files
 def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytestconfig):
     origin.serve("/big", content(0))
     make_repository(ultari, ultari.work)
@@ -177,24 +248,24 @@ def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytes
     mounts, files = Path("/proc/self/mounts").read_text(), listing(*shared)
     own = [path.name for path in ultari.home.iterdir()]
     own += [".local"] if ultari.driver == "podman" else []  # its cache
-    trial, kills, dice = Trial(ultari), Counter(), random.Random(1)
+    trial = TrialInAPod(ultari) if ultari.cluster else Trial(ultari)
+    kills, dice = Counter(), random.Random(1)
     started = time.monotonic()
     trial.round(None, 0, None)
     span, misses = (time.monotonic() - started) / 2, 0
-    roles = FENCES[ultari.driver] + OUTSIDE
+    roles = FENCES[ultari.driver] + SURVIVED.get(ultari.driver, ()) + OUTSIDE
     total = max(len(roles), pytestconfig.getoption("--kills") * SHARE_OF_KILLS[ultari.driver])
     while kills.total() < total:
         signal.alarm(10 * TIMEOUT)
         role = roles[kills.total() % len(roles)]
         print(f"round {trial.number}: {role}")
-        killed = trial.round(role, dice.uniform(0, span) / 4**misses, dice.choice)
+        killed = trial.round(role, trial.moment(span, dice) / 4**misses, dice.choice)
         kills[role] += killed
         misses = 0 if killed else misses + 1
         assert misses < 20, f"there is never a {role}"
         assert not [request for request in origin.seen if "forbidden" in request]
-    trial.census.await_rest()
 
-    ultari.call("sandbox", "delete", "--all").ok()
+    trial.check_end()
     wait_until(lambda: not listing(ultari.state / "trash"), "the files to be removed")
     if ultari.engine:
         wait_until(lambda: not ultari.engine.containers(), "every container to go")
@@ -203,7 +274,7 @@ def test_kills_open_nothing_lose_nothing_and_leave_nothing(ultari, origin, pytes
     ultari.call("gateway", "stop").ok()
     wait_until(lambda: not trial.census.processes(), "every process to end")
     assert (Path("/proc/self/mounts").read_text(), listing(*shared)) == (mounts, files)
-    assert set(ultari.host("git", "status", "-s").ok().split()) <= {"??", "fixed", "sent"}
+    assert set(ultari.host("git", "status", "-s").ok().split()) <= {"??", "fixed"}
     assert {path.name for path in ultari.home.iterdir()} <= {"sent", "taken", *own}
     assert not listing(ultari.state / "sandboxes/demo")
     kept = {path.name for path in ultari.state.glob("sandboxes/run-*/*")}

@@ -47,6 +47,15 @@ def _read(pid):
     return Process(pid, int(stat[1]), words, stat[0] == "R", ticks, int(stat[19]))
 
 
+def living(pids):
+    found = {}
+    for pid in sorted(pids):
+        with suppress(*GONE):
+            if is_alive(pid):
+                found[pid] = _read(pid)
+    return found
+
+
 def usage(pids):
     """What these use together. Memory is the anonymous part, and CPU is in seconds."""
     used = Counter(dict.fromkeys(["processes", "threads", "descriptors", "KiB", "cpu"], 0))
@@ -106,7 +115,28 @@ def _container(processes, supervisor):
     return found
 
 
+def _liaison(processes, supervisor):
+    """Also that of a run, which is still placing its pod for most of its life."""
+    found = _lineage(processes, supervisor, "supervisor", "liaison", "outer bridge")
+    for process in processes.values():
+        if process.words[1:2] == ["run"] and process.parent == os.getpid():
+            found |= _lineage(processes, process, "run", "run's supervisor", "run's liaison")
+    return found
+
+
+def roles_in_pod(processes):
+    firsts = {"pod-bridge": ("pod bridge", "keeper"), "warden": ("warden", "monitor")}
+    firsts["pod-attach"] = ("pod-attach",)
+    found = {}
+    for process in processes.values():
+        roles = firsts.get("".join(process.words[1:2]))
+        if roles and process.parent not in processes:
+            found |= _lineage(processes, process, *roles)
+    return found
+
+
 FENCES = {"bwrap": _bwrap, "vm": _machine, "docker": _container, "podman": _container}
+FENCES["kubernetes"] = _liaison
 
 
 class Census:
@@ -114,11 +144,7 @@ class Census:
         self._before, self._driver = _pids(), driver
 
     def processes(self):
-        found = {}
-        for pid in sorted(_pids() - self._before):
-            with suppress(*GONE):
-                if is_alive(pid):
-                    found[pid] = _read(pid)
+        found = living(_pids() - self._before)
         # Rootless Podman keeps one process for good, and its service never quite sleeps.
         return {pid: each for pid, each in found.items() if not each.runs("podman")}
 
@@ -138,11 +164,15 @@ class Census:
         return found
 
     def await_rest(self):
-        """Returns once all have slept for a while, which one that spins never does."""
+        await_rest(self.processes)
 
-        def rested():
-            before = self.processes()
-            time.sleep(0.15)
-            return self.processes() == before and not any(p.running for p in before.values())
 
-        wait_until(rested, "every process to sleep")
+def await_rest(processes):
+    """Returns once all that processes() gives have slept for a while, as none that spins does."""
+
+    def rested():
+        before = processes()
+        time.sleep(0.15)
+        return processes() == before and not any(p.running for p in before.values())
+
+    wait_until(rested, "every process to sleep")

@@ -8,8 +8,8 @@
 The namespace enforces the `restricted` Pod Security level, and the user `tester` has the role that
 we ship there, and nothing else. The node has the label pool=agents, the runtime class "other", the
 seccomp profile ultari.json and the images of rig/kube_images.py, with ours. The storage class
-"standard", the default, binds at once, and "late" when a pod is scheduled. Nothing enforces a
-NetworkPolicy.
+"standard", the default, binds at once, and "late" when a pod is scheduled. Only "bounded" keeps to
+the size that is asked for, and to 1,000 files. Nothing enforces a NetworkPolicy.
 """
 
 import itertools
@@ -20,7 +20,7 @@ import subprocess
 
 import yaml
 
-from rig import hang, images, kube_api, kube_node, layout
+from rig import census, hang, images, kube_api, kube_node, layout
 from rig.product import Result, wait_until
 from rig.relay import Relay
 
@@ -107,6 +107,23 @@ class Cluster:
         path = kube_node.VOLUMES / claim["spec"]["volumeName"] / "files/upper/sandbox" / file
         return self.on_node("sh", "-c", 'test ! -e "$0" || cat "$0"', path)
 
+    def pod_of(self, sandbox):
+        """The uid of that sandbox's present pod."""
+        pods = self.admin.list("pods", labelSelector=f"ultari.sandbox={sandbox}")
+        (pod,) = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
+        return pod["metadata"]["uid"]
+
+    def processes(self, *pod_uids):
+        """{its pid on the node: a census.Process}"""
+        return {each["pid"]: census.Process(**each) for each in _ask("processes", *pod_uids)}
+
+    def kill(self, pod_uid, pid):
+        """Returns once it is dead; False if it was already."""
+        return _ask("kill", pod_uid, pid)
+
+    def limit_processes(self, pod_uid, most):
+        _ask("limit_processes", pod_uid, most)
+
     def search_node(self, pod_uid, *texts):
         """{text: where it is}, in the files of the node and of etcd, or that pod's memory."""
         return _ask("search", pod_uid, *texts)
@@ -127,6 +144,13 @@ class Cluster:
 
     def await_none(self, *kinds):
         wait_until(lambda: not any(map(self.admin.list, kinds)), f"{kinds} to go")
+
+    def await_no_process(self):
+        """Of any pod that the namespace has had."""
+        subjects = [event["involvedObject"] for event in self.admin.list("events")]
+        uids = {subject["uid"] for subject in subjects if subject["kind"] == "Pod"}
+        assert uids
+        wait_until(lambda: not self.processes(*uids), "the pods' processes to end")
 
     # These disturb every test, so one that calls them is marked `alone`.
 

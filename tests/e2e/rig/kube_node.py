@@ -8,6 +8,7 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -106,6 +107,24 @@ class Node:
         used = {name: census.usage([process.pid]) for name, process in self._processes.items()}
         ours = [pid for pid in kube_search.in_pods() if census.program_of(pid) == "ultari"]
         return used | {"pods": census.usage(ours)}
+
+    def processes(self, *pods):
+        """Those of the pods with these uids, as rig/census.py has them."""
+        pids = [pid for uid in pods for pid in kube_search.in_pods(uid)]
+        return [vars(process) for process in census.living(pids).values()]
+
+    def kill(self, pod, pid):
+        """False if that pod has no such process any more."""
+        with suppress(ProcessLookupError):
+            if pid in kube_search.in_pods(pod):
+                os.kill(pid, signal.SIGKILL)
+                return wait_until(lambda: not census.living([pid]), "it to die", pause=0.01)
+        return False
+
+    def limit_processes(self, pod, most):
+        """As kubelet does for its podPidsLimit."""
+        (group,) = cgroups.TOP.glob(f"pids/kubepods/*/pod{pod}")
+        (group / "pids.max").write_text(str(most))
 
     def search(self, pod, *texts):
         return kube_search.search([STATE, layout.CLUSTER], pod, texts)

@@ -1,16 +1,18 @@
 """Gives each volume claim a folder on the node, and removes it with the claim."""
 
 import http.client
+import os
 import shutil
+import subprocess
 import threading
 import time
 from contextlib import suppress
 
-from rig import kube_api
+from rig import kube_api, linux
 
 PROVISIONER = "example.com/rig"
 _DEFAULT = {"storageclass.kubernetes.io/is-default-class": "true"}
-_CLASSES = {"standard": "Immediate", "late": "WaitForFirstConsumer"}
+_CLASSES = {"standard": "Immediate", "late": "WaitForFirstConsumer", "bounded": "Immediate"}
 
 
 def provide(folder, node):
@@ -28,7 +30,10 @@ def provide(folder, node):
 
     def remove(volume):
         if volume["status"]["phase"] == "Released":
-            shutil.rmtree(volume["spec"]["local"]["path"], ignore_errors=True)
+            path = volume["spec"]["local"]["path"]
+            if os.path.ismount(path):
+                subprocess.run(["umount", "--lazy", path], check=False)
+            shutil.rmtree(path, ignore_errors=True)
             admin.delete("persistentvolumes", volume["metadata"]["name"])
 
     for job in ("persistentvolumeclaims", make), ("persistentvolumes", remove):
@@ -51,6 +56,9 @@ def _follow(admin, kind, act):
 def _volume(claim, folder, node):
     name, asked = f"pvc-{claim['metadata']['uid']}", claim["spec"]
     (folder / name).mkdir(parents=True, exist_ok=True)
+    if asked["storageClassName"] == "bounded" and not os.path.ismount(folder / name):
+        size = asked["resources"]["requests"]["storage"].removesuffix("i")
+        linux.mount("tmpfs", folder / name, "tmpfs", options=f"size={size},nr_inodes=1000,mode=755")
     here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
     spec = {key: asked[key] for key in ("accessModes", "storageClassName")}
     spec |= {"capacity": asked["resources"]["requests"], "local": {"path": str(folder / name)}}
