@@ -1,4 +1,5 @@
 /* The readers of request bodies: GraphQL, JSON-RPC and git's push. */
+#include "net/http1.h"
 #include "proxy/inspect/git_push.h"
 #include "proxy/inspect/graphql.h"
 #include "proxy/inspect/rpc.h"
@@ -12,14 +13,50 @@ typedef bool http_reader(struct arena *arena, const struct http_head *head,
 
 static struct err err;
 
-static bool post(struct arena *arena, http_reader *read, struct str body, struct contents *out)
+static struct http_head head;
+static struct target target;
+
+/* An input is a whole request, or else the body of a plain POST. Returns the body. */
+static struct str read_request(struct str input)
 {
-    static const struct http_head head = {
-        .method = STR_INIT("POST"),
-        .fields = {1, {{STR_INIT("Content-Type"), STR_INIT("application/json")}}},
-    };
+    static struct target_space space;
+    struct str body = input;
+    if (http1_read_request(&body, 0, &head, &err) == HTTP1_DONE &&
+        target_parse(head.target, &space, &target, &err))
+        return body;
+    http_head_reset(&head);
+    head.method = STR("POST");
+    CHECK(http_add(&head.fields, STR("Content-Type"), STR("application/json")));
+    target = (struct target){.query_is_text = true};
+    return input;
+}
+
+static bool inspect(struct arena *arena, http_reader *read, struct str body, struct contents *out)
+{
     *out = (struct contents){0};
-    return read(arena, &head, &(struct target){.query_is_text = true}, body, out, &err);
+    return read(arena, &head, &target, body, out, &err);
+}
+
+/* As the most lenient server reads them: the last that matches in any case. */
+
+static yyjson_val *last_member(yyjson_val *object, const char *name)
+{
+    yyjson_val *key, *value, *found = NULL;
+    size_t i, count;
+    yyjson_obj_foreach(object, i, count, key, value)
+        if (str_eq_nocase(str_from(yyjson_get_str(key)), str_from(name)))
+            found = value;
+    return found;
+}
+
+static struct str last_parameter(const char *name)
+{
+    struct str found = {0};
+    for (struct str rest = target.parameters, key, value;
+         target_next_parameter(&rest, &key, &value);)
+        if (str_eq_nocase(key, str_from(name)))
+            found = value;
+    return found;
 }
 
 static void check_same_operation(const struct graphql_operation *a,
@@ -42,13 +79,56 @@ static struct str between(struct arena *arena, const char *before, struct str te
     return arena_str(arena, buf_str(&whole));
 }
 
+static void check_was_seen(struct arena *arena, struct str query, struct str name,
+                           const struct contents *seen, size_t *at)
+{
+    struct graphql_operation operation = {0};
+    if (!query.len)
+        return;
+    while (*at < seen->count && seen->items[*at].kind != CONTENT_GRAPHQL)
+        ++*at;
+    CHECK(*at < seen->count && graphql_read(arena, query, name, &operation, &err));
+    check_same_operation(&seen->items[(*at)++].operation, &operation);
+}
+
+static void check_no_document_is_missed(struct arena *arena, struct str body)
+{
+    struct contents seen;
+    yyjson_val *root;
+    size_t at = 0;
+    if (!inspect(arena, graphql_read_http, body, &seen))
+        return;
+    CHECK(seen.count);
+    check_was_seen(arena, last_parameter("query"), last_parameter("operationName"), &seen, &at);
+    if (!body.len)
+        return;
+    CHECK(json_parse(arena, body, &root, &err));
+    for (size_t i = 0; i < size_max(1, yyjson_arr_size(root)); i++) {
+        yyjson_val *request = yyjson_arr_get(root, i) ?: root;
+        check_was_seen(arena, json_str(last_member(request, "query")),
+                       json_str(last_member(request, "operationName")), &seen, &at);
+    }
+}
+
+#define POST "POST /a?b=c HTTP/1.1\r\nHost: a\r\nContent-Type: application/json; charset=utf-8\r\n"
+
+static void seed_graphql_requests(void)
+{
+    fuzz_seed(STR("GET /?query=query+A%7Ba%7D&operationName=A&extensions={\"persistedQuery\":"
+                  "{\"sha256Hash\":\"a\"}} HTTP/1.1\r\nHost: a\r\n\r\n"));
+    fuzz_seed(STR(
+        POST
+        "Content-Encoding: identity\r\n\r\n[{\"query\":\"{a}\",\"id\":null},"
+        "{\"doc_id\":\"b\"},{\"query\":\"query A{a} mutation B{b}\",\"operationName\":\"B\"}]"));
+}
+
 /* Comments change nothing, and no document hides an operation that follows it. */
-FUZZ(graphql, "tests/unit/inspect_test.c tests/e2e/test_graphql.py", NULL)
+FUZZ(graphql, "tests/unit/inspect_test.c tests/e2e/test_graphql.py", seed_graphql_requests)
 {
     AUTO_ARENA struct arena arena = {0};
     struct graphql_operation operation = {0}, again = {0};
     struct contents contents;
-    CHECK(!post(&arena, graphql_read_http, input, &contents) || contents.count);
+    check_no_document_is_missed(&arena, read_request(input));
     if (!graphql_read(&arena, input, STR(""), &operation, &err))
         return;
     CHECK(operation.type);
@@ -68,7 +148,8 @@ FUZZ(graphql, "tests/unit/inspect_test.c tests/e2e/test_graphql.py", NULL)
     struct json request = json_object(&arena);
     json_add_str(request, "query", input);
     json_write(&body, request);
-    CHECK(post(&arena, graphql_read_http, buf_str(&body), &contents) && contents.count == 1);
+    CHECK(inspect(&arena, graphql_read_http, read_request(buf_str(&body)), &contents) &&
+          contents.count == 1);
     check_same_operation(&contents.items[0].operation, &operation);
 }
 
@@ -76,28 +157,28 @@ static void seed_calls(void)
 {
     fuzz_seed(STR("[{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\","
                   "\"params\":{\"name\":\"a\"}},{\"jsonrpc\":\"2.0\",\"result\":{}}]"));
-}
-
-/* As the most lenient server reads it: the last key that matches in any case. */
-static yyjson_val *last_member(yyjson_val *object, const char *name)
-{
-    yyjson_val *key, *value, *found = NULL;
-    size_t i, count;
-    yyjson_obj_foreach(object, i, count, key, value)
-        if (str_eq_nocase(str_from(yyjson_get_str(key)), str_from(name)))
-            found = value;
-    return found;
+    fuzz_seed(STR(POST "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\n"
+                       "Mcp-Name: =?base64?YQ==?=\r\n\r\n{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":"
+                       "\"tools/call\",\"params\":{\"name\":\"a\",\"_meta\":{"
+                       "\"io.modelcontextprotocol/protocolVersion\":\"2026-07-28\","
+                       "\"io.modelcontextprotocol/clientCapabilities\":{}}}}"));
+    fuzz_seed(STR(POST
+                  "MCP-Protocol-Version: 2025-06-18\r\nMcp-Name: u\r\n\r\n{\"jsonrpc\":\"2.0\","
+                  "\"method\":\"resources/read\",\"params\":{\"uri\":\"u\"}}"));
+    fuzz_seed(STR("GET / HTTP/1.1\r\nHost: a\r\n\r\n"));
 }
 
 FUZZ(rpc, "tests/e2e/test_mcp.py", seed_calls)
 {
     AUTO_ARENA struct arena arena = {0};
     struct contents plain, mcp;
-    bool is_mcp = post(&arena, mcp_read_http, input, &mcp);
-    if (!post(&arena, rpc_read_http, input, &plain)) {
-        CHECK(!is_mcp);
+    input = read_request(input);
+    bool is_mcp = inspect(&arena, mcp_read_http, input, &mcp);
+    if (!inspect(&arena, rpc_read_http, input, &plain)) {
+        CHECK(!is_mcp || !input.len);
         return;
     }
+    CHECK(!last_parameter("method").len && !last_parameter("params").len);
     yyjson_val *root;
     CHECK(json_parse(&arena, input, &root, &err));
     CHECK_INT(plain.count, yyjson_is_arr(root) ? yyjson_arr_size(root) : 1);
@@ -105,6 +186,9 @@ FUZZ(rpc, "tests/e2e/test_mcp.py", seed_calls)
         yyjson_val *message = yyjson_is_arr(root) ? yyjson_arr_get(root, i) : root;
         struct str method = json_str(last_member(message, "method"));
         CHECK_STR(plain.items[i].rpc_method, method);
+        const struct http_field *echo = http_find(&head.fields, STR("mcp-method"));
+        if (is_mcp && echo && echo->value.len && !str_starts(echo->value, STR("=?")))
+            CHECK_STR(echo->value, method);
         if (is_mcp && str_eq(method, STR("tools/call")))
             CHECK_STR(mcp.items[i].tool,
                       json_str(last_member(last_member(message, "params"), "name")));

@@ -5,7 +5,10 @@
 #include "base/msg_network.h"
 #include "base/msg_probe.h"
 #include "base/msg_setup.h"
+#include "base/settings.h"
 #include "drivers/kubernetes/order.h"
+#include "drivers/vm/boot.h"
+#include "providers/keyring.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MESSAGE(name) \
@@ -52,6 +55,10 @@ static const struct message {
     MESSAGE(planned),
     MESSAGE(condition),
     {order_answer_layout, sizeof(struct order_answer)},
+    {order_layout, sizeof(struct order)},
+    {boot_plan_layout, sizeof(struct boot_plan)},
+    {keyring_layout, sizeof(struct keyring)},
+    {settings_layout, sizeof(struct settings)},
 };
 
 static void seed_empty_messages(void)

@@ -1,5 +1,5 @@
-/* The input is a pattern, a space and a text. The automaton agrees with a matcher that reads the
- * pattern as it goes, with the overlap test and with the index. */
+/* The input is a pattern, a text and perhaps a second pattern, with spaces between. The automaton
+ * agrees with a matcher that reads the pattern as it goes, with the overlap test and the index. */
 #include "policy/glob_index.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -112,19 +112,34 @@ static void count_visit(UNUSED const void *item, void *count)
     ++*(int *)count;
 }
 
-static void seed_pair(void)
+/* An index looks up only what follows its first few entries. */
+static void check_indexed(const struct glob *a, const struct glob *b, struct str text)
 {
-    fuzz_seed(STR("/a/**/{b,c*}?[!x-z] /a/1/2/cde"));
+    enum { COPIES = 3 };
+    CLEANUP(glob_store_free) struct glob_store store = {0};
+    struct glob_index index = {0};
+    int visits = 0;
+    for (int i = 0; i < 2 * COPIES; i++)
+        glob_index_add(&store, &index, i % 2 ? a : b, NULL);
+    glob_index_find(&store, &index, text, count_visit, &visits);
+    CHECK_INT(visits, COPIES * (glob_match(a, text) + glob_match(b, text)));
 }
 
-FUZZ(glob, "tests/unit/glob_test.c", seed_pair)
+static void seed_patterns(void)
 {
-    struct str pattern, text;
+    fuzz_seed(STR("/a/**/{b,c*}?[!x-z] /a/1/2/cde /*/[0-9]/**"));
+    fuzz_seed(STR("**.{a,b}.test c.a.test c*.test"));
+}
+
+FUZZ(glob, "tests/unit/glob_test.c", seed_patterns)
+{
+    struct str pattern, text, second;
     str_cut(input, ' ', &pattern, &text);
-    text = str_head(text, 2 * (size_t)NAIVE_TEXT_MAX);
+    str_cut(text, ' ', &text, &second);
+    text = str_head(text, 3 * (size_t)NAIVE_TEXT_MAX);
     for (enum glob_dialect dialect = 0; dialect <= GLOB_LITERAL; dialect++) {
         AUTO_ARENA struct arena arena = {0};
-        struct glob glob;
+        struct glob glob, other;
         if (!glob_compile(&arena, pattern, dialect, &glob, &(struct err){""}))
             continue;
         bool matches = glob_match(&glob, text);
@@ -132,13 +147,14 @@ FUZZ(glob, "tests/unit/glob_test.c", seed_pair)
             check_naively((struct naive){pattern, text, '.'}, matches);
         if (dialect == GLOB_BINARY && str_has(pattern, '*'))
             check_naively((struct naive){pattern, text, '/'}, matches);
-        CHECK_INT(glob_overlap(&glob, &(struct glob){.prefix = text}), matches);
 
-        CLEANUP(glob_store_free) struct glob_store store = {0};
-        struct glob_index index = {0};
-        int visits = 0;
-        glob_index_add(&store, &index, &glob, &glob);
-        glob_index_find(&store, &index, text, count_visit, &visits);
-        CHECK_INT(visits, matches);
+        if (!second.len || !glob_compile(&arena, str_head(second, NAIVE_TEXT_MAX), dialect, &other,
+                                         &(struct err){""}))
+            other = (struct glob){.prefix = text};
+        bool overlap = glob_overlap(&glob, &other);
+        CHECK_INT(glob_overlap(&other, &glob), overlap);
+        CHECK(overlap || !matches || !glob_match(&other, text));
+        CHECK(other.step_count || overlap == glob_match(&glob, other.prefix));
+        check_indexed(&glob, &other, text);
     }
 }

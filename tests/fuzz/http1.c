@@ -84,7 +84,20 @@ static void pass_on(struct str input, size_t step, enum role role, struct buf *o
     out->len = whole;
 }
 
-FUZZ(http1, "tests/unit/http1_test.c tests/unit/proxy_http_test.c", NULL)
+/* The tests write heads and bodies apart. */
+static void seed_messages(void)
+{
+#define CHUNKS "Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\nA ; b=\"c\"\r\n0123456789\r\n0\r\n"
+#define POST "POST /a HTTP/1.1\r\nHost: a\r\n"
+    fuzz_seed(
+        STR(POST "TE: trailers\r\n" CHUNKS "X-A: b\r\n\r\n" POST "Content-Length: 1\r\n\r\na"));
+    fuzz_seed(
+        STR(POST "Connection: close, upgrade, x-a\r\nUpgrade: a\r\nX-A: b\r\n" CHUNKS "\r\n"));
+    fuzz_seed(
+        STR("HTTP/1.1 100 A\n\nHTTP/1.1 200 OK\r\n" CHUNKS "X-A: b\r\n\r\nHTTP/1.0 200\n\na"));
+}
+
+FUZZ(http1, "tests/unit/http1_test.c tests/unit/proxy_http_test.c", seed_messages)
 {
     for (enum role role = 0; role < ROLES; role++) {
         AUTO_BUF struct buf whole = {0}, split = {0}, again = {0};

@@ -1,8 +1,9 @@
 /* What an image says of itself: its name, or else a manifest or configuration in JSON followed by
- * a NUL and its /etc/passwd. */
+ * a NUL and a file, which stands for its /etc/passwd and its policy. */
 #include "drivers/image/config.h"
 #include "drivers/image/manifest.h"
 #include "drivers/image/reference.h"
+#include "policy/policy.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -18,6 +19,10 @@ static void seed_metadata(void)
     fuzz_seed(
         STR("{\"manifests\":[" BLOB ",\"platform\":{\"os\":\"linux\",\"variant\":\"v1\"}}]}"));
     fuzz_seed(STR("{\"User\":\"u:u\",\"Env\":[\"A=b\",\"OPENSHELL_X=1\"]}\0u:x:5:6::/:/bin/sh\n"));
+    fuzz_seed(
+        STR("\0version: 1\nnetwork_policies: {a: {public_only: false, binaries: [{path: /b}], "
+            "endpoints: [{host: a.test, port: 1, access: full, "
+            "request_body_credential_rewrite: false}]}}"));
 }
 
 /* The parts go into a URL, and the short spelling must name the same image. */
@@ -55,6 +60,20 @@ static void check_config(struct arena *arena, yyjson_val *given)
               !str_starts(str_from(*variable), STR("OPENSHELL_")));
 }
 
+static void check_policy(struct arena *arena)
+{
+    AUTO_POLICY const struct policy *policy = NULL;
+    struct str yaml;
+    if (!image_policy(arena, &(struct image_files){read_accounts}, &yaml, &err) || !yaml.len)
+        return;
+    CHECK(policy_parse("printed", yaml, &policy, &err) && !policy->overrides.at.line);
+    FOR_EACH(rule, policy->rules) {
+        CHECK(rule->public_only);
+        FOR_EACH(endpoint, rule->endpoints)
+            CHECK(!endpoint->request_body_credential_rewrite);
+    }
+}
+
 /* A digest becomes part of a path and of a URL. */
 static int refuse_blob(UNUSED struct blobs *blobs, const struct descriptor *blob, struct err *error)
 {
@@ -72,6 +91,8 @@ FUZZ(image, "tests/unit/image_test.c", seed_metadata)
     yyjson_val *root;
     str_cut(input, '\0', &text, &accounts);
     check_name(&arena, arena_cstr(&arena, text));
+    if (!text.len)
+        check_policy(&arena);
     if (!json_parse(&arena, text, &root, &err))
         return;
     check_config(&arena, root);

@@ -27,11 +27,21 @@ static void seed_mark(void)
 FUZZ(logline, "tests/unit/event_test.c", seed_mark)
 {
     (void)logline_read(input, &(struct logline){0});
-    for (enum event_class class = EVENT_NET; class <= EVENT_HTTP; class ++) {
-        struct event event = {class,         input,           SEVERITY_MEDIUM,
-                              ACTION_DENIED, .binary = input, .host = input,
-                              .path = input, .policy = input, .reason = input};
-        check_line(&event, LOG_TEXT);
-        check_line(&event, LOG_JSON);
-    }
+    struct event event = {(enum event_class)(input.len % (EVENT_LIFECYCLE + 1)),
+                          input,
+                          SEVERITY_MEDIUM,
+                          ACTION_DENIED,
+                          .binary = input,
+                          .host = input,
+                          .port = (uint16_t)(input.len / 8),
+                          .scheme = input,
+                          .path = input,
+                          .policy = input,
+                          .engine = input,
+                          .reason = input,
+                          .message = input,
+                          .type = input,
+                          .fields = {{"key", input}}};
+    check_line(&event, LOG_TEXT);
+    check_line(&event, LOG_JSON);
 }

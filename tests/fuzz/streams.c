@@ -2,81 +2,10 @@
 #include "drivers/kubernetes/exec.h"
 #include "net/http1.h"
 #include "net/http2.h"
-#include "net/stream_kind.h"
 #include "policy/schema.h"
-#include "tests/fuzz/fuzz.h"
-
-/* ---- A peer in memory ---- */
-
-struct peer {
-    struct stream stream;
-    struct str unsent;
-    size_t step;
-    struct buf *heard; /* may be NULL */
-    bool hung_up, destroyed;
-};
+#include "tests/fuzz/peer.h"
 
 static struct err err;
-static struct loop loop;
-
-static enum stream_status peer_fill(struct stream *stream)
-{
-    struct peer *peer = CONTAINER_OF(stream, struct peer, stream);
-    if (!peer->unsent.len)
-        return peer->hung_up ? STREAM_END : STREAM_AGAIN;
-    queue_add(&stream->in, str_head(peer->unsent, peer->step));
-    peer->unsent = str_skip(peer->unsent, peer->step);
-    return STREAM_OK;
-}
-
-static size_t peer_hear(struct stream *stream, struct str data)
-{
-    struct peer *peer = CONTAINER_OF(stream, struct peer, stream);
-    if (peer->heard)
-        buf_add(peer->heard, data);
-    return data.len;
-}
-
-static void peer_finish(UNUSED struct stream *stream, UNUSED bool cut)
-{
-}
-
-static void peer_destroy(struct stream *stream, UNUSED bool aborted)
-{
-    CONTAINER_OF(stream, struct peer, stream)->destroyed = true;
-}
-
-static struct stream *peer_start(struct peer *peer)
-{
-    static const struct stream_ops ops = {NULL, peer_fill, peer_hear, peer_finish, peer_destroy};
-    CHECK(loop.now || loop_init(&loop, &err));
-    peer->stream.established = true;
-    stream_init(&peer->stream, &ops, &loop);
-    return &peer->stream;
-}
-
-static void peer_send(struct peer *peer, struct str bytes)
-{
-    peer->unsent = bytes;
-    if (!peer->destroyed)
-        stream_wake(&peer->stream);
-    loop_drain(&loop);
-}
-
-static void peer_hang_up(struct peer *peer)
-{
-    peer->hung_up = true;
-    peer_send(peer, STR(""));
-    CHECK(peer->destroyed);
-}
-
-static enum stream_status read_all(struct stream *stream, struct buf *out)
-{
-    struct str data;
-    enum stream_status status = stream_read_more(stream, SIZE_MAX, &data);
-    buf_add(out, data);
-    return status;
-}
 
 /* ---- HTTP/2 ----
  * The input is a script of one message, with '|' between its steps: "NAME VALUE" is a field, ""
@@ -167,11 +96,11 @@ static void exchange(bool serves, struct str frames, struct str text, struct buf
     }
     if (s.stream)
         stream_write(s.stream, text);
-    loop_drain(&loop);
+    peer_send(&peer, STR(""));
     if (!serves)
         peer_send(&peer, frames);
     if (s.stream && text_out)
-        read_all(s.stream, text_out);
+        peer_read_all(s.stream, text_out);
     peer.heard = NULL;
     stream_close(s.stream);
     if (s.http2)
@@ -301,7 +230,7 @@ static enum stream_status read_exec(struct str frames, size_t step, struct buf *
 {
     struct peer peer = {.unsent = frames, .step = step, .hung_up = true};
     struct stream *stream = kube_exec_stream(peer_start(&peer), true);
-    enum stream_status status = read_all(stream, out);
+    enum stream_status status = peer_read_all(stream, out);
     stream_abort(stream);
     peer_hang_up(&peer);
     return status;

@@ -3,11 +3,12 @@
 #include "base/file.h"
 #include "base/logcall.h"
 #include "cli/access/gitignore.h"
+#include "drivers/git/keys.h"
 #include "drivers/git/layout.h"
 #include "net/http1.h"
 #include "policy/draft.h"
 #include "providers/sigv4.h"
-#include "proxy/swap.h"
+#include "proxy/swap_parts.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/keyring_support.h"
 
@@ -121,6 +122,7 @@ FUZZ_PART(workload, 'k', swap, "", seed_keyed_requests)
         !target_parse(head.target, &proxy.target_space, &target, &err) ||
         !swap_head(&swap, &route, &target, &endpoint, &head))
         return;
+    CHECK(swap_check_head(&swap, &head));
     CHECK(!swap_has_keys(&swap) || str_starts(target.path, STR("/v1")));
     check_keys_are_in_place();
     if (swap_is_pending(&swap))
@@ -288,18 +290,40 @@ FUZZ_PART(workload, 'l', logcall, "", seed_calls)
     check_callers(&arena, call.chain, &event);
 }
 
-/* ---- An unfinished rebase or am, as git reads it ---- */
+/* ---- Settings and an unfinished rebase or am, as git reads them ---- */
 
 static void seed_progress(void)
 {
     fuzz_seed(STR("pick 1 a\n\t# b\r\n exec c\nx\td\n"));
     fuzz_seed(STR(" '--whitespace=fix' '-C1' '--reject'\n"));
     fuzz_seed(STR("[options]\nstrategy = ort\n"));
+    fuzz_seed(STR("[remote \"o\"]\nurl = ssh://a/b\npushurl = a@b:c\n[branch.a]\nremote = o\n"
+                  "[submodule \"s\"]\nupdate = none\nurl = ../a\n[core]\nworktree = a"));
+}
+
+/* Nothing harmless names a program, a helper or a repository of the host. */
+static void check_settings(struct str text)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct git_config config;
+    if (!git_config_parse(&arena, text, &config))
+        return;
+    FOR_EACH(setting, config) {
+        struct str value = str_from(setting->value);
+        if (git_key_judge(setting, false) != GIT_KEY_HARMLESS ||
+            str_starts(setting->key, STR("advice.")))
+            continue;
+        CHECK(!str_ends(setting->key, STR(".update")) || !str_has(value, '!'));
+        if (str_ends(setting->key, STR("url")))
+            CHECK(str_find(value, ':') < str_find(value, '/') && value.ptr[0] != '-' &&
+                  !str_starts(str_skip(value, str_find(value, ':')), STR("::")));
+    }
 }
 
 FUZZ_PART(workload, 'g', progress, "tests/unit/git_rules_test.c", seed_progress)
 {
     AUTO_BUF struct buf out = {0};
+    check_settings(input);
     for (enum git_role role = GIT_HEAD; role <= GIT_APPLY_OPTIONS; role++) {
         buf_clear(&out);
         git_make_harmless(role, input, STR(""), &out);
