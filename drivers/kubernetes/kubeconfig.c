@@ -214,14 +214,16 @@ bool kubeconfig_choose(const struct kube_files *files, struct kubeconfig *out, s
     struct kube_entry context = {.arena = files->arena, .err = err, .failed = &failed};
     struct kube_entry cluster = context, user = context;
     if (!where->context[0] && !files->current)
-        return fail(err,
-                    "%s sets no current-context; choose one with 'kubectl config use-context' or "
-                    "the setting kubernetes_context",
-                    where->files);
+        return fail(
+            err,
+            "%.400s sets no current-context; choose one with 'kubectl config use-context' or "
+            "the setting kubernetes_context",
+            where->files);
     if (!where->context[0])
         where->context = files->current;
     if (!kube_files_find(files, KUBE_CONTEXTS, where->context, &context))
-        return fail(err, "there is no context '%.200s' in %s; see 'kubectl config get-contexts'",
+        return fail(err,
+                    "there is no context '%.200s' in %.400s; see 'kubectl config get-contexts'",
                     where->context, where->files);
     const char *cluster_name = kube_entry_text(&context, "cluster");
     const char *user_name = kube_entry_text(&context, "user");
@@ -255,7 +257,7 @@ static bool from_files(struct arena *arena, struct kubeconfig *out, struct err *
         }
     }
     if (!count)
-        return fail(err, "there is no kubeconfig at %s; put it there, or set KUBECONFIG to it",
+        return fail(err, "there is no kubeconfig at %.400s; put it there, or set KUBECONFIG to it",
                     out->where.files);
     return kubeconfig_choose(&files, out, err);
 }
@@ -345,7 +347,8 @@ bool kubeconfig_reload(struct arena *arena, const struct kube_where *where, stru
     return from_files(arena, out, err) &&
            (kube_same_cluster(where, &out->where) ||
             fail(err,
-                 "the context '%.200s' in %s meant the cluster at %s, and now means another at %s; "
+                 "the context '%.200s' in %.400s meant the cluster at %s, and now means another at "
+                 "%s; "
                  "point it back",
                  where->context, where->files, where->server, out->where.server));
 }

@@ -203,3 +203,17 @@ TEST(a_lease_holds_no_secret)
     CHECK(file_read(take(NULL).path, LEASE_RECORD_MAX, &text, &err));
     CHECK(strstr(buf_cstr(&text), "\"AWS_PROFILE\":\"work\"") && !strstr(buf_cstr(&text), "hush"));
 }
+
+TEST(a_long_list_of_files_leaves_room_for_the_cause)
+{
+    AUTO_BUF struct buf list = {0};
+    buf_printf(&list, "%s", mock_file(&arena, "config", "kind: Config"));
+    for (int i = 0; i < 10; i++)
+        buf_printf(&list, ":%s/%0100d", check_tmpdir(), i);
+    setenv("KUBECONFIG", buf_cstr(&list), true);
+    CHECK(!kubeconfig_load(&arena, &settings, &config, &err));
+    CHECK_CONTAINS(err.text, "sets no current-context; choose one");
+    settings.values[SETTING_KUBERNETES_CONTEXT] = "x";
+    CHECK(!kubeconfig_load(&arena, &settings, &config, &err));
+    CHECK_CONTAINS(err.text, "kubectl config get-contexts");
+}
