@@ -200,7 +200,7 @@ FUZZ_PART(workload, 'p', proposal, "", seed_proposal)
 static void seed_calls(void)
 {
     fuzz_seed(STR("/bin/a\na.test\nGET\n/a/*/{b,c}/%5b?\n/bin/b"));
-    fuzz_seed(STR("/bin/[a]*, b\\\n2606:4700::1\nPUT\n/[CREDENTIAL]/%2f\n/\xff\xe2\x80\xae"));
+    fuzz_seed(STR("/bin/[a]*, b\\\n2606:4700::1\nPUT\n/[CREDENTIAL]/%2f\n/\xff\xe2\x80\xa8"));
     fuzz_seed(STR("/a\nA.test.\n\n/\n] [count:9] call=,"));
 }
 
