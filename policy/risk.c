@@ -179,6 +179,11 @@ static void prepare(struct review *r)
 {
     FOR_EACH(pattern, r->question->credentialed)
         add_mark(r, *pattern);
+    /* A draft keeps the binding of the rule that it took after, which may be gone by now. */
+    const struct policy alone = {.rules = {r->question->rule, 1}};
+    const struct texts own = risk_credentialed_hosts(&r->scratch, &alone);
+    FOR_EACH(pattern, own)
+        add_mark(r, *pattern);
     r->credentialed_count = r->mark_count;
     for (struct str names = STR(METADATA_NAMES), name; str_next(&names, '|', &name);)
         add_mark(r, name);

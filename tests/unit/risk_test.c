@@ -145,3 +145,11 @@ TEST(what_cannot_be_analysed_is_unavailable)
     buf_printf(&text, PROPOSAL("/c", "{host: api.test, ports: [%s]}"), buf_cstr(&ports));
     CHECK_CONTAINS(checked(PROVIDED, buf_cstr(&text)).reason, "too many findings");
 }
+
+TEST(a_rule_that_binds_a_key_itself_is_credentialed)
+{
+    struct risk risk = checked(
+        NETWORK(RULE("other", "/bin/curl", "{host: other.test, port: 443}")),
+        PROPOSAL("/bin/wget", API(ALLOW("GET", "/a") ", credential_binding: {provider: p}")));
+    CHECK_CONTAINS(risk.validation_result, "credential_reach_expansion: api.test:443");
+}
