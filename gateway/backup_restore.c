@@ -113,24 +113,25 @@ static const struct section sections[] = {
 
 /* A profile that is new here would take the place of a built-in or global one, and move the keys of
  * this host's providers of its type. */
-static bool rebinds_keys(struct db *db, const struct item *item)
+static bool find_rebinding(struct request *request, const struct item *item, bool *rebinds)
 {
     bool global = item->section->write == write_global_profile;
-    if (!global && item->section->write != write_profile)
-        return false;
-    DB_ROWS(rows, db, "SELECT 1 FROM providers WHERE type = ? AND (? OR NOT global_profile)",
-            item->name, global);
-    return db_next(&rows);
+    *rebinds = false;
+    return (!global && item->section->write != write_profile) ||
+           db_exists(request->gateway->db, rebinds, &request->err,
+                     "SELECT 1 FROM providers WHERE type = ? AND (? OR NOT global_profile)",
+                     item->name, global);
 }
 
 /* NULL for a conflict that the request does not settle. */
-static const char *choose_action(struct restore *restore, const struct item *item, yyjson_val *here)
+static const char *choose_action(struct restore *restore, const struct item *item, yyjson_val *here,
+                                 bool rebinds)
 {
     if (cstr_list_has(restore->skipped, item->title))
         return "skip";
     if (here && yyjson_equals(here, item->value))
         return "same";
-    bool conflict = here || rebinds_keys(restore->request->gateway->db, item);
+    bool conflict = here || rebinds;
     if (conflict && restore->conflicts != CONFLICTS_REPLACE)
         return restore->conflicts == CONFLICTS_KEEP ? "keep" : NULL;
     if (item->section->write)
@@ -176,11 +177,14 @@ static bool plan(struct restore *restore, yyjson_val *contents, yyjson_val *pres
         size_t i, count;
         yyjson_val *items = yyjson_obj_get(contents, s->name), *key, *value;
         yyjson_obj_foreach(items, i, count, key, value) {
-            const char *name = yyjson_get_str(key);
+            const char *name = json_str(key).ptr;
             struct item item = {s, name, arena_printf(&request->arena, "%s/%s", s->name, name),
                                 value};
+            bool rebinds;
+            if (!find_rebinding(request, &item, &rebinds))
+                return false;
             const char *action = choose_action(
-                restore, &item, yyjson_obj_get(yyjson_obj_get(present, s->name), name));
+                restore, &item, yyjson_obj_get(yyjson_obj_get(present, s->name), name), rebinds);
             json_add_text(actions, item.title, action);
             if (!action)
                 buf_printf(&conflicts, "%s%s", conflicts.len ? ", " : "", item.title);

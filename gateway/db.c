@@ -194,6 +194,17 @@ bool db_run_values(struct db *db, struct err *err, const char *sql, const struct
     return db_finish(&rows, err);
 }
 
+bool db_exists_values(struct db *db, bool *found, struct err *err, const char *sql,
+                      const struct db_value *values)
+{
+    struct db_rows rows = db_query_values(db, sql, values);
+    bool any = db_next(&rows);
+    if (!db_finish(&rows, err))
+        return false;
+    *found = any;
+    return true;
+}
+
 int64_t db_changes(struct db *db)
 {
     return sqlite3_changes64(db->sqlite);

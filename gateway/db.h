@@ -49,6 +49,9 @@ bool db_next(struct db_rows *rows);
 /* Releases the rows, read to the end or not. False if the query failed. */
 MUST_USE bool db_finish(struct db_rows *rows, struct err *err);
 
+/* Whether a query has any row. *found is left alone if it fails. */
+#define db_exists(db, found, err, ...) db_exists_values(db, found, err, DB_VALUES(__VA_ARGS__))
+
 /* Columns count from 0. Text and bytes last until the next row or the release. */
 int64_t db_int(struct db_rows *rows, int column);
 const char *db_text(struct db_rows *rows, int column); /* NULL for NULL */
@@ -127,6 +130,8 @@ static inline struct db_value db_of_value(struct db_value value)
 
 MUST_USE bool db_run_values(struct db *db, struct err *err, const char *sql,
                             const struct db_value *values);
+MUST_USE bool db_exists_values(struct db *db, bool *found, struct err *err, const char *sql,
+                               const struct db_value *values);
 struct db_rows db_query_values(struct db *db, const char *sql, const struct db_value *values);
 void db_release(struct db_rows *rows);
 struct db_transaction db_begin(struct db *db, enum db_durability durability);

@@ -38,6 +38,9 @@ void gateway_log(struct gateway *gateway, const char *sandbox_id, const struct e
         stamp.sandbox_name = db_text(&rows, 1);
         log_for(gateway, event, &stamp);
     }
+    struct err err;
+    if (!db_finish(&rows, &err))
+        report("a line is missing from a sandbox's log: %s", err.text);
 }
 
 static void log_phase(struct gateway *gateway, const char *sandbox_id, const char *name,

@@ -14,6 +14,8 @@ enum {
     FIX_CONFIGURATION_MS = 3600 * 1000,
 };
 
+#define CHANGED_MEANWHILE "it was changed meanwhile"
+
 /* One credential being minted. */
 struct mint {
     struct list_link link;
@@ -132,8 +134,8 @@ static bool is_outdated(struct mint *mint)
     struct provider now;
     struct err ignored;
     return mint->refresh && mint->refresh->strategy == STRATEGY_SCRIPT &&
-           provider_find(mint->gateway->db, &arena, mint->name, &now, &ignored) &&
-           now.resource_version != mint->provider.resource_version;
+           (!provider_find(mint->gateway->db, &arena, mint->name, &now, &ignored) ||
+            now.resource_version != mint->provider.resource_version);
 }
 
 /* 0 for never. */
@@ -249,10 +251,23 @@ static void keep_unsaved(struct mint *mint, struct minted result, const char *fa
     timer_start(&mint->gateway->loop, &mint->save_again, SAVE_AGAIN_MS);
 }
 
+/* Is its material still what the store has? */
+static bool check_current(const struct mint *mint, bool *current, struct err *err)
+{
+    return db_exists(mint->gateway->db, current, err, "SELECT 1 FROM refreshes WHERE sealed = ?",
+                     db_blob(mint->sealed));
+}
+
 static void conclude(struct mint *mint, struct minted result)
 {
     struct err err;
-    bool recorded = record(mint, &result, &err);
+    bool current = true;
+    bool recorded = check_current(mint, &current, &err) && current && record(mint, &result, &err);
+    if (!current) {
+        end(mint, CHANGED_MEANWHILE);
+        set_alarm(clock_wall_ms());
+        return;
+    }
     if (!recorded && !mint->unsaved.material)
         report("cannot refresh %s of '%s': %s", mint->key, mint->name, err.text);
     if (!recorded && result.material && alarm_clock.active) {
@@ -375,7 +390,10 @@ static void launch(struct mint *mint)
             "SELECT sealed, strategy, recovery FROM refreshes WHERE provider = ? AND key = ?",
             mint->name, mint->key);
     if (!db_next(&rows)) {
-        end(mint, "it has no refresh; see 'ultari provider refresh configure'");
+        bool absent = db_finish(&rows, &err);
+        end(mint, absent ? "it has no refresh; see 'ultari provider refresh configure'" : err.text);
+        if (!absent)
+            set_alarm(clock_wall_ms() + RETRY_MS);
         return;
     }
     mint->sealed = arena_str(&mint->arena, db_str(&rows, 0));
@@ -399,18 +417,15 @@ void refresh_rotate(struct request *request, const char *provider, const char *k
 
 /* Scheduling */
 
-static bool is_current(const struct mint *mint)
-{
-    DB_ROWS(rows, mint->gateway->db, "SELECT 1 FROM refreshes WHERE sealed = ?",
-            db_blob(mint->sealed));
-    return db_next(&rows);
-}
-
 void refresh_review(struct gateway *gateway)
 {
-    LIST_EACH(mint, &mints, struct mint, link)
-        if (!is_current(mint))
-            end(mint, "it was changed meanwhile");
+    struct err err;
+    LIST_EACH(mint, &mints, struct mint, link) {
+        /* In doubt it goes on, since it may bring the only copy of a token; conclude asks again. */
+        bool current;
+        if (check_current(mint, &current, &err) && !current)
+            end(mint, CHANGED_MEANWHILE);
+    }
     DB_ROWS(rows, gateway->db,
             "SELECT provider, key, next_ms FROM refreshes WHERE next_ms > 0 ORDER BY next_ms");
     uint64_t next_ms = 0, now = clock_wall_ms();
@@ -420,7 +435,10 @@ void refresh_review(struct gateway *gateway)
         else if (!under_way(db_text(&rows, 0), db_text(&rows, 1)))
             mint_new(gateway, db_text(&rows, 0), db_text(&rows, 1));
     }
-    db_release(&rows);
+    if (!db_finish(&rows, &err)) {
+        report("cannot schedule refreshes: %s", err.text);
+        next_ms = now + RETRY_MS;
+    }
     set_alarm(next_ms);
     LIST_EACH(mint, &mints, struct mint, link)
         if (!mint->sealed.len)
@@ -436,9 +454,13 @@ static void on_alarm(struct watch *watch, uint32_t events)
 bool refresh_holds_up(struct db *db, const char *sandbox_id)
 {
     LIST_EACH(mint, &mints, struct mint, link) {
-        DB_ROWS(rows, db, "SELECT 1 FROM attachments WHERE sandbox = ? AND provider = ?",
-                sandbox_id, mint->name);
-        if (lacks_value(mint) && db_next(&rows))
+        bool attached;
+        struct err ignored; /* in doubt it waits for the mint */
+        if (lacks_value(mint) &&
+            (!db_exists(db, &attached, &ignored,
+                        "SELECT 1 FROM attachments WHERE sandbox = ? AND provider = ?", sandbox_id,
+                        mint->name) ||
+             attached))
             return true;
     }
     return false;

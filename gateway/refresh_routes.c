@@ -114,13 +114,14 @@ static bool rotate(struct request *request)
     const char *key;
     if (!find_target(request, &provider, &key))
         return false;
-    DB_ROWS(rows, request->gateway->db, "SELECT 1 FROM refreshes WHERE provider = ? AND key = ?",
-            provider.name, key);
-    if (!db_next(&rows))
+    bool configured;
+    if (!db_exists(request->gateway->db, &configured, &request->err,
+                   "SELECT 1 FROM refreshes WHERE provider = ? AND key = ?", provider.name, key))
+        return false;
+    if (!configured)
         return refuse(request, 404,
                       "%s of provider '%s' has no refresh; see 'ultari provider refresh configure'",
                       key, provider.name);
-    db_release(&rows);
     refresh_rotate(request, provider.name, key);
     return true;
 }

@@ -2,7 +2,9 @@
 
 import json
 import resource
+import sqlite3
 import threading
+from contextlib import closing
 from datetime import datetime
 from urllib.parse import parse_qsl
 
@@ -125,6 +127,16 @@ def test_a_rotated_refresh_token_outlasts_a_full_disk(ultari, origin, issuer):
     refresh(ultari, "rotate").ok()
     refresh(ultari, "rotate").ok()
     assert sent_key(ultari, origin) == f"access-{issuer.issued}" != "access-2"
+
+
+@pytest.mark.only_as("user")
+def test_a_store_that_cannot_be_read_is_not_taken_for_empty(ultari):
+    create(ultari, minted()).ok()
+    ultari.call("gateway", "stop").ok()
+    with closing(sqlite3.connect(ultari.state / "gateway.db")) as store:
+        store.execute("DROP TABLE refreshes")
+    assert "the store failed" in refresh(ultari, "rotate").stderr
+    assert "cannot schedule refreshes" in (ultari.state / "gateway.log").read_text()
 
 
 def test_stopping_the_gateway_waits_for_a_token_on_its_way(ultari, origin, issuer):

@@ -70,6 +70,17 @@ TEST(a_query_may_run_inside_itself)
     db_close(db);
 }
 
+TEST(a_query_that_fails_says_nothing_of_what_exists)
+{
+    struct db *db = OPEN(PETS);
+    bool found = true;
+    CHECK(db_exists(db, &found, &err, "SELECT 1 FROM pets") && !found);
+    CHECK(add(db, "a") && db_exists(db, &found, &err, "SELECT 1 FROM pets") && found);
+    CHECK(!db_exists(db, &found, &err, "SELECT 1 FROM pets WHERE abs(?) < 0", INT64_MIN) && found);
+    CHECK_CONTAINS(err.text, "overflow");
+    db_close(db);
+}
+
 TEST(a_change_may_be_made_while_rows_are_read)
 {
     struct db *db = OPEN(PETS);
