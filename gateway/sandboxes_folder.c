@@ -49,7 +49,9 @@ bool folder_create(const struct sandbox_record *record, struct err *err)
 bool folder_is_locked(const char *name)
 {
     AUTO_CLOSE int folder = folder_open(name);
-    return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
+    if (folder < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    return flock(folder, LOCK_SH | LOCK_NB) < 0;
 }
 
 bool folder_has_files(const char *name)

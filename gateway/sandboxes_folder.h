@@ -11,7 +11,7 @@ void folders_stop(void);
 /* A descriptor, or -1 with errno. */
 int folder_open(const char *name);
 MUST_USE bool folder_create(const struct sandbox_record *record, struct err *err);
-/* Does a supervisor hold it? */
+/* Does a supervisor hold it? True if that cannot be told. */
 bool folder_is_locked(const char *name);
 /* Is there anything in its private /sandbox? */
 bool folder_has_files(const char *name);

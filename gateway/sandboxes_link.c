@@ -22,6 +22,7 @@ enum {
     /* A dying process can still take a connection. */
     MOST_CONNECTS = 5,
     RETRY_MS = 200,
+    LONGEST_RETRY_MS = 30000,
 };
 
 struct waiter {
@@ -56,6 +57,13 @@ struct link {
 };
 
 static struct map links; /* by sandbox id */
+
+/* For sandboxes that have ended while the store could not be told. */
+static struct {
+    struct gateway *gateway;
+    struct timer timer;
+    uint64_t delay_ms;
+} unrecorded;
 
 static struct link *link_of(const char *sandbox_id)
 {
@@ -191,6 +199,13 @@ static struct request *take_deleter(struct link *link)
     return NULL;
 }
 
+static void record_later(const struct err *failure)
+{
+    report("%s", failure->text);
+    unrecorded.delay_ms = size_min(size_max(2 * unrecorded.delay_ms, RETRY_MS), LONGEST_RETRY_MS);
+    timer_start(&unrecorded.gateway->loop, &unrecorded.timer, unrecorded.delay_ms);
+}
+
 static void settle(struct link *link)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -200,8 +215,10 @@ static void settle(struct link *link)
     map_remove(&links, str_from(link->id));
     bool recorded = load(link, &arena, &record, &err) &&
                     sandbox_end(link->gateway, &arena, &record, &end, &err);
-    if (!recorded)
-        report("%s", err.text);
+    if (recorded)
+        unrecorded.delay_ms = 0;
+    else
+        record_later(&err);
     if (!recorded && end.deleter)
         request_finish(end.deleter, refuse(end.deleter, 500, "%s", err.text));
     LIST_EACH(waiter, &link->waiters, struct waiter, link) {
@@ -289,9 +306,10 @@ static void push(struct link *link)
     struct msg_configure message = {.serial = ++link->serial, .script_host = -1};
     struct err err;
     if (!compose(link, &arena, &message, &err)) {
-        /* It must not go on under rules that may have been withdrawn. */
+        /* It must not go on under rules that may have been withdrawn, even in its grace time. */
         report("stopping sandbox '%s': %s", link->name, err.text);
         link_stop(link->id);
+        channel_send(link->channel, MSG_LINK_BLOCK, NULL, NULL);
     } else if (link->foreign) {
         block(link, &message);
     } else {
@@ -521,7 +539,7 @@ static void on_inherited(struct gateway *gateway, const struct sandbox_record *r
     attach(link);
 }
 
-bool links_start(struct gateway *gateway, struct err *err)
+static bool inherit_all(struct gateway *gateway, struct err *err)
 {
     for (struct sandbox_record record = {0};;) {
         AUTO_ARENA struct arena arena = {0};
@@ -529,13 +547,29 @@ bool links_start(struct gateway *gateway, struct err *err)
             return false;
         if (!record.id)
             return true;
-        if (!sandbox_has_ended(&record))
+        if (!sandbox_has_ended(&record) && !link_exists(record.id))
             on_inherited(gateway, &record);
     }
 }
 
+static void on_record_due(struct timer *timer)
+{
+    (void)timer;
+    struct err err;
+    if (!inherit_all(unrecorded.gateway, &err))
+        record_later(&err);
+}
+
+bool links_start(struct gateway *gateway, struct err *err)
+{
+    unrecorded.gateway = gateway;
+    unrecorded.timer.fire = on_record_due;
+    return inherit_all(gateway, err);
+}
+
 void links_stop(void)
 {
+    timer_stop(&unrecorded.gateway->loop, &unrecorded.timer);
     MAP_EACH(entry, &links)
         link_free(entry->value);
     map_free(&links);

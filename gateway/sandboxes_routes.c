@@ -195,7 +195,7 @@ static bool start_sandbox(struct request *request)
     if (!find_target(request, &record))
         return false;
     enum sandbox_phase phase = record.status.phase;
-    if (phase == PHASE_READY)
+    if (phase == PHASE_READY && link_exists(record.id))
         return describe(request, &record, request->reply, false);
     if (phase == PHASE_STOPPING || phase == PHASE_DELETING)
         return refuse_in_phase(request, &record);

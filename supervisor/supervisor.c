@@ -203,8 +203,10 @@ static void on_configure(struct gateway_link *link, const struct msg_configure *
 static void on_block(struct gateway_link *link)
 {
     struct supervisor *s = CONTAINER_OF(link, struct supervisor, link);
+    const char *stopping = "the sandbox is being stopped, since the gateway could not give it a "
+                           "change; see gateway.log in the state folder";
     if (!s->over)
-        configuration_block(s->configuration, LINK_BLOCK_REASON);
+        configuration_block(s->configuration, is_stopping(s) ? stopping : LINK_BLOCK_REASON);
 }
 
 /* The main command's first act may be to read it. */

@@ -2,11 +2,15 @@
 
 import errno
 import json
+import os
 import platform
 import resource
+import signal
+import socket
 import ssl
 import time
-from contextlib import suppress
+from contextlib import chdir, closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import pytest
 
@@ -15,11 +19,14 @@ from rig.census import Census
 from rig.clock import Clock
 from rig.gateway import Gateway, is_alive
 from rig.inside import Refused
+from rig.keys import ATTACHED, provide
 from rig.policies import PYTHON, allow, policy, rule
 from rig.product import wait_until
 
 HOST, OTHER = "api.example.com", "other.example.com"
 DAY = 86400
+SIGNER = """return { id = "acme", display_name = "Acme", sign = function() end,
+  credentials = { { name = "key", env_vars = { "KEY" } } } }"""
 
 
 def statuses(ultari, *hosts):
@@ -30,6 +37,24 @@ def statuses(ultari, *hosts):
 def set_policy(ultari, rules):
     file = ultari.policy_file(rules)
     return ultari.call("policy", "set", ultari.name, "--wait", "--policy", file)
+
+
+@contextmanager
+def limited(pid, kind, soft):
+    usual = resource.prlimit(pid, kind)
+    resource.prlimit(pid, kind, (soft, usual[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, kind, usual)
+
+
+def unix_socket_in(folder, name):
+    """The whole path may be too long for an address."""
+    client = socket.socket(socket.AF_UNIX)
+    with chdir(folder):
+        client.connect(name)
+    return client
 
 
 @pytest.fixture
@@ -113,19 +138,50 @@ def test_with_no_descriptors_left_nothing_opens_and_all_recovers(ultari, inside,
     box = inside(allow(HOST, binary=PYTHON))
     assert reaches(HOST)
     pid = census.roles(ultari.sandbox()["pid"])[role].pid
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-    words = ("--add-endpoint", "new.example.com:443", "--binary", PYTHON, "--wait")
-    update = ultari.popen("policy", "update", box.name, *words)
-    job = ultari.popen(*ultari.exec_arguments("true"))
-    assert not reaches(OTHER)
-    census.await_rest()
+    with limited(pid, resource.RLIMIT_NOFILE, 3):
+        words = ("--add-endpoint", "new.example.com:443", "--binary", PYTHON, "--wait")
+        update = ultari.popen("policy", "update", box.name, *words)
+        job = ultari.popen(*ultari.exec_arguments("true"))
+        assert not reaches(OTHER)
+        census.await_rest()
 
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     assert update.wait() == 0, update.stderr.read()
     assert job.wait() == 0 or job.stderr.read()
     assert [reaches(host) for host in (HOST, "new.example.com", OTHER)] == [True, True, None]
     assert OTHER not in origin.server_names
+
+
+@pytest.mark.only_as("user")
+def test_a_gateway_with_no_descriptors_left_keeps_its_hold_on_a_sandbox(ultari):
+    def call(method, path, body=None):
+        api.request(method, f"/v1/sandboxes/{ultari.name}{path}", body)
+        return json.load(api.getresponse())
+
+    provide(ultari, document=SIGNER)
+    script = "trap '' TERM; echo > up; until [ -e done ]; do sleep 0.05; done"
+    ultari.create("sh", "-c", script, flags=("--detach", *ATTACHED)).ok()
+    wait_until(lambda: ultari.read("up"), "the command")
+    with closing(HTTPConnection("ultari")) as api:
+        api.sock = unix_socket_in(ultari.state, "gateway.sock")
+        assert call("GET", "")["phase"] == "Ready"
+        with limited(Gateway(ultari).pid(), resource.RLIMIT_NOFILE, 3):
+            assert call("GET", "")["phase"] == "Ready"
+            # No host for the signer can be started, so this cannot be pushed.
+            call("PUT", "/settings/hold_denials", '{"value": true}')
+    assert "being stopped" in wait_until(lambda: ultari.logs("CONFIG:FAIL_CLOSED"), "a block")[0]
+    (ultari.files() / "done").touch()
+    ultari.await_phase("Stopped")
+
+
+@pytest.mark.only_as("user")
+def test_an_end_that_could_not_be_stored_is_stored_later(ultari):
+    ultari.create().ok()
+    supervisor = ultari.sandbox()["pid"]
+    with limited(Gateway(ultari).pid(), resource.RLIMIT_FSIZE, 0):
+        os.kill(supervisor, signal.SIGKILL)
+        refusal = wait_until(lambda: ultari.call("sandbox", "start", ultari.name).stderr)
+        assert "the store failed" in refusal
+    assert ultari.await_phase("Error")["reason"] == "SupervisorLost"
 
 
 @pytest.mark.only_as("user")
