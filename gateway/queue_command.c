@@ -112,6 +112,15 @@ static bool check_target(struct footing *footing, const struct sandbox_spec *spe
                 credential_group_names(arena));
 }
 
+static const char *summarize(struct arena *arena, const struct wish *wish)
+{
+    AUTO_BUF struct buf line = {0};
+    draft_add_plainly(&line, str_from(wish->command[0]));
+    buf_printf(&line, " for one run with --%s ", wish->access);
+    draft_add_plainly(&line, str_from(wish->target));
+    return arena_cstr(arena, buf_str(&line));
+}
+
 bool command_read(struct footing *footing, struct str body, struct chunk *out, struct err *err)
 {
     struct arena *arena = &footing->arena;
@@ -140,8 +149,7 @@ bool command_read(struct footing *footing, struct str body, struct chunk *out, s
     out->rule_name = "one_command";
     out->rationale = reason;
     out->denial.binary = str_from(wish.command[0]);
-    out->summary =
-        arena_printf(arena, "--%s %s for one run of %s", wish.access, wish.target, wish.command[0]);
+    out->summary = summarize(arena, &wish);
     return true;
 }
 

@@ -38,6 +38,6 @@ void server_drain(struct server *server)
 
     /* A request that stays unread resets its connection, which tells the client to retry. */
     loop_step(loop, 0);
-    for (uint64_t deadline = loop->now + DRAIN_MS; stream_any_unsent() && loop->now < deadline;)
+    for (uint64_t deadline = loop->now + DRAIN_MS; streams_unsent() > 0 && loop->now < deadline;)
         loop_step(loop, DRAIN_STEP_MS);
 }

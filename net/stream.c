@@ -19,7 +19,7 @@ enum {
 static struct list chain;
 static bool following_chain;
 
-static size_t unsent_count; /* of streams with `unsent` set */
+static size_t unsent_total; /* of every stream's `unsent` */
 
 static void schedule(struct stream *stream)
 {
@@ -43,14 +43,14 @@ static void unschedule(struct stream *stream)
 
 static void count_unsent(struct stream *stream)
 {
-    unsent_count -= stream->unsent;
-    stream->unsent = queue_len(&stream->out) > 0;
-    unsent_count += stream->unsent;
+    unsent_total -= stream->unsent;
+    stream->unsent = queue_len(&stream->out);
+    unsent_total += stream->unsent;
 }
 
-bool stream_any_unsent(void)
+size_t streams_unsent(void)
 {
-    return unsent_count > 0;
+    return unsent_total;
 }
 
 static void flush(struct stream *stream)

@@ -64,8 +64,9 @@ void stream_wipe_input(struct stream *stream);
  * stream stays congested, so a writer that stops here checks stream_error too. */
 bool stream_congested(struct stream *stream);
 
-/* Does any stream, also one that was closed, hold output that the kernel has not taken? */
-bool stream_any_unsent(void);
+/* The bytes of output that the kernel has not taken, of all streams, also those that were closed.
+ */
+size_t streams_unsent(void);
 
 /* Half-close: sends what is queued, then close_notify and the end of the stream. */
 void stream_shutdown(struct stream *stream);

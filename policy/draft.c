@@ -30,7 +30,7 @@ bool draft_read(struct arena *arena, struct str text, struct policy_rule *out, s
     return true;
 }
 
-static void add_plainly(struct buf *out, struct str text)
+void draft_add_plainly(struct buf *out, struct str text)
 {
     for (size_t i = 0; i < size_min(text.len, SUMMARY_PART_MAX); i++) {
         char c = text.ptr[i];
@@ -43,22 +43,22 @@ static void add_plainly(struct buf *out, struct str text)
 static void summarize_endpoint(struct buf *out, const struct policy_endpoint *e)
 {
     buf_add(out, STR(" to "));
-    add_plainly(out, e->host.text);
+    draft_add_plainly(out, e->host.text);
     buf_printf(out, ":%u", e->ports.items[0]);
     if (!e->rules.count)
         return;
     buf_add(out, STR(" for "));
-    add_plainly(out, e->rules.items[0].allow.method);
+    draft_add_plainly(out, e->rules.items[0].allow.method);
     buf_add_char(out, ' ');
     const struct policy_choice *tools = matcher_tools(&e->rules.items[0].allow);
-    add_plainly(out, tools ? tools->any.items[0].text : e->rules.items[0].allow.path.text);
+    draft_add_plainly(out, tools ? tools->any.items[0].text : e->rules.items[0].allow.path.text);
 }
 
 const char *draft_summary(struct arena *arena, const struct policy_rule *rule)
 {
     AUTO_BUF struct buf out = {0};
     const struct policy_endpoint *e = rule->endpoints.items;
-    add_plainly(&out, rule->binaries.items[0].path.text);
+    draft_add_plainly(&out, rule->binaries.items[0].path.text);
     if (!rule->endpoints.count) {
         buf_add(&out, STR(" has changed"));
     } else {

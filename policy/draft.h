@@ -13,6 +13,8 @@ MUST_USE bool draft_read(struct arena *arena, struct str text, struct policy_rul
 /* One short line that holds no quote, bracket or other character that a shell or log would heed,
  * but for '*'. */
 const char *draft_summary(struct arena *arena, const struct policy_rule *rule);
+/* Appends a workload's text to such a line: shortened, and with '_' for each other byte. */
+void draft_add_plainly(struct buf *out, struct str text);
 
 /* Fails if it names a destination that no approval opens. */
 MUST_USE bool draft_check_floor(const struct policy_rule *rule, struct err *err);

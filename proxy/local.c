@@ -1,6 +1,9 @@
 /* An HTTP/1 request to policy.local, which the advisor answers. Nothing of it goes upstream. */
 #include "proxy/client.h"
 
+/* An answer is queued whole and outlives its connection, so a workload could pile them up. */
+enum { UNSENT_MAX = 64 << 20, SMALL_ANSWER = 16 << 10 };
+
 bool local_begin(struct client *client, const struct http_head *head)
 {
     struct proxy *proxy = client->proxy;
@@ -32,6 +35,18 @@ static enum flow_status read_body(struct client *client)
     return status == FLOW_WAIT && client->overdue ? FLOW_LOST : status;
 }
 
+static bool send_answer(struct client *client)
+{
+    struct local_call *call = &client->local;
+    if (call->answer.len > SMALL_ANSWER && streams_unsent() > UNSENT_MAX) {
+        call->status = 503;
+        call->answer.len = 0;
+        buf_add(&call->answer, STR("{\"error\":\"too_many_requests\",\"detail\":\"too many answers "
+                                   "are unread; read or close those connections\"}\n"));
+    }
+    return client_refuse(client, &(struct refusal){.status = call->status, .body = call->answer});
+}
+
 bool local_serve(struct client *client)
 {
     struct proxy_advisor *advisor = client->proxy->advisor;
@@ -47,8 +62,7 @@ bool local_serve(struct client *client)
         advisor->serve(advisor, call);
     }
     if (call->status)
-        return client_refuse(client,
-                             &(struct refusal){.status = call->status, .body = call->answer});
+        return send_answer(client);
     return call->patient && client_has_left(client) && client_close(client);
 }
 

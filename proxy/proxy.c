@@ -104,7 +104,7 @@ bool proxy_is_delivering(const struct proxy *proxy)
     LIST_EACH(client, &proxy->clients, struct client, link)
         if (client_is_delivering(client))
             return true;
-    return stream_any_unsent() || upstream_http2_is_sending(proxy);
+    return streams_unsent() > 0 || upstream_http2_is_sending(proxy);
 }
 
 void proxy_set_policy(struct proxy *proxy, struct gates *gates)

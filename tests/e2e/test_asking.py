@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -70,6 +70,30 @@ def test_the_command_alone_runs_with_the_grant_once(ultari, origin, agent):
     assert not {"\x1b", "\u202e"} & set(ultari.call("rule", "get", ultari.name).ok())
     person.reject(chunk, "not that")
     assert result(agent, chunk)["rejection_reason"] == "not that"
+
+
+@pytest.mark.only_as("user")
+def test_results_that_are_never_read_do_not_pile_up(ultari, agent):
+    def begin():
+        connection = agent.start_wait(chunk)
+        unread.enter_context(connection.socket)
+        return unread.enter_context(connection.begin_reply()).status
+
+    chunk = ask(agent, "head -c 1M /dev/zero | tee /dev/stderr", grant="ssh")
+    Reviewer(ultari).approve(chunk)
+    with ExitStack() as unread:
+        assert begin() == 200
+        assert any(begin() == 503 for _ in range(30))
+        assert agent.get("/v1/denials").status == 200
+    wait_until(lambda: result(agent, chunk).get("exit_code") == 0, "room for the result")
+
+
+def test_notify_command_is_told_of_it_in_plain_text(ultari, agent):
+    told = ultari.folder / "told"
+    configure(ultari, notify_command=f'printf %s "$ULTARI_SUMMARY" > {told}')
+    ask(agent, command=["/bin/a;$(b)"], read="/c\n'd'")
+    text = wait_until(lambda: told.exists() and told.read_text(), "the notice")
+    assert text == "/bin/a___b_ for one run with --read /c__d_"
 
 
 @pytest.mark.parametrize("mode", ["auto", "hook"])
