@@ -11,6 +11,7 @@ enum {
     FIRST_RETRY_MS =
         5000, /* with no value left: after a suspend, the network may be a moment late */
     SAVE_AGAIN_MS = 1000,
+    CLOCK_SLACK_MS = 10 * 1000, /* a smaller step back is only a correction */
     FIX_CONFIGURATION_MS = 3600 * 1000,
 };
 
@@ -43,7 +44,8 @@ struct waiter {
 
 static struct list mints;
 static struct http_client *client;
-/* On the wall clock, which goes on through a suspend as a token's life does. */
+/* On the wall clock, which goes on through a suspend as a token's life does. It also rings
+ * when the clock is set. */
 static struct watch alarm_clock;
 static struct gateway *alarm_owner;
 
@@ -166,6 +168,7 @@ static bool record(struct mint *mint, const struct minted *result, struct err *e
     struct gateway *gateway = mint->gateway;
     bool done = result->recovery == MINT_DONE;
     struct str sealed = mint->sealed;
+    uint64_t now = clock_wall_ms();
     AUTO_SECRET_ARENA struct arena arena = {0};
     DB_TRANSACTION(change, gateway->db, DB_DURABLE);
     if (result->material &&
@@ -179,9 +182,9 @@ static bool record(struct mint *mint, const struct minted *result, struct err *e
            db_run(
                gateway->db, err,
                "UPDATE refreshes SET sealed = ?, recovery = ?, code = ?, error = ?, next_ms = ?, "
-               "last_ms = max(last_ms, ?) WHERE provider = ? AND key = ?",
+               "last_ms = min(max(last_ms, ?), ?) WHERE provider = ? AND key = ?",
                db_blob(sealed), recoveries[result->recovery], done ? "" : result->code,
-               done ? "" : result->error, next_attempt(mint, result), done ? clock_wall_ms() : 0,
+               done ? "" : result->error, next_attempt(mint, result), done ? now : 0, now,
                mint->name, mint->key) &&
            secrets_commit(&change, err);
 }
@@ -223,7 +226,7 @@ static void set_alarm(uint64_t wall_ms)
     struct itimerspec when = {
         .it_value = {(time_t)(wall_ms / 1000), (long)(wall_ms % 1000) * 1000000}};
     if (alarm_clock.active)
-        timerfd_settime(alarm_clock.fd, TFD_TIMER_ABSTIME, &when, NULL);
+        timerfd_settime(alarm_clock.fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &when, NULL);
 }
 
 static void conclude(struct mint *mint, struct minted result);
@@ -426,9 +429,13 @@ void refresh_review(struct gateway *gateway)
         if (check_current(mint, &current, &err) && !current)
             end(mint, CHANGED_MEANWHILE);
     }
-    DB_ROWS(rows, gateway->db,
-            "SELECT provider, key, next_ms FROM refreshes WHERE next_ms > 0 ORDER BY next_ms");
+    /* What was scheduled while the clock was ahead is due now: its token will not last as long. */
     uint64_t next_ms = 0, now = clock_wall_ms();
+    DB_ROWS(
+        rows, gateway->db,
+        "SELECT provider, key, iif(last_ms > ? OR (recovery != '' AND next_ms > ?), 0, next_ms) "
+        "AS due FROM refreshes WHERE next_ms > 0 ORDER BY due",
+        now + CLOCK_SLACK_MS, now + CLOCK_SLACK_MS + FIX_CONFIGURATION_MS);
     while (!next_ms && db_next(&rows)) {
         if ((uint64_t)db_int(&rows, 2) > now)
             next_ms = (uint64_t)db_int(&rows, 2);

@@ -19,7 +19,7 @@ enum {
 static struct list chain;
 static bool following_chain;
 
-static size_t unsent_total; /* of every stream's `unsent` */
+static size_t unsent_total, undelivered_total; /* of those members, over every stream */
 
 static void schedule(struct stream *stream)
 {
@@ -239,6 +239,18 @@ void stream_abort(struct stream *stream)
     give_up(stream, STREAM_ABORTING);
 }
 
+static void count_undelivered(struct stream *stream, bool undelivered)
+{
+    undelivered_total -= stream->undelivered;
+    stream->undelivered = undelivered;
+    undelivered_total += stream->undelivered;
+}
+
+size_t streams_undelivered(void)
+{
+    return undelivered_total;
+}
+
 static void destroy(struct stream *stream, bool aborted)
 {
     give_up(stream->transport, aborted ? STREAM_ABORTING : STREAM_CLOSING);
@@ -247,6 +259,7 @@ static void destroy(struct stream *stream, bool aborted)
     queue_free(&stream->in);
     queue_free(&stream->out);
     count_unsent(stream);
+    count_undelivered(stream, false);
     free(stream->protocol);
     free(stream->error);
     stream->ops->destroy(stream, aborted);
@@ -279,6 +292,7 @@ static void wind_down(struct stream *stream)
     finish_if_flushed(stream);
     bool finished = stream->output == STREAM_FINISHED;
     bool input_over = stream->transport || discard_input(stream);
+    count_undelivered(stream, !finished);
     if (finished && input_over)
         destroy(stream, false);
     else if (!stream->closing.slot || finished != was_finished)

@@ -67,6 +67,8 @@ bool stream_congested(struct stream *stream);
 /* The bytes of output that the kernel has not taken, of all streams, also those that were closed.
  */
 size_t streams_unsent(void);
+/* How many were closed and still wait for their peer to take their output. */
+size_t streams_undelivered(void);
 
 /* Half-close: sends what is queued, then close_notify and the end of the stream. */
 void stream_shutdown(struct stream *stream);

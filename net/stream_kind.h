@@ -35,7 +35,7 @@ struct stream {
     uint8_t alert; /* the TLS alert, from either end, that failed it, if one did */
 
     /* The rest is net/stream.c's. */
-    bool established_told, error_told, wants_input, wants_room, woken, due;
+    bool established_told, error_told, wants_input, wants_room, woken, due, undelivered;
     size_t unsent;
     enum stream_status input; /* STREAM_OK until fill gives a final status */
     enum stream_output output;

@@ -51,7 +51,7 @@ struct client *client_branch(struct client *client, struct stream *stream)
 
 bool client_has_room(struct route *route, size_t connections)
 {
-    if (connections <= PROXY_MAX_CONNECTIONS)
+    if (connections + streams_undelivered() <= PROXY_MAX_CONNECTIONS)
         return true;
     struct err *why = &route->proxy->err;
     err_set(why, "the sandbox has %d connections open; close some", PROXY_MAX_CONNECTIONS);

@@ -97,7 +97,8 @@ struct client *client_new(struct proxy *proxy, struct stream *stream, struct ori
 /* The same, for a stream of `client`, with its caller and its route. */
 struct client *client_branch(struct client *client, struct stream *stream);
 
-/* Refuses the route if `connections` is more than a sandbox may have. */
+/* Refuses the route if `connections` is more than a sandbox may have. Those that we have closed
+ * count too while they hold output, or a workload that reads nothing could pile them up. */
 bool client_has_room(struct route *route, size_t connections);
 
 /* Frees the client if it is gone by the end. */

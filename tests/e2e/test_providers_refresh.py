@@ -139,6 +139,22 @@ def test_a_store_that_cannot_be_read_is_not_taken_for_empty(ultari):
     assert "cannot schedule refreshes" in (ultari.state / "gateway.log").read_text()
 
 
+@pytest.mark.only_as("user")
+@pytest.mark.parametrize("failed", [False, True])
+def test_what_was_scheduled_while_the_clock_was_ahead_is_due(ultari, origin, issuer, failed):
+    issuer.refusal = (503, "busy") if failed else None
+    create(ultari, minted()).ok()
+    configure(ultari).ok()
+    settled(ultari)
+    ultari.call("gateway", "stop").ok()
+    with closing(sqlite3.connect(ultari.state / "gateway.db")) as store, store:
+        ahead = "next_ms = next_ms + ?1, last_ms = iif(last_ms, last_ms + ?1, 0)"
+        store.execute(f"UPDATE refreshes SET {ahead}", [400 * 86400 * 1000])
+    issuer.refusal, due = None, issuer.issued + 1
+    wait_until(lambda: sent_key(ultari, origin) == f"access-{due}", "the new token")
+    assert issuer.issued == due
+
+
 def test_stopping_the_gateway_waits_for_a_token_on_its_way(ultari, origin, issuer):
     create(ultari, minted()).ok()
     issuer.open.clear()

@@ -48,6 +48,13 @@ TEST(connections_past_the_limit_are_refused_until_one_closes)
     CHECK_STR(bench_rest(bench_captured(), STREAM_FAILED), "");
     bench_abort(last);
     RUN_UNTIL(may_connect());
+
+    struct stream_pair unread = test_stream_pair();
+    test_fill_buffers(unread.near, STR(""));
+    stream_close(unread.near);
+    RUN_UNTIL(!may_connect());
+    stream_abort(unread.far);
+    RUN_UNTIL(may_connect());
     bench_stop();
 }
 
