@@ -2,11 +2,15 @@
  * killed outright leaves its layer as it was. */
 #include "cli/review/held.h"
 
+#include "base/pathname.h"
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/keys.h"
 #include "drivers/git/scope.h"
 #include "policy/glob.h"
+
+#include <errno.h>
+#include <fcntl.h>
 
 const char *screen_reason(enum held_bar bar)
 {
@@ -86,6 +90,20 @@ bool screen_git_text(enum git_role role, struct str text, struct str trusted, st
     return true;
 }
 
+static bool passes_link(int top, const char *path)
+{
+    AUTO_CLOSE int fd = path_open_literal(top, path, O_PATH);
+    return fd < 0 && errno == ELOOP;
+}
+
+/* On either side, as only a part of the changes may be applied. */
+static bool is_reached_directly(const struct held_layer *layer, const char *path)
+{
+    const char *below = path + strlen(layer->root);
+    below += below[0] == '/';
+    return !passes_link(layer->upper, below) && !passes_link(layer->host, below);
+}
+
 /* A .git file may lead only to a submodule's or worktree's folder, which is screened in turn. */
 static bool is_sound_pointer(const struct held *held, const char *folder, struct str text)
 {
@@ -98,8 +116,22 @@ static bool is_sound_pointer(const struct held *held, const char *folder, struct
     for (size_t i = 0; i < held->layer_count; i++)
         if (path_in(target, held->layers[i].root))
             return !str_contains(rest, STR("/objects/")) && !str_contains(rest, STR("/refs/")) &&
-                   !str_contains(rest, STR("/logs/"));
+                   !str_contains(rest, STR("/logs/")) &&
+                   is_reached_directly(&held->layers[i], target);
     return false;
+}
+
+/* That of the host's config if there is one, as no change to it lands. */
+static size_t hash_size_beside(const struct held *held, const struct held_change *change,
+                               bool in_worktree)
+{
+    struct str folder = pathname_folder(str_from(change->path));
+    if (in_worktree)
+        folder = pathname_folder(pathname_folder(folder));
+    struct held_change config = {arena_printf(held->arena, "%.*s/config", STR_ARG(folder)),
+                                 .layer = change->layer};
+    AUTO_SIDES struct sides common = sides_open(held, &config);
+    return git_hash_size_in(side_stamp(common.host, "config").mode ? common.host : common.upper);
 }
 
 static bool is_harmless_to_git(const struct held *held, const struct held_change *folder, int upper,
@@ -109,7 +141,7 @@ static bool is_harmless_to_git(const struct held *held, const struct held_change
     AUTO_BUF struct buf text = {0}, harmless = {0}, dropped = {0};
     if (S_ISLNK(change->mode) || str_ends(str_from(name), STR(".lock")))
         return false;
-    if (!folder->in_git && !S_ISDIR(change->mode))
+    if (str_eq_nocase(str_from(name), STR(".git")) && S_ISREG(change->mode))
         return git_read_file(upper, name, PATH_MAX, &text) &&
                is_sound_pointer(held, folder->path, buf_str(&text));
     if (folder->role == GIT_HOOKS)
@@ -119,6 +151,13 @@ static bool is_harmless_to_git(const struct held *held, const struct held_change
     if (!change->mode)
         return change->role != GIT_HEAD && change->role != GIT_CONFIG &&
                change->role != GIT_COMMONDIR && change->role != GIT_HOOKS;
+    if (git_holds_entries(folder->role, str_from(name)))
+        return git_is_sound_index(upper, name,
+                                  hash_size_beside(held, change, folder->role == GIT_WORKTREE));
+    if (change->role == GIT_CONFIG &&
+        git_hash_size_in(upper) != hash_size_beside(held, change, false) &&
+        strcmp(name, "config") == 0)
+        return false;
     return !screen_is_rewritten(change) ||
            (git_read_file(upper, name, GIT_CONFIG_MAX, &text) &&
             screen_git_text(change->role, buf_str(&text), STR(""), &harmless, &dropped));

@@ -1,11 +1,14 @@
 #include "drivers/git/files.h"
 
 #include "base/random.h"
+#include "drivers/git/config.h"
+#include "drivers/git/index.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -64,6 +67,31 @@ bool git_read_file(int folder, const char *name, size_t limit, struct buf *out)
     return fd >= 0 && fd_read_all(fd, limit, out);
 }
 
+size_t git_hash_size_in(int folder)
+{
+    AUTO_BUF struct buf config = {0};
+    bool known = git_read_file(folder, "config", GIT_CONFIG_MAX, &config) || errno == ENOENT ||
+                 errno == ELOOP; /* a link there is the user's own */
+    return known ? git_hash_size(buf_str(&config)) : 0;
+}
+
+bool git_is_sound_index(int folder, const char *name, size_t hash_size)
+{
+    AUTO_BUF struct buf text = {0};
+    return git_read_file(folder, name, GIT_INDEX_MAX, &text) &&
+           git_index_parse_as(buf_str(&text), hash_size, &(struct git_index){0});
+}
+
+bool git_leads_out(int folder, const char *name)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+    AUTO_CLOSE int fd = -1;
+    /* Any rename on the machine makes the kernel doubt a ".." that it has just passed. */
+    while ((fd = (int)syscall(SYS_openat2, folder, name, &how, sizeof how)) < 0 && errno == EAGAIN)
+        continue;
+    return fd < 0 && errno != ENOENT;
+}
+
 bool git_watch_folder(int folder)
 {
     return fcntl(folder, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MODIFY | DN_ATTRIB | DN_MULTISHOT) ==
@@ -94,7 +122,7 @@ int git_create(int folder, const char *name, const struct git_content *content)
 /* Where the file system allows, the lock has its contents before it has its name. */
 static int take_lock(int folder, const char *lock, const struct git_content *content)
 {
-    mode_t mode = content->mode & 0666;
+    mode_t mode = (content->mode & 0666) | S_IRUSR;
     AUTO_CLOSE int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (fd >= 0 && !git_fill(fd, content))
         return -1;

@@ -21,6 +21,13 @@ int git_open_file(int folder, const char *name);
 int git_open_folder(int folder, const char *name);
 MUST_USE bool git_read_file(int folder, const char *name, size_t limit, struct buf *out);
 
+/* As git_hash_size, for the repository in this folder. */
+size_t git_hash_size_in(int folder);
+/* Is the file an index that git_index_parse_as takes? */
+bool git_is_sound_index(int folder, const char *name, size_t hash_size);
+/* Could following the name lead out of the folder? */
+bool git_leads_out(int folder, const char *name);
+
 /* Raises SIGIO whenever something in the folder changes, for as long as it is open. */
 MUST_USE bool git_watch_folder(int folder);
 
@@ -38,7 +45,8 @@ int git_create(int folder, const char *name, const struct git_content *content);
 
 /* Replaces a file as git does, by way of NAME.lock, which is held only for an instant; with no
  * content, removes it. EAGAIN if the lock is taken, or the file is no longer as *stamp says.
- * Afterwards *stamp is the new file's. */
+ * Afterwards *stamp is the new file's. Its owner can read it, whatever the mode: git passes over a
+ * folder whose HEAD it cannot read. */
 MUST_USE bool git_replace(int folder, const char *name, const struct git_content *content,
                           struct git_stamp *stamp);
 

@@ -1,6 +1,7 @@
 #include "drivers/git/index.h"
 
 #include "base/mem.h"
+#include "drivers/git/config.h"
 
 #include <bearssl.h>
 #include <limits.h>
@@ -18,6 +19,7 @@ struct cursor {
     /* The entry read last. */
     struct git_index_entry entry;
     size_t mode, flags; /* the latter with the extended ones above them */
+    size_t shared;      /* how much of its path is taken from the one before */
     struct str hash;
 };
 
@@ -64,7 +66,7 @@ static bool advance(struct cursor *c)
     size_t unshared = c->compact ? take_unshared(&rest) : c->path.len;
     if (!c->left || unshared > c->path.len || !str_cut(rest, '\0', &name, &rest))
         return false;
-    c->path.len -= unshared;
+    c->shared = c->path.len -= unshared;
     buf_add(&c->path, name);
     if (c->path.len >= PATH_MAX || (flags & LENGTH) != c->path.len)
         return false;
@@ -79,36 +81,98 @@ static bool advance(struct cursor *c)
     return true;
 }
 
-/* The extension in which a split index says what it takes from its shared part, or nothing. */
-static struct str link_of(struct str extensions)
+/* With its header; or nothing. */
+static struct str find_extension(struct str extensions, struct str signature)
 {
-    while (extensions.len && !str_starts(extensions, STR("link")))
+    while (extensions.len && !str_starts(extensions, signature))
         extensions = str_skip(extensions, EXTENSION_HEADER + number_at(extensions, 4, 4));
     return str_head(extensions, EXTENSION_HEADER + number_at(extensions, 4, 4));
 }
 
-static bool parse_as(struct str text, size_t hash_size, struct git_index *out)
+/* Where a split index says what it takes from its shared part. */
+static struct str link_of(struct str extensions)
 {
+    return find_extension(extensions, STR("link"));
+}
+
+/* In a split index, an entry that replaces one of the shared part has no path. */
+static bool stays_in_work_tree(struct str path)
+{
+    for (struct str part; str_next(&path, '/', &part);)
+        if (!part.len || (part.ptr[0] == '.' && (part.len == 1 || str_eq(part, STR("..")) ||
+                                                 str_eq_nocase(part, STR(".git")))))
+            return false;
+    return true;
+}
+
+static size_t offset_of(const struct cursor *c)
+{
+    return (size_t)(c->rest.ptr - c->text.ptr);
+}
+
+/* With threads, git goes to the extensions by an offset at the very end. */
+static bool end_offset_agrees(const struct cursor *end, size_t digest_size)
+{
+    size_t size = EXTENSION_HEADER + 4 + digest_size + end->hash_size;
+    struct str last = str_skip(end->text, end->text.len - size_min(size, end->text.len));
+    return !str_starts(last, STR("EOIE")) || number_at(last, EXTENSION_HEADER, 4) == offset_of(end);
+}
+
+/* And to each block of entries by a table. */
+static bool block_offsets_agree(const struct cursor *end)
+{
+    struct str table = find_extension(end->rest, STR("IEOT"));
+    if (!table.len)
+        return true;
+    AUTO_CURSOR c = cursor_start(end->text, end->hash_size);
+    for (table = str_skip(table, EXTENSION_HEADER + 4); table.len; table = str_skip(table, 8)) {
+        if (number_at(table, 0, 4) != offset_of(&c))
+            return false;
+        for (size_t i = 0; i < number_at(table, 4, 4); i++)
+            if (!advance(&c) || (!i && c.shared))
+                return false;
+    }
+    return !c.left;
+}
+
+bool git_index_parse_as(struct str text, size_t hash_size, struct git_index *out)
+{
+    size_t version = number_at(text, 4, 4);
     *out = (struct git_index){text, .hash_size = hash_size};
-    if (text.len < HEADER + hash_size)
+    if (!hash_size || text.len < HEADER + hash_size || !str_starts(text, STR("DIRC")) ||
+        version < 2 || version > 4)
         return false;
     AUTO_CURSOR c = cursor_start(text, hash_size);
     while (advance(&c)) {
-        if (!c.entry.is_submodule && !S_ISREG(c.mode) && !S_ISLNK(c.mode) && !S_ISDIR(c.mode))
+        if ((!c.entry.is_submodule && !S_ISREG(c.mode) && !S_ISLNK(c.mode) && !S_ISDIR(c.mode)) ||
+            !stays_in_work_tree(c.entry.path))
             return false;
         out->count++;
         out->submodules += c.entry.is_submodule;
         out->is_partial |= S_ISDIR(c.mode);
     }
     out->is_partial |= link_of(c.rest).len > 0;
-    return !c.left;
+    return !c.left && end_offset_agrees(&c, GIT_SHA1_SIZE) && end_offset_agrees(&c, hash_size) &&
+           block_offsets_agree(&c);
 }
 
 bool git_index_parse(struct str text, struct git_index *out)
 {
-    size_t version = number_at(text, 4, 4);
-    return str_starts(text, STR("DIRC")) && version >= 2 && version <= 4 &&
-           (parse_as(text, GIT_SHA1_SIZE, out) || parse_as(text, GIT_SHA256_SIZE, out));
+    return git_index_parse_as(text, GIT_SHA1_SIZE, out) ||
+           git_index_parse_as(text, GIT_SHA256_SIZE, out);
+}
+
+size_t git_hash_size(struct str config)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct git_config parsed;
+    (void)!git_config_parse(&arena, config, &parsed); /* keeps what it could */
+    const char *format = git_config_get(&parsed, "extensions.objectformat");
+    if (!format || strcmp(format, "sha1") == 0)
+        return GIT_SHA1_SIZE;
+    bool heeded =
+        str_eq(str_from(git_config_get(&parsed, "core.repositoryformatversion")), STR("1"));
+    return heeded && strcmp(format, "sha256") == 0 ? GIT_SHA256_SIZE : 0;
 }
 
 void git_index_each(const struct git_index *index, git_index_visit *visit, void *context)

@@ -14,8 +14,14 @@ struct git_index {
     bool is_partial; /* it is split or sparse, so that some of its entries are elsewhere */
 };
 
-/* False unless every entry is as git would write it. */
+/* False unless every entry is as git would write it. Git checks a path when it is staged, and
+ * writes to whatever one it reads here. */
 MUST_USE bool git_index_parse(struct str text, struct git_index *out);
+/* The same where the repository is known: with another size of hash, git would find other entries.
+ * Nothing has the size 0. */
+MUST_USE bool git_index_parse_as(struct str text, size_t hash_size, struct git_index *out);
+/* The size that a repository's config gives its hashes; 0 if that is in doubt. */
+size_t git_hash_size(struct str config);
 
 struct git_index_entry {
     struct str path; /* valid during the visit */

@@ -19,6 +19,9 @@ static const struct known {
     {"config|config.worktree", GIT_CONFIG, GIT_REPOSITORY},
     {"packed-refs", GIT_PACKED_REFS, GIT_REPOSITORY},
     {"index|shallow|description|gc.log", GIT_DATA, GIT_REPOSITORY},
+    {"MERGE_RR", GIT_CONFLICTS, GIT_REPOSITORY},
+
+    {"alternates", GIT_ALTERNATES, GIT_STORE},
 
     {"refs|logs|reftable|info", GIT_PLAIN, GIT_WORKTREE},
     {"rebase-merge|rebase-apply|sequencer", GIT_PROGRESS, GIT_WORKTREE},
@@ -27,6 +30,7 @@ static const struct known {
     {"config.worktree", GIT_CONFIG, GIT_WORKTREE},
     {"commondir", GIT_COMMONDIR, GIT_WORKTREE},
     {"index|gitdir|locked", GIT_DATA, GIT_WORKTREE},
+    {"MERGE_RR", GIT_CONFLICTS, GIT_WORKTREE},
 
     {"git-rebase-todo|todo", GIT_TODO, GIT_PROGRESS},
     {"strategy", GIT_STRATEGY, GIT_PROGRESS},
@@ -55,6 +59,11 @@ static bool is_plain_in_progress(struct str name)
 bool git_is_index(enum git_role folder, struct str name)
 {
     return (folder == GIT_REPOSITORY || folder == GIT_WORKTREE) && str_eq(name, STR("index"));
+}
+
+bool git_holds_entries(enum git_role folder, struct str name)
+{
+    return git_is_index(folder, str_starts(name, STR("sharedindex.")) ? STR("index") : name);
 }
 
 enum git_role git_role_of(enum git_role folder, struct str name, bool is_folder)
@@ -105,7 +114,14 @@ static bool runs_nothing(struct str line)
                       word) >= 0;
 }
 
-static enum git_outcome drop_commands(struct str text, struct str trusted, struct buf *out)
+static bool is_empty(struct str line)
+{
+    return !line.len;
+}
+
+/* Keeps the lines that are harmless, or the user's own. */
+static enum git_outcome keep_lines(struct str text, bool (*is_harmless)(struct str line),
+                                   struct str trusted, struct buf *out)
 {
     CLEANUP(map_free) struct map users = {0};
     enum git_outcome outcome = GIT_KEPT;
@@ -113,7 +129,7 @@ static enum git_outcome drop_commands(struct str text, struct str trusted, struc
     while (str_next(&trusted, '\n', &line))
         map_put(&users, line, &users);
     while (str_next(&text, '\n', &line)) {
-        if (runs_nothing(line) || map_get(&users, line))
+        if (is_harmless(line) || map_get(&users, line))
             buf_printf(out, "%.*s\n", STR_ARG(line));
         else
             outcome = GIT_CHANGED;
@@ -159,6 +175,8 @@ static bool is_harmless(enum git_role role, struct str text)
         return picks_with_own_strategy(text);
     case GIT_APPLY_OPTIONS:
         return only_matches_patches(text);
+    case GIT_CONFLICTS:
+        return !text.len;
     default:
         return false;
     }
@@ -170,7 +188,9 @@ enum git_outcome git_make_harmless(enum git_role role, struct str text, struct s
     if (str_has(text, '\0'))
         return GIT_REFUSED;
     if (role == GIT_TODO)
-        return drop_commands(text, trusted, out);
+        return keep_lines(text, runs_nothing, trusted, out);
+    if (role == GIT_ALTERNATES)
+        return keep_lines(text, is_empty, trusted, out) == GIT_KEPT ? GIT_KEPT : GIT_REFUSED;
     if (!is_harmless(role, text))
         return GIT_REFUSED;
     buf_add(out, text);

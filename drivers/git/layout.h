@@ -29,6 +29,9 @@ enum git_role {
     GIT_STRATEGY,
     GIT_PICK_OPTIONS,
     GIT_APPLY_OPTIONS,
+    GIT_CONFLICTS,  /* the paths that rerere reads and writes, unchecked and through links */
+    GIT_ALTERNATES, /* a fetch runs git in each repository that is named here */
+    GIT_ROLE_COUNT,
 };
 
 /* The role of a name in a folder. In GIT_MODULES a folder that has a HEAD is a GIT_REPOSITORY. */
@@ -36,6 +39,14 @@ enum git_role git_role_of(enum git_role folder, struct str name, bool is_folder)
 
 /* Is that file the index? */
 bool git_is_index(enum git_role folder, struct str name);
+/* Or the shared part of a split one? */
+bool git_holds_entries(enum git_role folder, struct str name);
+
+/* Is it a folder in which any name is data? */
+static inline bool git_role_holds_data(enum git_role role)
+{
+    return role == GIT_STORE || role == GIT_REFS || role == GIT_PLAIN;
+}
 
 /* Must a file's text pass git_make_harmless? */
 static inline bool git_role_is_checked(enum git_role role)

@@ -55,6 +55,24 @@ static void node_free(struct mirror *mirror, struct mirror_node *node)
     mirror->node_count--;
 }
 
+struct mirror_node *mirror_child(struct mirror *mirror, struct mirror_node *folder,
+                                 const char *name)
+{
+    struct mirror_node *node = map_get(&folder->children, str_from(name));
+    errno = E2BIG;
+    if (node || mirror->node_count == NODES_MAX || folder->depth == DEPTH_MAX)
+        return node;
+    node = node_new(folder, name);
+    map_put(&folder->children, str_from(node->name), node);
+    mirror->node_count++;
+    return node;
+}
+
+void mirror_forget(struct mirror *mirror, struct mirror_node *node)
+{
+    node_free(mirror, map_remove(&node->parent->children, str_from(node->name)));
+}
+
 struct listing {
     struct mirror *mirror;
     struct mirror_node *folder;
@@ -64,50 +82,9 @@ static void add_child(void *context, const char *name, unsigned type)
 {
     (void)type;
     const struct listing *l = context;
-    if (map_get(&l->folder->children, str_from(name)) || str_ends(str_from(name), STR(".lock")) ||
-        strcmp(name, MIRROR_OWN) == 0)
-        return;
-    if (l->mirror->node_count == NODES_MAX || l->folder->depth == DEPTH_MAX) {
-        errno = E2BIG;
+    if (!str_ends(str_from(name), STR(".lock")) && strcmp(name, MIRROR_OWN) != 0 &&
+        !mirror_child(l->mirror, l->folder, name))
         mirror_trouble(l->mirror, l->mirror->root);
-        return;
-    }
-    struct mirror_node *node = node_new(l->folder, name);
-    map_put(&l->folder->children, str_from(node->name), node);
-    l->mirror->node_count++;
-}
-
-/* The host's git appends to a log by name, so a link there would let it write to any file. */
-static void patrol_name(void *context, const char *name, unsigned type)
-{
-    const struct listing *l = context;
-    int folder = l->folder->host_fd;
-    type = type == DT_UNKNOWN ? IFTODT(git_stamp_at(folder, name).mode) : type;
-    if (type == DT_DIR)
-        add_child(context, name, type);
-    struct stat st;
-    if (type != DT_LNK || fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-        git_is_before(st.st_ctim, l->mirror->scope->since))
-        return;
-    if (unlinkat(folder, name, 0) == 0)
-        git_tell(l->mirror->scope,
-                 "removed the link %s/%s, through which the host's git would write elsewhere",
-                 l->folder->path, name);
-}
-
-static void patrol(struct mirror *mirror, struct mirror_node *node)
-{
-    struct git_stamp now = git_stamp_at(node->parent->host_fd, node->name);
-    if (node->host_fd < 0 || (!node->mounted && now.inode != node->host.inode)) {
-        fd_close(&node->host_fd);
-        node->host_fd = git_open_folder(node->parent->host_fd, node->name);
-        node->host = now;
-        if (node->host_fd >= 0 && fcntl(node->host_fd, F_NOTIFY, DN_CREATE | DN_MULTISHOT) < 0)
-            mirror_trouble(mirror, node);
-    }
-    folder_visit(node->host_fd, patrol_name, &(struct listing){mirror, node});
-    MAP_EACH(entry, &node->children)
-        patrol(mirror, entry->value);
 }
 
 static int open_in_fence(const struct mirror *mirror, const struct mirror_node *node)
@@ -121,6 +98,8 @@ static void mount_live(struct mirror *mirror, struct mirror_node *node)
     bool made = source >= 0 && mkdirat(node->parent->inner_fd, node->name, 0755) == 0;
     AUTO_CLOSE int target = made ? open_in_fence(mirror, node) : -1;
     bool writable = node->role != GIT_HOOKS && !node->foreign;
+    if (strcmp(node->name, "objects") == 0)
+        mirror_note_alternates(node);
     node->mounted =
         target >= 0 && mount_bind(source, target, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
     node->host = git_stamp_of(source);
@@ -171,7 +150,8 @@ static void open_side(struct mirror *mirror, struct mirror_node *node, int *fd, 
     fd_close(fd);
     *fd = git_open_folder(parent, node->name);
     /* New objects are followed by a ref, which is watched. */
-    if (*fd >= 0 && node->role != GIT_STORE && !git_watch_folder(*fd))
+    if (*fd >= 0 && node->role != GIT_STORE && !(mirror->flags & MIRROR_FINAL) &&
+        !git_watch_folder(*fd))
         mirror_trouble(mirror, node);
 }
 
@@ -244,7 +224,7 @@ static void walk_folder(struct mirror *mirror, struct mirror_node *node)
     sync_children(mirror, node);
     if ((node->host_fd < 0 || node->inner_fd < 0) && !mirror->blocked) {
         finish_removal(mirror, node);
-    } else if (node->role == GIT_STORE) {
+    } else if (node->role == GIT_STORE || (mirror->flags & MIRROR_FINAL)) {
         fd_close(&node->host_fd);
         fd_close(&node->inner_fd);
     }
@@ -265,8 +245,9 @@ static void sync_folder(struct mirror *mirror, struct mirror_node *node)
     /* Unable to enter these, the host's git would look for a repository in the work tree. */
     if (node->mounted && node->role != GIT_HOOKS && !(node->host_now.mode & S_IXUSR))
         fchmodat(node->parent->host_fd, node->name, (node->host_now.mode & 07777) | S_IRWXU, 0);
-    if (node->mounted && node->role == GIT_REFS && (mirror->flags & MIRROR_PATROL))
-        patrol(mirror, node);
+    if (node->mounted && (node->role == GIT_REFS || strcmp(node->name, "objects") == 0) &&
+        (mirror->flags & MIRROR_PATROL))
+        mirror_patrol(mirror, node);
 }
 
 static bool is_folder(const struct mirror_node *node)
@@ -295,11 +276,12 @@ static void sync_node(struct mirror *mirror, struct mirror_node *node)
         mirror_sync_file(mirror, node);
 }
 
-/* Nothing may name what has not arrived, and a HEAD makes the folder a repository. */
+/* Nothing may name what has not arrived, the config says how to read an index, and a HEAD makes the
+ * folder a repository. */
 static int compare_urgency(const void *left, const void *right)
 {
-    static const int turns[GIT_APPLY_OPTIONS + 1] = {
-        [GIT_STORE] = -2, [GIT_PACKED_REFS] = -1, [GIT_HEAD] = 1};
+    static const int turns[GIT_ROLE_COUNT] = {
+        [GIT_STORE] = -2, [GIT_CONFIG] = -1, [GIT_PACKED_REFS] = -1, [GIT_HEAD] = 1};
     const struct mirror_node *const *a = left, *const *b = right;
     return turns[(*a)->role] - turns[(*b)->role];
 }
@@ -323,12 +305,27 @@ static void sync_children(struct mirror *mirror, struct mirror_node *folder)
             node->role == GIT_PACKED_REFS)
             sync_node(mirror, node);
         else
-            node_free(mirror, map_remove(&folder->children, str_from(node->name)));
+            mirror_forget(mirror, node);
+    }
+}
+
+/* The workload may have used up our descriptors, which the last pass and the sweep need. */
+static void stop_watching(const struct mirror_node *folder)
+{
+    MAP_EACH(entry, &folder->children) {
+        struct mirror_node *node = entry->value;
+        if (node->role == GIT_PACKED_REFS)
+            continue;
+        fd_close(&node->host_fd);
+        fd_close(&node->inner_fd);
+        stop_watching(node);
     }
 }
 
 enum mirror_state mirror_sync(struct mirror *mirror, unsigned flags)
 {
+    if (flags & MIRROR_FINAL)
+        stop_watching(mirror->root);
     mirror->flags = flags;
     mirror->blocked = mirror->refs_behind = false;
     sync_children(mirror, mirror->root);
@@ -382,6 +379,21 @@ bool mirror_is_in_place(const struct mirror *mirror)
         return true;
     AUTO_CLOSE int found = git_open_path(mirror->scope, root->path, O_PATH);
     return found < 0 ? errno == EACCES : inode_of_fds_eq(found, root->inner_fd);
+}
+
+bool mirror_is_overrun(const struct mirror *mirror)
+{
+    return mirror->overrun;
+}
+
+const char *mirror_path(const struct mirror *mirror)
+{
+    return mirror->root->path;
+}
+
+int mirror_host_folder(const struct mirror *mirror)
+{
+    return mirror->root->host_fd;
 }
 
 bool mirror_vouches_for(const struct mirror *mirror, const char *path)

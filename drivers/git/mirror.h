@@ -19,7 +19,7 @@ struct mirror *mirror_start(struct git_scope *scope, const char *path, struct er
 
 enum {
     MIRROR_SETTLED = 1, /* the start is over: there is time for the work that it put off */
-    MIRROR_PATROL = 2,  /* look for links among the refs and logs */
+    MIRROR_PATROL = 2,  /* look for links and alternates in the live folders */
     MIRROR_FINAL = 4,   /* the workload is dead */
     MIRROR_GIVE_UP = 8, /* set aside on the host what still cannot be saved */
     MIRROR_SWEPT = 16,  /* and the repositories that it made are harmless */
@@ -37,5 +37,10 @@ enum mirror_state mirror_sync(struct mirror *mirror, unsigned flags);
 
 /* False once the host has removed or replaced its folder. */
 bool mirror_is_in_place(const struct mirror *mirror);
+/* True once the live folders have been too many, or too deep, to patrol. */
+bool mirror_is_overrun(const struct mirror *mirror);
+/* The host's folder. */
+const char *mirror_path(const struct mirror *mirror);
+int mirror_host_folder(const struct mirror *mirror);
 /* Is the path a repository, or a worktree's part of one, whose contents the mirror has checked? */
 bool mirror_vouches_for(const struct mirror *mirror, const char *path);

@@ -2,6 +2,7 @@
 #include "drivers/git/node.h"
 
 #include "drivers/git/barrier.h"
+#include "drivers/git/index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -122,6 +123,11 @@ static bool publish_config(struct mirror *mirror, struct mirror_node *node, stru
     struct git_review review = {.scope = mirror->scope, .folder = node->parent->path};
     struct git_config_judge judge = git_review_judge(&review);
     git_config_merge(&before, &after, &onto, &judge, &merged);
+    if (git_hash_size(buf_str(&merged)) != git_hash_size(buf_str(&host)) &&
+        !mirror_may_resize_hashes(node->parent)) {
+        mirror_refuse(mirror, node);
+        return true;
+    }
 
     bool host_changed = !git_stamp_eq(node->host, node->host_now);
     mode_t mode = node->host_now.mode ? node->host_now.mode : node->inner_now.mode;
@@ -142,7 +148,8 @@ static bool publish_checked(struct mirror *mirror, struct mirror_node *node, str
     enum git_outcome outcome = read_host(node, CHECKED_MAX, &host)
                                    ? git_make_harmless(node->role, text, buf_str(&host), &harmless)
                                    : GIT_REFUSED;
-    if (outcome != GIT_KEPT && text.len) /* git writes some in place, so they start empty */
+    /* Git writes some in place, so they start empty. Any conflict is noted for rerere. */
+    if (outcome != GIT_KEPT && text.len && node->role != GIT_CONFLICTS)
         mirror_refuse(mirror, node);
     struct git_content content = {buf_str(&harmless), -1, node->inner_now.mode};
     return outcome == GIT_REFUSED || mirror_publish(mirror, node, &content);
@@ -184,6 +191,8 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
     node->inner_now = git_stamp_of(fd);
     if (mirror_is_index(node))
         return mirror_send_index(mirror, node, &fd);
+    if (git_holds_entries(node->parent->role, str_from(node->name)))
+        return mirror_send_shared_index(mirror, node, fd);
     if (node->role == GIT_DATA)
         return mirror_publish(mirror, node, &(struct git_content){{0}, fd, node->inner_now.mode});
     AUTO_BUF struct buf text = {0};

@@ -2,9 +2,12 @@
  * one that the sandbox adds is marked as unchanged on the host until it has been swept. */
 #include "drivers/git/node.h"
 
+#include "base/listing.h"
 #include "drivers/git/index.h"
 
 #include <unistd.h>
+
+enum { MARKED_MAX = 8192 };
 
 bool mirror_is_index(const struct mirror_node *node)
 {
@@ -71,26 +74,45 @@ void mirror_release_index(struct mirror *mirror, struct mirror_node *node)
                        &(struct git_content){buf_str(&text), fd, node->host_now.mode});
 }
 
-/* The host's git would find other entries, if its hashes were of another size. */
-static bool suits_repository(const struct mirror_node *node, const struct git_index *index)
+static bool parse(const struct mirror_node *node, struct str text, struct git_index *out)
 {
     const struct mirror_node *folder = node->parent;
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_BUF struct buf text = {0};
-    struct git_config config = {0};
     if (folder->role == GIT_WORKTREE)
         folder = folder->parent->parent;
-    if (git_read_file(folder->host_fd, "config", GIT_CONFIG_MAX, &text))
-        (void)!git_config_parse(&arena, buf_str(&text), &config);
-    bool wide = str_eq(str_from(git_config_get(&config, "extensions.objectformat")), STR("sha256"));
-    return !index->count || wide == (index->hash_size == GIT_SHA256_SIZE);
+    return git_index_parse_as(text, git_hash_size_in(folder->host_fd), out);
+}
+
+static void note_entries(void *found, const char *name, unsigned type)
+{
+    (void)type;
+    *(bool *)found |=
+        git_holds_entries(GIT_REPOSITORY, str_from(name)) || strcmp(name, "worktrees") == 0;
+}
+
+bool mirror_may_resize_hashes(const struct mirror_node *folder)
+{
+    bool found = false;
+    folder_visit(folder->host_fd, note_entries, &found);
+    return !found;
+}
+
+bool mirror_send_shared_index(struct mirror *mirror, struct mirror_node *node, int fd)
+{
+    AUTO_BUF struct buf text = {0};
+    if (fd_read_all(fd, GIT_INDEX_MAX, &text) &&
+        parse(node, buf_str(&text), &(struct git_index){0}))
+        return mirror_publish(mirror, node,
+                              &(struct git_content){buf_str(&text), fd, node->inner_now.mode});
+    mirror_refuse(mirror, node);
+    return true;
 }
 
 /* False if its submodules cannot be told, unless that is so of the host's index too. */
 static bool make_harmless(struct mirror *mirror, struct mirror_node *node, struct buf *text)
 {
     struct git_index index, host;
-    if (!git_index_parse(buf_str(text), &index) || !suits_repository(node, &index))
+    if (!parse(node, buf_str(text), &index) ||
+        node->parent->marked.count + index.submodules > MARKED_MAX)
         return false;
     if (!index.submodules && !index.is_partial)
         return true;
@@ -165,7 +187,12 @@ bool mirror_send_index(struct mirror *mirror, struct mirror_node *node, int *fd)
         node->told = mirror->scope->awaits_sweep = true;
         return false;
     }
-    struct git_content content = {text.len ? buf_str(&text) : STR(""), *fd, node->inner_now.mode};
+    if ((mirror->flags & MIRROR_SWEPT) && !parse(node, buf_str(&text), &(struct git_index){0})) {
+        node->told = false;
+        mirror_refuse(mirror, node);
+        return true;
+    }
+    struct git_content content = {buf_str(&text), *fd, node->inner_now.mode};
     if (!mirror_publish(mirror, node, &content))
         return false;
     if (rivalry == BOTH_COUNT)

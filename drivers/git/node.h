@@ -28,7 +28,7 @@ struct mirror_node {
     struct arena marked_paths;
 
     /* What the fence's next version of the file will have started from. */
-    struct buf base_text; /* GIT_CONFIG */
+    struct buf base_text; /* GIT_CONFIG; and for mounted objects, their alternates */
     int base_fd;          /* GIT_PACKED_REFS, and an index */
 };
 
@@ -39,12 +39,19 @@ struct mirror {
     size_t node_count;
     char spool[17]; /* its name on the host; empty until one is wanted */
     bool spooling;
+    bool overrun; /* a live folder could not be patrolled */
 
     /* For the pass under way. */
     unsigned flags;
     bool starting, blocked, refs_behind;
     int error; /* while starting, the first */
 };
+
+/* mirror.c */
+/* Finds or adds it. NULL, with errno, past the limits. */
+struct mirror_node *mirror_child(struct mirror *mirror, struct mirror_node *folder,
+                                 const char *name);
+void mirror_forget(struct mirror *mirror, struct mirror_node *node);
 
 /* mirror_files.c */
 void mirror_sync_file(struct mirror *mirror, struct mirror_node *node);
@@ -60,10 +67,19 @@ void mirror_refuse(struct mirror *mirror, struct mirror_node *node);
 /* Notes errno: a start fails, and a running sandbox is told once. */
 void mirror_trouble(struct mirror *mirror, struct mirror_node *node);
 
+/* mirror_live.c: the folders that are mounted. */
+/* Before the fence gets the objects. */
+void mirror_note_alternates(struct mirror_node *objects);
+/* Undoes what would lead the host's git elsewhere, and watches for more. */
+void mirror_patrol(struct mirror *mirror, struct mirror_node *node);
+
 /* mirror_index.c */
 bool mirror_is_index(const struct mirror_node *node);
 /* May take the descriptor of the fence's version. False if that is still to be dealt with. */
 bool mirror_send_index(struct mirror *mirror, struct mirror_node *node, int *fd);
+bool mirror_send_shared_index(struct mirror *mirror, struct mirror_node *node, int fd);
+/* Not once the host's repository has an index, which was checked for one size. */
+bool mirror_may_resize_hashes(const struct mirror_node *folder);
 /* True if the host's version has marks of ours; *out is then the same without them. */
 bool mirror_unmark_index(const struct mirror_node *node, int fd, struct buf *out);
 /* Takes them out on the host. */

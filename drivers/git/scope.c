@@ -1,9 +1,11 @@
 #include "drivers/git/scope.h"
 
+#include "base/file.h"
 #include "base/pathwalk.h"
 #include "drivers/git/keys.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 enum { TOLD_MAX = 100, KEYS_SHOWN = 400 };
 
@@ -91,14 +93,19 @@ static bool allows_work_tree(const struct git_review *review, struct str value)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = git_join(&arena, review->folder, value);
-    return strstr(review->folder, "/modules/") && path && git_writable_share(review->scope, path) &&
-           top_of(&arena, path) == path;
+    AUTO_CLOSE int fd = path ? git_open_path(review->scope, path, O_PATH) : -1;
+    if (path && fd < 0 && errno == ELOOP)
+        return false;
+    return review->only_links ||
+           (strstr(review->folder, "/modules/") && path &&
+            git_writable_share(review->scope, path) && top_of(&arena, path) == path);
 }
 
 static bool allows(void *context, const struct git_setting *setting, bool removed)
 {
     struct git_review *review = context;
-    switch (git_key_judge(setting, removed)) {
+    enum git_verdict verdict = git_key_judge(setting, removed);
+    switch (review->only_links && verdict != GIT_KEY_WORK_TREE ? GIT_KEY_HARMLESS : verdict) {
     case GIT_KEY_LOCAL_REMOTE:
         return allows_remote(review, setting);
     case GIT_KEY_WORK_TREE:

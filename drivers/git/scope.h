@@ -38,6 +38,7 @@ struct git_review {
     struct git_scope *scope;
     const char *folder; /* the git folder that holds it */
     bool allows_paths;  /* as remotes */
+    bool only_links;    /* the rest has been judged, but a link can be made later */
     struct buf refused; /* the keys, as a list for a message */
     struct buf remote;  /* the path of the last remote among them, if there is one */
 

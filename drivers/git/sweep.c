@@ -10,8 +10,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
-enum { CHECKED_MAX = 16 << 20 };
+enum { CHECKED_MAX = 16 << 20, ALTERNATES_MAX = 64 << 10 };
 
 /* A git folder, or a folder in one. */
 struct found {
@@ -19,7 +20,8 @@ struct found {
     int fd;
     const char *path;
     enum git_role role;
-    bool is_new; /* so all in it counts as changed, whatever its age */
+    bool is_new;     /* so all in it counts as changed, whatever its age */
+    bool is_vouched; /* a mirror has checked its files */
 };
 
 static bool is_over(const struct sweep *sweep)
@@ -71,6 +73,18 @@ static void set_aside(const struct sweep *sweep, int folder, const char *path, c
                  path, name, strerror(errno));
 }
 
+/* What the workload has made impossible to check is set aside whole. Our rights over the user's
+ * files do not reach those of another group. */
+static int enter(const struct sweep *sweep, int folder, const char *path, const char *name)
+{
+    int fd = git_open_folder(folder, name), error = errno;
+    struct statx st;
+    if (fd < 0 && (error == EMFILE || error == EACCES) && examine(folder, name, &st) &&
+        during_run(sweep, st.stx_ctime) && st.stx_uid == geteuid())
+        set_aside(sweep, folder, path, name);
+    return fd;
+}
+
 /* Puts `harmless` in the place of `text`, which is kept. */
 static void replace(const struct found *in, const char *name, struct git_stamp stamp,
                     struct str text, struct str harmless, const char *what)
@@ -95,13 +109,16 @@ static void clean_config(const struct found *in, const char *name, struct git_st
     AUTO_BUF struct buf harmless = {0};
     struct git_config config, none = {0};
     if (!git_config_parse(&arena, text, &config)) {
-        set_aside(in->sweep, in->fd, in->path, name);
+        if (!in->is_vouched)
+            set_aside(in->sweep, in->fd, in->path, name);
         return;
     }
     /* Only a push runs a remote's hooks, and no editor pushes unasked. */
     CLEANUP(git_review_free)
-    struct git_review review = {
-        .scope = in->sweep->scope, .folder = in->path, .allows_paths = !is_over(in->sweep)};
+    struct git_review review = {.scope = in->sweep->scope,
+                                .folder = in->path,
+                                .allows_paths = !is_over(in->sweep),
+                                .only_links = in->is_vouched};
     struct git_config_judge judge = git_review_judge(&review);
     git_config_merge(&none, &config, &none, &judge, &harmless);
     if (review.refused.len)
@@ -122,8 +139,17 @@ static void clean_file(const struct found *in, const char *name, enum git_role r
     }
     if (outcome == GIT_CHANGED)
         replace(in, name, stamp, buf_str(&text), buf_str(&harmless), "the commands");
-    else if (outcome == GIT_REFUSED)
+    else if (outcome == GIT_REFUSED && !in->is_vouched)
         set_aside(in->sweep, in->fd, in->path, name);
+}
+
+/* A copy of a sandbox's git folder has links for packed-refs, and `git init` tries one out. */
+static bool is_harmful_link(const struct found *in, const char *name, enum git_role role)
+{
+    if (role == GIT_PACKED_REFS)
+        return git_leads_out(in->fd, name);
+    return role || git_role_of(in->role, str_from(name), true) ||
+           (is_over(in->sweep) && git_leads_out(in->fd, name));
 }
 
 static void clean_name(void *context, const char *name, unsigned type)
@@ -135,21 +161,35 @@ static void clean_name(void *context, const char *name, unsigned type)
     enum git_role role = git_role_of(in->role, str_from(name), S_ISDIR(stamp.mode));
     if (role == GIT_HOOKS || (role == GIT_PROGRESS && is_over(sweep))) {
         AUTO_ARENA struct arena arena = {0};
-        AUTO_CLOSE int fd = git_open_folder(in->fd, name);
+        AUTO_CLOSE int fd = enter(sweep, in->fd, in->path, name);
         folder_visit(fd, clean_name,
                      &(struct found){sweep, fd, arena_printf(&arena, "%s/%s", in->path, name), role,
-                                     in->is_new || has_arrived(sweep, in->fd, name)});
+                                     .is_new = in->is_new || has_arrived(sweep, in->fd, name)});
         return;
     }
     if (strstr(name, ".set-aside-") || !(in->is_new || has_changed(sweep, in->fd, name)))
         return;
     bool is_hook = in->role == GIT_HOOKS && !strchr(name, '.');
-    bool is_link = S_ISLNK(stamp.mode) && role != GIT_PACKED_REFS &&
-                   (role || git_role_of(in->role, str_from(name), true));
-    if (is_hook || is_link || (role == GIT_UNKNOWN && strcmp(name, "commondir") == 0))
+    if (is_hook || (S_ISLNK(stamp.mode) && is_harmful_link(in, name, role)) ||
+        (role == GIT_UNKNOWN && strcmp(name, "commondir") == 0))
         set_aside(sweep, in->fd, in->path, name);
-    else if (role == GIT_CONFIG || (git_role_is_checked(role) && role != GIT_HEAD))
+    else if (role == GIT_CONFIG || (git_role_is_checked(role) && role != GIT_HEAD &&
+                                    (role != GIT_CONFLICTS || is_over(sweep))))
         clean_file(in, name, role, stamp);
+}
+
+/* After the config, which says how to read it. */
+static void clean_index(void *context, const char *name, unsigned type)
+{
+    const struct found *in = context;
+    if (!git_holds_entries(in->role, str_from(name)) || strstr(name, ".set-aside-") ||
+        type == DT_DIR || type == DT_LNK)
+        return;
+    AUTO_CLOSE int common = git_open_folder(in->fd, in->role == GIT_WORKTREE ? "../.." : ".");
+    if ((in->is_new || has_changed(in->sweep, in->fd, name) ||
+         has_changed(in->sweep, common, "config")) &&
+        !git_is_sound_index(in->fd, name, git_hash_size_in(common)))
+        set_aside(in->sweep, in->fd, in->path, name);
 }
 
 static bool has(int folder, const char *name)
@@ -162,13 +202,53 @@ static void clean_repository(const struct sweep *sweep, int fd, const char *path
     struct str above = pathname_folder(str_from(path));
     bool linked =
         str_ends(above, STR("/worktrees")) && has(fd, "../../HEAD") && has(fd, "commondir");
-    is_new = is_new || has_arrived(sweep, fd, "");
+    struct found found = {sweep, fd, path, GIT_WORKTREE,
+                          .is_new = is_new || has_arrived(sweep, fd, "")};
     if (linked) { /* its own config counts if commondir is set aside */
-        folder_visit(fd, clean_name, &(struct found){sweep, fd, path, GIT_WORKTREE, is_new});
+        folder_visit(fd, clean_name, &found);
         linked = has(fd, "commondir");
     }
-    if (!linked)
-        folder_visit(fd, clean_name, &(struct found){sweep, fd, path, GIT_REPOSITORY, is_new});
+    if (!linked) {
+        found.role = GIT_REPOSITORY;
+        folder_visit(fd, clean_name, &found);
+    }
+    if (is_over(sweep))
+        folder_visit(fd, clean_index, &found);
+}
+
+/* A link can have taken the place of the work tree that a mirror let through. */
+static void clean_vouched(const struct sweep *sweep, int fd, const char *path)
+{
+    static const char *const names[] = {"config", "config.worktree"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (has_changed(sweep, fd, names[i]))
+            clean_file(&(struct found){sweep, fd, path, .is_vouched = true}, names[i], GIT_CONFIG,
+                       git_stamp_at(fd, names[i]));
+}
+
+/* Is the folder one that no workload can write, or one that is swept? */
+static bool is_sound_lender(const struct sweep *sweep, const char *path)
+{
+    const struct spec_entry *share = spec_entry_around(sweep->scope->tree->spec, path);
+    AUTO_CLOSE int fd = git_open_path(sweep->scope, path, O_PATH | O_DIRECTORY);
+    return fd >= 0 || (share && share->kind == SPEC_SHARED && !share->writable);
+}
+
+static void clean_alternates(const struct sweep *sweep, int info, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUF struct buf text = {0};
+    if (!has_changed(sweep, info, "alternates"))
+        return;
+    const char *objects = git_join(&arena, path, STR(".."));
+    bool sound =
+        git_read_file(info, "alternates", ALTERNATES_MAX, &text) && !str_has(buf_str(&text), '\0');
+    for (struct str rest = buf_str(&text), line; sound && str_next(&rest, '\n', &line);) {
+        const char *lender = str_starts(line, STR("\"")) ? NULL : git_join(&arena, objects, line);
+        sound = lender && is_sound_lender(sweep, lender);
+    }
+    if (!sound)
+        set_aside(sweep, info, path, "alternates");
 }
 
 static bool is_mirrored(const struct sweep *sweep, const char *path)
@@ -229,12 +309,25 @@ struct walk {
     struct sweep_reach reach;
     size_t folders;
     struct buf path;
+    bool in_mirror;
+};
+
+/* What a folder is to the repository around it. */
+struct standing {
+    enum git_role role;
+    bool is_vouched; /* that repository is a mirror's */
 };
 
 struct entries {
-    struct buf folders; /* each name ends with a NUL */
+    struct buf folders, links; /* each name ends with a NUL */
     bool has_git, has_head;
 };
+
+static void entries_free(struct entries *entries)
+{
+    buf_free(&entries->folders);
+    buf_free(&entries->links);
+}
 
 static void note_entry(void *context, const char *name, unsigned type)
 {
@@ -243,6 +336,8 @@ static void note_entry(void *context, const char *name, unsigned type)
     entries->has_head |= name[0] == 'H' && strcmp(name, "HEAD") == 0;
     if (type == DT_DIR || type == DT_UNKNOWN)
         buf_add(&entries->folders, (struct str){name, strlen(name) + 1});
+    if (type == DT_LNK || type == DT_UNKNOWN)
+        buf_add(&entries->links, (struct str){name, strlen(name) + 1});
 }
 
 /* Most folders have no subfolders, as their link count shows, and no new entries. Of such a folder
@@ -257,37 +352,74 @@ static bool can_pass_over(const struct walk *walk, int parent, const char *name)
         return !during_run(walk->sweep, st.stx_ctime);
     (void)snprintf(git, sizeof git, "%s/.git", name);
     return st.stx_nlink == 2 && !str_ends(buf_str(&walk->path), STR("/worktrees")) &&
-           !has(parent, git);
+           strcmp(name, "info") != 0 && !has(parent, git);
 }
 
-static bool walk_folder(struct walk *walk, int fd)
+/* Git writes through a link among a repository's data, and follows one to a submodule's. */
+static void clean_links(const struct sweep *sweep, int fd, const char *path, struct str names)
+{
+    for (struct str name; str_next(&names, '\0', &name);)
+        if (S_ISLNK(git_stamp_at(fd, name.ptr).mode) && has_changed(sweep, fd, name.ptr) &&
+            !str_contains(name, STR(".set-aside-")))
+            set_aside(sweep, fd, path, name.ptr);
+}
+
+static struct standing clean_folder(struct walk *walk, int fd, const struct entries *entries,
+                                    struct standing at)
 {
     const struct sweep *sweep = walk->sweep;
-    struct entries entries = {0};
-    folder_visit(fd, note_entry, &entries);
-    AUTO_BUF struct buf folders = entries.folders;
     const char *path = buf_cstr(&walk->path);
     bool is_git = str_ends(buf_str(&walk->path), STR("/.git"));
-    if ((is_git || entries.has_head) && is_mirrored(sweep, path))
-        return true;
-    if (entries.has_git)
+    bool vouched = walk->in_mirror && is_vouched_for(sweep, path);
+    bool is_repository =
+        is_git || vouched ||
+        (entries->has_head && ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir")));
+    if (entries->has_git)
         sweep_checkout(sweep, fd, path);
-    if (!is_git && entries.has_head &&
-        ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir")))
+    if (vouched)
+        clean_vouched(sweep, fd, path);
+    else if (is_repository && (!is_git || walk->in_mirror))
         clean_repository(sweep, fd, path, false);
+    if (is_repository)
+        at = (struct standing){git_role_holds_data(at.role) ? at.role : GIT_REPOSITORY, vouched};
+
+    if (git_role_holds_data(at.role) || at.role == GIT_MODULES || at.role == GIT_WORKTREES)
+        clean_links(sweep, fd, path, buf_str(&entries->links));
+    if (at.role && !at.is_vouched && str_ends(buf_str(&walk->path), STR("/objects/info")))
+        clean_alternates(sweep, fd, path);
+    return at;
+}
+
+static bool walk_folder(struct walk *walk, int fd, struct standing at)
+{
+    const struct sweep *sweep = walk->sweep;
+    CLEANUP(entries_free) struct entries entries = {0};
+    folder_visit(fd, note_entry, &entries);
+    if (!walk->in_mirror && (entries.has_head || str_ends(buf_str(&walk->path), STR("/.git"))) &&
+        is_mirrored(sweep, buf_cstr(&walk->path)))
+        return true;
+    at = clean_folder(walk, fd, &entries, at);
 
     size_t length = walk->path.len;
-    for (struct str rest = buf_str(&folders), name; str_next(&rest, '\0', &name);) {
-        if ((is_git && str_eq(name, STR("objects"))) || length + name.len >= PATH_MAX)
+    for (struct str rest = buf_str(&entries.folders), name; str_next(&rest, '\0', &name);) {
+        struct standing inner = at;
+        if (!git_role_holds_data(at.role))
+            inner.role = git_role_of(at.role, name, true);
+        if (at.is_vouched && (inner.role == GIT_UNKNOWN || inner.role == GIT_HOOKS))
+            continue;                        /* the fence could not write there */
+        if (length + name.len >= PATH_MAX) { /* git can still reach its data, by a relative path */
+            if (inner.role && has_changed(sweep, fd, name.ptr))
+                set_aside(sweep, fd, buf_cstr(&walk->path), name.ptr);
             continue;
+        }
         if (++walk->folders == walk->reach.folders)
             return false;
         if (can_pass_over(walk, fd, name.ptr))
             continue;
-        AUTO_CLOSE int child = git_open_folder(fd, name.ptr);
+        AUTO_CLOSE int child = enter(sweep, fd, buf_cstr(&walk->path), name.ptr);
         buf_add_char(&walk->path, '/');
         buf_add(&walk->path, name);
-        if (child >= 0 && !walk_folder(walk, child))
+        if (child >= 0 && !walk_folder(walk, child, inner))
             return false;
         walk->path.len = length;
     }
@@ -306,9 +438,22 @@ bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach)
         struct walk walk = {.sweep = sweep, .reach = reach};
         AUTO_CLOSE int fd = git_open_folder(tree_share(sweep->scope->tree, share), ".");
         buf_add(&walk.path, str_from(share->path));
-        finished =
-            fd < 0 || (reach.changed_only && !has_changed(sweep, fd, "")) || walk_folder(&walk, fd);
+        finished = fd < 0 || (reach.changed_only && !has_changed(sweep, fd, "")) ||
+                   walk_folder(&walk, fd, (struct standing){0});
         buf_free(&walk.path);
     }
     return finished;
+}
+
+void sweep_mirrors(const struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->mirror_count; i++) {
+        const char *path = mirror_path(sweep->mirrors[i]);
+        if (git_writable_share(sweep->scope, path)->reviewed)
+            continue;
+        struct walk walk = {.sweep = sweep, .in_mirror = true};
+        buf_add(&walk.path, str_from(path));
+        walk_folder(&walk, mirror_host_folder(sweep->mirrors[i]), (struct standing){0});
+        buf_free(&walk.path);
+    }
 }

@@ -22,3 +22,5 @@ struct sweep_reach {
 
 /* Walks the writable shares. False if it stopped early. */
 bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach);
+/* Once the run is over: walks the mirrored folders, whose data can hold a repository too. */
+void sweep_mirrors(const struct sweep *sweep);

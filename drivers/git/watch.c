@@ -163,6 +163,12 @@ bool git_watch_review(struct git_watch *watch, struct err *err)
                              "start the sandbox again");
     if (watch->sweep.mirror_count)
         serve_mirrors(watch, now, now < settles ? 0 : MIRROR_SETTLED | MIRROR_PATROL);
+    for (size_t i = 0; i < watch->sweep.mirror_count; i++)
+        if (mirror_is_overrun(watch->sweep.mirrors[i]))
+            return fail(err,
+                        "cannot watch all the refs and logs in %s, as their folders are too many, "
+                        "too deep or closed; remove such branches, or raise 'ulimit -Hn'",
+                        mirror_path(watch->sweep.mirrors[i]));
     for (size_t i = 0; i < git->vacancy_count; i++)
         if (watch->vacancies[i] >= 0 &&
             sweep_checkout(&watch->sweep, watch->vacancies[i], git->vacancies[i]))
@@ -188,6 +194,8 @@ void git_watch_finish(struct git_watch *watch)
         sweep_shares(&watch->sweep, (struct sweep_reach){.changed_only = true});
     watch->swept =
         sweep_shares(&watch->sweep, (struct sweep_reach){.folders = can_wait ? FEW_FOLDERS : 0});
+    if (!can_wait)
+        sweep_mirrors(&watch->sweep);
     if (watch->scope.awaits_sweep)
         sync_until_alike(watch, MIRROR_FINAL | MIRROR_SWEPT);
 }
@@ -205,8 +213,10 @@ void git_watch_linger(struct git_watch *watch)
         if (orphan == 0)
             setpriority(PRIO_PROCESS, 0, LINGER_NICENESS);
     }
-    if (watch->idle)
+    if (watch->idle) {
         sync_mirrors(watch, MIRROR_FINAL | MIRROR_PATROL);
+        sweep_mirrors(&watch->sweep);
+    }
     if (!watch->swept)
         sweep_shares(&watch->sweep, (struct sweep_reach){0});
 }

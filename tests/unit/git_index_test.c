@@ -50,6 +50,63 @@ TEST(an_index_that_git_would_read_otherwise_is_refused)
     CHECK(!git_index_parse(buf_str(&text), &index));
 }
 
+static void add_number(struct buf *text, size_t value)
+{
+    for (int shift = 24; shift >= 0; shift -= 8)
+        buf_add_char(text, (char)(value >> shift));
+}
+
+static bool takes_path(const char *path)
+{
+    AUTO_BUF struct buf text = make_index(0100644, 0);
+    text.ptr[HEADER + FLAGS_AT + 1] = (char)strlen(path);
+    text.len = HEADER + FIXED;
+    buf_add(&text, str_from(path));
+    for (int i = 0; i < 8 + GIT_SHA1_SIZE; i++)
+        buf_add_char(&text, '\0');
+    return git_index_parse_as(buf_str(&text), GIT_SHA1_SIZE, &(struct git_index){0});
+}
+
+TEST(a_path_stays_in_the_work_tree)
+{
+    CHECK(takes_path(".github/..a/.gitignore") && takes_path("sparse/"));
+    static const char *const paths[] = {"../a", "/a", "a/../../b", "a//b", "./a", "a/.GIT/config"};
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+        CHECK(!takes_path(paths[i]));
+}
+
+static bool takes_offsets(size_t block, size_t count, size_t end)
+{
+    AUTO_BUF struct buf text = make_index(0100644, 0);
+    text.len -= GIT_SHA1_SIZE;
+    const size_t table[] = {12, 1, block, count}, last[] = {24, end, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    buf_add(&text, STR("IEOT"));
+    for (size_t i = 0; i < ARRAY_LEN(table); i++)
+        add_number(&text, table[i]);
+    buf_add(&text, STR("EOIE"));
+    for (size_t i = 0; i < ARRAY_LEN(last); i++)
+        add_number(&text, last[i]);
+    return git_index_parse_as(buf_str(&text), GIT_SHA1_SIZE, &(struct git_index){0});
+}
+
+TEST(offsets_lead_to_the_entries_that_were_read)
+{
+    enum { END = HEADER + FIXED + 2 };
+    CHECK(takes_offsets(HEADER, 1, END));
+    CHECK(!takes_offsets(END, 1, END));
+    CHECK(!takes_offsets(HEADER, 2, END));
+    CHECK(!takes_offsets(HEADER, 1, HEADER));
+}
+
+TEST(wide_hashes_count_only_where_git_heeds_the_extension)
+{
+    CHECK_INT(git_hash_size(STR("")), GIT_SHA1_SIZE);
+    CHECK_INT(git_hash_size(STR("[extensions]objectFormat=sha256")), 0);
+    CHECK_INT(
+        git_hash_size(STR("[core]repositoryFormatVersion=1\n[extensions]objectFormat=sha256")),
+        GIT_SHA256_SIZE);
+}
+
 TEST(a_sparse_index_is_partial)
 {
     AUTO_BUF struct buf text = make_index(0040000, 0);
