@@ -71,15 +71,16 @@ def test_a_running_sandbox_leads_the_hosts_git_to_no_other_repository(ultari, ch
     alternates = checkout / ".git/objects/info/alternates"
     alternates.write_text(f"{lender}\n")
     shell = Shell(ultari)
-    assert shell.can("cd .git; echo 'ref: refs/heads/next' > new; chmod 0 new; mv new HEAD")
+    assert shell.can("cd .git; echo 'ref: refs/heads/other' > new; chmod 0 new; mv new HEAD")
     head = checkout / ".git/HEAD"
-    wait_until(lambda: head.stat().st_size == len("ref: refs/heads/next\n"))
+    wait_until(lambda: head.stat().st_size == len("ref: refs/heads/other\n"))
     assert head.stat().st_mode & 0o400
     assert shell.can(f"echo $PWD/other/objects >> {alternates}")
-    wait_until(lambda: alternates.read_text() == f"{lender}\n")
+    wait_until(lambda: list(alternates.parent.glob("alternates.set-aside-*")))
     assert shell.can("ln -s ../../../a .git/objects/info/commit-graph")
     wait_until(lambda: not (checkout / ".git/objects/info/commit-graph").is_symlink())
     assert "alternates" in shell.finish()
+    assert alternates.read_text() == f"{lender}\n"
 
 
 def test_the_last_search_misses_no_place(ultari, checkout):
@@ -118,7 +119,7 @@ def test_a_link_too_deep_to_watch_does_not_stay(ultari, checkout):
 def test_a_keeper_without_descriptors_ends_the_sandbox_and_still_searches(ultari, checkout):
     script = f"""
         git init -q --template= far/off; git -C far/off {MONITOR}
-        cd .git/refs/heads; mkdir $(seq 300); read never
+        cd .git/refs; mkdir -p $(seq -f new.lock/%g 300); mv new.lock new; read never
     """
     process = ultari.start(
         *("sh", "-c", script),
