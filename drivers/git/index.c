@@ -110,12 +110,16 @@ static size_t offset_of(const struct cursor *c)
     return (size_t)(c->rest.ptr - c->text.ptr);
 }
 
-/* With threads, git goes to the extensions by an offset at the very end. */
+/* With threads, git goes to the extensions by an offset at the very end. That must not overlap an
+ * entry, whose mark we may yet set or clear. */
 static bool end_offset_agrees(const struct cursor *end, size_t digest_size)
 {
     size_t size = EXTENSION_HEADER + 4 + digest_size + end->hash_size;
     struct str last = str_skip(end->text, end->text.len - size_min(size, end->text.len));
-    return !str_starts(last, STR("EOIE")) || number_at(last, EXTENSION_HEADER, 4) == offset_of(end);
+    size_t unmarked = number_at(last, 0, 4) & 0x7f7f7f7f;
+    return unmarked != number_at(STR("EOIE"), 0, 4) ||
+           (end->rest.len + end->hash_size >= size &&
+            number_at(last, EXTENSION_HEADER, 4) == offset_of(end));
 }
 
 /* And to each block of entries by a table. */

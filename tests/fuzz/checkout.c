@@ -58,6 +58,16 @@ static void seed_indexes(void)
     bytes[NAME_LENGTH] = 1;
     bytes[NAME] = 'a';
     fuzz_seed((struct str){bytes, sizeof bytes - 1});
+
+#define HASH "01234567890123456789"
+    AUTO_BUF struct buf extended = {0};
+    struct git_index index;
+    buf_add(&extended, (struct str){bytes, NAME + 2});
+    buf_add(&extended, STR("link\0\0\0\x14" HASH "IEOT\0\0\0\x0c\0\0\0\1\0\0\0\x0c\0\0\0\1"
+                           "EOIE\0\0\0\x18\0\0\0\x4c" HASH HASH));
+    CHECK(git_index_parse(buf_str(&extended), &index) && index.is_partial);
+    fuzz_seed(buf_str(&extended));
+
     bytes[VERSION] = 4;
     bytes[NAME] = 0;
     bytes[NAME + 1] = 'a';
@@ -66,6 +76,8 @@ static void seed_indexes(void)
 
 static void mark_submodule(void *text, const struct git_index_entry *entry)
 {
+    CHECK(!str_starts(entry->path, STR("/")) && !str_starts(entry->path, STR("../")) &&
+          !str_contains(entry->path, STR("/../")) && !str_starts(entry->path, STR(".git/")));
     if (entry->is_submodule)
         git_index_mark(text, entry, true);
 }
@@ -75,19 +87,26 @@ static void count_marked(void *count, const struct git_index_entry *entry)
     *(size_t *)count += entry->is_submodule && entry->is_marked;
 }
 
-FUZZ(gitindex, "", seed_indexes)
+static void check_marking(struct str input, size_t hash_size)
 {
     struct git_index index, again;
-    if (!git_index_parse(input, &index))
+    if (!git_index_parse_as(input, hash_size, &index))
         return;
     AUTO_BUF struct buf text = {0};
     buf_add(&text, input);
     git_index_each(&index, mark_submodule, &text);
     git_index_seal(&text, &index);
-    CHECK(git_index_parse(buf_str(&text), &again) && again.count == index.count);
+    CHECK(git_index_parse_as(buf_str(&text), hash_size, &again) && again.count == index.count);
     size_t marked = 0;
     git_index_each(&again, count_marked, &marked);
     CHECK_INT(marked, index.submodules);
+    CHECK(git_index_same(input, input));
+}
+
+FUZZ(gitindex, "", seed_indexes)
+{
+    check_marking(input, GIT_SHA1_SIZE);
+    check_marking(input, GIT_SHA256_SIZE);
 }
 
 static void seed_refs(void)

@@ -324,10 +324,11 @@ FUZZ_PART(workload, 'g', progress, "tests/unit/git_rules_test.c", seed_progress)
 {
     AUTO_BUF struct buf out = {0};
     check_settings(input);
-    for (enum git_role role = GIT_HEAD; role <= GIT_APPLY_OPTIONS; role++) {
+    for (enum git_role role = GIT_HEAD; role < GIT_ROLE_COUNT; role++) {
         buf_clear(&out);
         git_make_harmless(role, input, STR(""), &out);
         char *rest = buf_cstr(&out);
+        CHECK((role != GIT_CONFLICTS && role != GIT_ALTERNATES) || !rest[strspn(rest, "\n")]);
         for (char *line; role == GIT_TODO && (line = strsep(&rest, "\n"));) {
             line += strspn(line, " \t");
             CHECK(line[0] != 'x' && !str_starts(str_from(line), STR("exec")));

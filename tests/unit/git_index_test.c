@@ -113,3 +113,19 @@ TEST(a_sparse_index_is_partial)
     struct git_index index;
     CHECK(git_index_parse(buf_str(&text), &index) && index.is_partial);
 }
+
+TEST(the_offset_at_the_end_cannot_lie_in_an_entry)
+{
+    enum { MODE = 38, SIGNATURE = 48, OFFSET = 59, NAME_LENGTH = 73, ENTRIES_END = 76 };
+    char bytes[ENTRIES_END + 4 + GIT_SHA1_SIZE] = "DIRC\0\0\0\2\0\0\0\1";
+    struct str text = {bytes, sizeof bytes};
+    bytes[MODE] = (char)(0100000 >> 8);
+    bytes[OFFSET] = ENTRIES_END;
+    bytes[NAME_LENGTH] = 1;
+    bytes[NAME_LENGTH + 1] = 'a';
+    CHECK(git_index_parse_as(text, GIT_SHA1_SIZE, &(struct git_index){0}));
+    for (const char *const *word = (const char *[]){"EOIE", "EOI\xc5", NULL}; *word; word++) {
+        memcpy(bytes + SIGNATURE, *word, 4);
+        CHECK(!git_index_parse_as(text, GIT_SHA1_SIZE, &(struct git_index){0}));
+    }
+}
