@@ -10,7 +10,7 @@
 
 #include <sys/stat.h>
 
-enum { ARCHIVE_MAX_DEPTH = 256 };
+enum { ARCHIVE_MAX_DEPTH = 256, ARCHIVE_MAX_HOLES_GIB = 16 };
 
 enum archive_kind {
     ARCHIVE_FILE = 1, /* `size` bytes follow the name */
@@ -42,8 +42,8 @@ struct archive_source {
     size_t unreadable;             /* result */
 };
 
-/* Links stay links. What is left out is reported on stderr: sockets, pipes and devices, and what
- * cannot be read. */
+/* Links stay links. What is left out is reported on stderr: sockets, pipes and devices, what
+ * cannot be read, and a sparse file that takes the holes of all past their limit. */
 MUST_USE bool archive_write(int out, struct archive_source *source, struct err *err);
 
 struct archive_destination {
@@ -53,7 +53,11 @@ struct archive_destination {
      * folder, and with `merge` a folder's entries go straight into it. */
     const char *name;
     bool merge;
+    /* The user may have meant a file, and so not have offered the names in `path`. Unless that is
+     * empty, a folder then only adds names to it, none hidden, and none if `name` has a dot. */
+    bool may_mean_file;
 };
 
-/* Folders merge with those that exist. Any other entry replaces its namesake once it is whole. */
+/* Folders merge with those that exist. Any other entry replaces its namesake once it is whole.
+ * Long runs of zeros become holes. */
 MUST_USE bool archive_read(int in, const struct archive_destination *destination, struct err *err);

@@ -1,6 +1,7 @@
 #include "base/archive.h"
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/mem.h"
 #include "base/pathname.h"
 
@@ -12,13 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BATCH = 128 << 10, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
+enum { BATCH = 128 << 10, HOLE_MIN = 4096 };
+enum { FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
 struct reader {
     int in;
     struct str unread;
     struct buf path; /* for messages */
     char unfinished[40];
+    const struct archive_destination *only_adds_to; /* or NULL */
     struct err *err;
     char bytes[BATCH];
 };
@@ -79,13 +82,21 @@ static bool has_plain_name(const struct entry *entry)
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
+static bool write_sparsely(int fd, struct str bytes, bool is_last)
+{
+    if (is_last || bytes.len < HOLE_MIN || bytes.ptr[0] ||
+        memcmp(bytes.ptr, bytes.ptr + 1, bytes.len - 1) != 0)
+        return fd_write_all(fd, bytes);
+    return lseek(fd, (off_t)bytes.len, SEEK_CUR) >= 0;
+}
+
 static bool fill_file(struct reader *r, int fd, const struct archive_head *head)
 {
     for (uint64_t left = head->size; left;) {
         struct str some = take_some(r, left);
         if (!some.len)
             return false;
-        if (!fd_write_all(fd, some))
+        if (!write_sparsely(fd, some, some.len == left))
             return cannot_write(r);
         left -= some.len;
     }
@@ -146,6 +157,18 @@ static bool put_leaf(struct reader *r, int folder, const char *name,
 static bool put(struct reader *r, int folder, const char *name, const struct archive_head *head,
                 unsigned depth);
 
+static bool may_add(struct reader *r, int folder, const char *name)
+{
+    const struct archive_destination *to = r->only_adds_to;
+    struct stat status;
+    if (!strchr(to->name, '.') && name[0] != '.' &&
+        fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+        return true;
+    return fail(r->err,
+                "%s is a folder, and would write %s/%s; if you expect a folder, write it as %s/",
+                to->name, to->path, name, to->name);
+}
+
 static bool put_entries(struct reader *r, int folder, unsigned depth)
 {
     for (struct entry entry; take_entry(r, &entry);) {
@@ -153,7 +176,8 @@ static bool put_entries(struct reader *r, int folder, unsigned depth)
             return true;
         if (!has_plain_name(&entry))
             return malformed(r);
-        if (!put(r, folder, entry.name, &entry.head, depth + 1))
+        if ((!depth && r->only_adds_to && !may_add(r, folder, entry.name)) ||
+            !put(r, folder, entry.name, &entry.head, depth + 1))
             break;
     }
     return false;
@@ -209,6 +233,19 @@ static int make_folders(struct reader *r, struct str path)
     return folder;
 }
 
+static void note_entry(void *found, UNUSED const char *name, UNUSED unsigned type)
+{
+    *(bool *)found = true;
+}
+
+static bool is_empty(const char *path)
+{
+    AUTO_CLOSE int folder = open(path, FOLDER_FLAGS & ~O_PATH);
+    bool found = folder < 0;
+    folder_visit(folder, note_entry, &found);
+    return !found;
+}
+
 /* The top's name is the reader's own choice, whatever the stream says. */
 static bool put_top(struct reader *r, const struct archive_destination *to)
 {
@@ -224,6 +261,7 @@ static bool put_top(struct reader *r, const struct archive_destination *to)
         name = to->path + path.len + 1;
     } else if (top.head.kind == ARCHIVE_FOLDER && to->merge) {
         name = ".";
+        r->only_adds_to = to->may_mean_file && !is_empty(to->path) ? to : NULL;
     }
     AUTO_CLOSE int folder = make_folders(r, path);
     return folder < 0 ? cannot_write(r) : put(r, folder, name, &top.head, 0);

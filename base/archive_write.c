@@ -1,6 +1,7 @@
 #include "base/archive.h"
 
 #include "base/file.h"
+#include "base/holes.h"
 #include "base/inode.h"
 
 #include <dirent.h>
@@ -16,6 +17,7 @@ struct writer {
     int out;
     struct archive_source *source;
     struct buf pending, path;
+    uint64_t holes;
     struct err *err;
 };
 
@@ -63,6 +65,10 @@ static bool add_file(struct writer *w, int folder, const char *name)
         return skip_errno(w);
     if (!S_ISREG(status.st_mode))
         return skip(w, "it was replaced while it was read", true);
+    uint64_t holes = w->holes + holes_size(fd, &status);
+    if (holes > (uint64_t)ARCHIVE_MAX_HOLES_GIB << 30)
+        return skip(w, "sparse files may have 16 GiB of holes in all; pack it with 'tar -S'", true);
+    w->holes = holes;
     add_head(w, ARCHIVE_FILE, name, &status);
     for (size_t left = (size_t)status.st_size; left;) {
         size_t wanted = size_min(left, BATCH);

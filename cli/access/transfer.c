@@ -128,13 +128,22 @@ static int run_upload(struct args *args, struct err *err)
     return EXIT_SUCCESS;
 }
 
+/* The workload decides what a path is, so only the operands can tell what the user expects. */
+static bool expects_folder(struct arena *arena, const char *path, const char *destination)
+{
+    const char *unused, *name = last_part(arena, path, &unused);
+    return str_ends(str_from(path), STR("/")) || strcmp(name, ".") == 0 ||
+           strcmp(name, last_part(arena, destination, &unused)) == 0;
+}
+
 static int run_download(struct args *args, struct err *err)
 {
     struct arena *arena = &args->arena;
     const char *path = args->operands[1], *typed = args_operand(args, 2), *unused;
     struct archive_destination to = {.is_folder = str_ends(str_from(typed), STR("/")),
                                      .name = last_part(arena, path, &unused),
-                                     .merge = typed != NULL};
+                                     .merge = typed != NULL,
+                                     .may_mean_file = typed && !expects_folder(arena, path, typed)};
     struct helper helper;
     if (!resolve(arena, typed ? typed : ".", &to.path, err) ||
         !helper_start(&helper, arena, args->operands[0], STDOUT_FILENO,

@@ -52,6 +52,33 @@ def test_destinations(box):
     assert "cannot upload absent" in upload(box, "absent").stderr
 
 
+def test_a_folder_in_the_place_of_a_file_replaces_nothing(box):
+    box.exec_sh("""
+        mkdir report.txt log notes out
+        echo new | tee report.txt/added log/mine notes/.profile out/added""").ok()
+    (box.work / "mine").write_text("old")
+    for name in ("report.txt", "log", "notes"):
+        result = download(box, name, ".")
+        assert result.returncode == 1 and f"write it as {name}/" in result.stderr
+    assert os.listdir(box.work) == ["mine"] and (box.work / "mine").read_text() == "old"
+    (box.work / "empty").mkdir()
+    for words in (("out", "."), ("log/", "."), ("notes", "empty"), *[("log", "./log")] * 2):
+        download(box, *words).ok()
+    for path in ("added", "mine", "empty/.profile", "log/mine"):
+        assert (box.work / path).read_text() == "new\n"
+
+
+def test_holes_stay_holes_and_too_many_are_refused(box):
+    box.host("sh", "-ec", """
+        mkdir d; cd d; truncate -s 1T huge; echo a > some; truncate -s 8M some
+        echo b >> some; truncate -s 16M some""").ok()
+    result = upload(box, "d")
+    assert result.returncode == 1 and "skipped d/huge: sparse files" in result.stderr
+    download(box, "d/some").ok()
+    assert (box.work / "some").read_bytes() == (box.work / "d/some").read_bytes()
+    assert (box.work / "some").stat().st_blocks * 512 < 12 << 20
+
+
 def test_special_files_are_reported_and_set_id_bits_dropped(box):
     box.host("sh", "-ec", "mkdir d; mkfifo d/pipe; touch d/tool; chmod 6755 d/tool").ok()
     result = upload(box, "d")

@@ -381,7 +381,7 @@ FUZZ_PREPARED(workload, 'a', archive, "", seed_archive, scratch_prepare)
     AUTO_CLOSE int in = memfd_create("in", 0);
     CHECK(fd_write_all(in, input) && lseek(in, 0, SEEK_SET) == 0);
     scratch_enter();
-    if (archive_read(in, &(struct archive_destination){"/in", true, "top", true}, &err))
+    if (archive_read(in, &(struct archive_destination){"/in", true, "top", .merge = true}, &err))
         upload();
     scratch_check_decoy();
     scratch_leave();
