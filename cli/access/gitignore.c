@@ -3,13 +3,14 @@
 #include "base/paths.h"
 #include "base/pathwalk.h"
 #include "cli/access/git_index.h"
+#include "drivers/git/files.h"
+#include "drivers/git/index.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { RULES_FILE_MAX = 100 << 20, INDEX_MAX = 1 << 30, NAMES_SHOWN = 8 };
+enum { RULES_FILE_MAX = 100 << 20, NAMES_SHOWN = 8 };
 
 struct rule {
     const char **parts; /* between slashes; ends with NULL */
@@ -78,11 +79,9 @@ static void add_rules(struct gitignore *self, struct str text)
 /* Like git, follows no link to a file of rules. */
 static struct str read_within(int folder, const char *path, size_t limit, struct buf *out)
 {
-    struct stat status;
     out->len = 0;
     AUTO_CLOSE int fd = path_open_literal(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    bool read = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                fd_read_all(fd, limit, out);
+    bool read = S_ISREG(git_stamp_of(fd).mode) && git_read_all(fd, limit, out);
     return read ? buf_str(out) : STR("");
 }
 
@@ -164,7 +163,7 @@ static void enter(struct archive_filter *filter, int folder, struct str below)
     if (faccessat(folder, ".git", F_OK, 0) == 0) {
         const char *root =
             arena_printf(&self->arena, "%s%.*s", buf_cstr(&self->prefix), STR_ARG(below));
-        git_index_read(read_within(folder, ".git/index", INDEX_MAX, &text), str_from(root),
+        git_index_read(read_within(folder, ".git/index", GIT_INDEX_MAX, &text), str_from(root),
                        &self->arena, &self->tracked);
         level->first_rule = level->rule_count;
         add_rules(self, buf_str(&self->personal_rules));

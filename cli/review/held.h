@@ -109,7 +109,7 @@ MUST_USE bool census_take(const struct held *held, const char *workdir, struct e
 void census_find_removals(struct held *held);
 
 /* screen.c */
-/* Is the folder, as it would be after the changes, one that git would take for its own? */
+/* Is the folder, after any part of the changes, one that git would take for its own? */
 bool screen_is_repository(int upper, int host);
 /* Sets in_git, role and bar, given those of the folder that holds it. */
 void screen_change(const struct held *held, const struct held_change *folder, int upper,

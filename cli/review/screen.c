@@ -3,6 +3,7 @@
 #include "cli/review/held.h"
 
 #include "base/pathname.h"
+#include "base/paths.h"
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/keys.h"
@@ -69,7 +70,7 @@ static void note_dropped(void *dropped, struct str key)
 
 bool screen_is_rewritten(const struct held_change *change)
 {
-    return change->in_git && S_ISREG(change->mode) &&
+    return change->in_git && S_ISREG(change->mode) && change->role != GIT_ALTERNATES &&
            (change->role == GIT_CONFIG || git_role_is_checked(change->role));
 }
 
@@ -121,6 +122,21 @@ static bool is_sound_pointer(const struct held *held, const char *folder, struct
     return false;
 }
 
+/* A repository in a layer is screened in turn, and one in another writable folder was swept. That
+ * leaves the state folder, where sandboxes have their homes. */
+static bool is_sound_lender(const void *context, const char *objects)
+{
+    const struct held *held = context;
+    for (size_t i = 0; i < held->layer_count; i++)
+        if (path_in(objects, held->layers[i].root))
+            return is_reached_directly(&held->layers[i], objects);
+    const char *state;
+    struct pathwalk walk = {0};
+    AUTO_CLOSE int fd = path_open_literal(AT_FDCWD, objects, O_PATH | O_DIRECTORY);
+    return fd >= 0 && paths_state(held->arena, &state, &(struct err){""}) &&
+           pathwalk_from_here(&walk, state) && !path_in(objects, walk.real);
+}
+
 /* That of the host's config if there is one, as no change to it lands. */
 static size_t hash_size_beside(const struct held *held, const struct held_change *change,
                                bool in_worktree)
@@ -142,7 +158,7 @@ static bool is_harmless_to_git(const struct held *held, const struct held_change
     if (S_ISLNK(change->mode) || str_ends(str_from(name), STR(".lock")))
         return false;
     if (str_eq_nocase(str_from(name), STR(".git")) && S_ISREG(change->mode))
-        return git_read_file(upper, name, PATH_MAX, &text) &&
+        return !git_role_holds_data(folder->role) && git_read_file(upper, name, PATH_MAX, &text) &&
                is_sound_pointer(held, folder->path, buf_str(&text));
     if (folder->role == GIT_HOOKS)
         return S_ISREG(change->mode) && str_ends(str_from(name), STR(".sample"));
@@ -151,6 +167,9 @@ static bool is_harmless_to_git(const struct held *held, const struct held_change
     if (!change->mode)
         return change->role != GIT_HEAD && change->role != GIT_CONFIG &&
                change->role != GIT_COMMONDIR && change->role != GIT_HOOKS;
+    if (change->role == GIT_ALTERNATES)
+        return S_ISREG(change->mode) && git_read_file(upper, name, GIT_ALTERNATES_MAX, &text) &&
+               git_all_lenders(folder->path, buf_str(&text), is_sound_lender, held);
     if (git_holds_entries(folder->role, str_from(name)))
         return git_is_sound_index(upper, name,
                                   hash_size_beside(held, change, folder->role == GIT_WORKTREE));

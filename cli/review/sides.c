@@ -49,8 +49,9 @@ bool held_changed_since(const struct held *held, struct held_stamp stamp)
 bool side_read(int folder, const char *name, size_t limit, struct buf *out)
 {
     uint64_t mode = side_stamp(folder, name).mode;
+    AUTO_CLOSE int fd = S_ISREG(mode) ? git_open_file(folder, name) : -1;
     if (!S_ISLNK(mode))
-        return !S_ISREG(mode) || git_read_file(folder, name, limit, out);
+        return !S_ISREG(mode) || (fd >= 0 && fd_read_all(fd, limit, out));
     ssize_t length = readlinkat(folder, name, buf_reserve(out, PATH_MAX), PATH_MAX);
     out->len += length < 0 ? 0 : (size_t)length;
     return length >= 0;

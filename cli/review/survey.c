@@ -130,7 +130,7 @@ static bool visit(struct folder *folder, const char *name, struct err *err)
         .touched =
             was_folder ? touched : folder->touched && has_mark(upper, "user.overlay.origin")};
     screen_change(held, folder->self, folder->upper,
-                  S_ISDIR(mode) && screen_is_repository(upper, inner.opaque ? -1 : host), &change);
+                  S_ISDIR(mode) && screen_is_repository(upper, host), &change);
     change.raced = has_raced(folder, &change, upper);
     change.may_be_removed =
         folder->touched && !change.before.mode && !S_ISDIR(mode) && !change.in_git;

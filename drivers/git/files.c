@@ -1,5 +1,6 @@
 #include "drivers/git/files.h"
 
+#include "base/holes.h"
 #include "base/random.h"
 #include "drivers/git/config.h"
 #include "drivers/git/index.h"
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 enum { RENAME_IF_FREE = 1 }; /* RENAME_NOREPLACE */
+enum { HOLES_MAX = 64 << 10 };
 
 static struct git_stamp stamp_from(const struct stat *st)
 {
@@ -61,10 +63,28 @@ int git_open_folder(int folder, const char *name)
     return fd < 0 && errno == EPERM ? openat(folder, name, flags) : fd;
 }
 
+bool git_is_hollow(int fd)
+{
+    struct stat st;
+    return fstat(fd, &st) == 0 && holes_size(fd, &st) > HOLES_MAX;
+}
+
+bool git_read_all(int fd, size_t limit, struct buf *out)
+{
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return false;
+    size_t size = (size_t)st.st_size; /* it may be growing by a hole this moment */
+    if (size <= limit && holes_size(fd, &st) <= HOLES_MAX)
+        return fd_read_all(fd, size_min(limit, size + HOLES_MAX), out);
+    errno = EFBIG;
+    return false;
+}
+
 bool git_read_file(int folder, const char *name, size_t limit, struct buf *out)
 {
     AUTO_CLOSE int fd = git_open_file(folder, name);
-    return fd >= 0 && fd_read_all(fd, limit, out);
+    return fd >= 0 && git_read_all(fd, limit, out);
 }
 
 size_t git_hash_size_in(int folder)
@@ -98,18 +118,33 @@ bool git_watch_folder(int folder)
            0;
 }
 
+static bool copy_range(int fd, int source, off_t at, off_t end)
+{
+    ssize_t count = 1;
+    while (at < end && count > 0)
+        count = sendfile(fd, source, &at, (size_t)(end - at));
+    return count >= 0;
+}
+
+static bool copy(int fd, int source, const struct stat *st)
+{
+    if (!holes_are_possible(st))
+        return copy_range(fd, source, 0, st->st_size);
+    for (off_t at = 0, end; holes_skip(source, st->st_size, &at, &end); at = end)
+        if (lseek(fd, at, SEEK_SET) < 0 || !copy_range(fd, source, at, end))
+            return false;
+    return ftruncate(fd, st->st_size) == 0;
+}
+
 /* Git compares the index's time with those of the files in it. */
 bool git_fill(int fd, const struct git_content *content)
 {
     struct stat st;
     if (content->source < 0)
         return fd_write_all(fd, content->text);
-    if (fstat(content->source, &st) < 0 || !fd_write_all(fd, content->text))
-        return false;
-    ssize_t count = 1;
-    for (off_t at = 0; !content->text.ptr && at < st.st_size && count > 0;)
-        count = sendfile(fd, content->source, &at, (size_t)(st.st_size - at));
-    return count >= 0 && futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim}) == 0;
+    return fstat(content->source, &st) == 0 &&
+           (content->text.ptr ? fd_write_all(fd, content->text) : copy(fd, content->source, &st)) &&
+           futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim}) == 0;
 }
 
 int git_create(int folder, const char *name, const struct git_content *content)

@@ -19,6 +19,11 @@ bool git_stamp_eq(struct git_stamp a, struct git_stamp b);
 /* These give a descriptor, or -1. */
 int git_open_file(int folder, const char *name);
 int git_open_folder(int folder, const char *name);
+
+/* Git writes no holes, and they would let a workload keep us busy at no cost to itself. */
+bool git_is_hollow(int fd);
+/* These fail at once, with EFBIG, for a file that is hollow or past the limit. */
+MUST_USE bool git_read_all(int fd, size_t limit, struct buf *out);
 MUST_USE bool git_read_file(int folder, const char *name, size_t limit, struct buf *out);
 
 /* As git_hash_size, for the repository in this folder. */
@@ -31,8 +36,8 @@ bool git_leads_out(int folder, const char *name);
 /* Raises SIGIO whenever something in the folder changes, for as long as it is open. */
 MUST_USE bool git_watch_folder(int folder);
 
-/* What a file is to hold: `text`, or a copy of `source` if that is zeroed. It gets the time of
- * `source`, unless that is -1. */
+/* What a file is to hold: `text`, or if that is zeroed a copy of `source`, with its holes. It gets
+ * the time of `source`, unless that is -1. */
 struct git_content {
     struct str text;
     int source;

@@ -10,6 +10,9 @@
 enum { HEADER = 12, MODE_AT = 24, HASH_AT = 40, ALIGNMENT = 8, EXTENSION_HEADER = 8 };
 enum { MARKED = 0x8000, EXTENDED = 0x4000, LENGTH = 0xfff, SUBMODULE = 0160000 };
 
+/* In version 4 a few bytes can stand for a long path. */
+enum { PATHS_ALLOWANCE = 16 << 20, PATHS_PER_BYTE = 8 };
+
 struct cursor {
     struct str text, rest;
     size_t hash_size, left;
@@ -147,8 +150,10 @@ bool git_index_parse_as(struct str text, size_t hash_size, struct git_index *out
         version < 2 || version > 4)
         return false;
     AUTO_CURSOR c = cursor_start(text, hash_size);
-    while (advance(&c)) {
+    for (size_t paths = 0; advance(&c);) {
+        paths += c.path.len;
         if ((!c.entry.is_submodule && !S_ISREG(c.mode) && !S_ISLNK(c.mode) && !S_ISDIR(c.mode)) ||
+            paths > PATHS_ALLOWANCE + PATHS_PER_BYTE * offset_of(&c) ||
             !stays_in_work_tree(c.entry.path))
             return false;
         out->count++;

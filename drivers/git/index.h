@@ -15,7 +15,8 @@ struct git_index {
 };
 
 /* False unless every entry is as git would write it. Git checks a path when it is staged, and
- * writes to whatever one it reads here. */
+ * writes to whatever one it reads here. Also false if the paths together are out of all proportion
+ * to the text. */
 MUST_USE bool git_index_parse(struct str text, struct git_index *out);
 /* The same where the repository is known: with another size of hash, git would find other entries.
  * Nothing has the size 0. */

@@ -1,6 +1,7 @@
 /* Carries one file across. */
 #include "drivers/git/node.h"
 
+#include "base/pathname.h"
 #include "drivers/git/barrier.h"
 #include "drivers/git/index.h"
 
@@ -142,8 +143,17 @@ static bool publish_config(struct mirror *mirror, struct mirror_node *node, stru
     return true;
 }
 
+static bool is_safe_lender(const void *scope, const char *objects)
+{
+    AUTO_FREE char *repository = mem_cstr(pathname_folder(str_from(objects)));
+    return git_is_out_of_reach(scope, repository);
+}
+
 static bool publish_checked(struct mirror *mirror, struct mirror_node *node, struct str text)
 {
+    if (node->role == GIT_ALTERNATES &&
+        git_all_lenders(node->parent->path, text, is_safe_lender, mirror->scope))
+        return mirror_publish(mirror, node, &(struct git_content){text, -1, node->inner_now.mode});
     AUTO_BUF struct buf host = {0}, harmless = {0};
     enum git_outcome outcome = read_host(node, CHECKED_MAX, &host)
                                    ? git_make_harmless(node->role, text, buf_str(&host), &harmless)
@@ -189,6 +199,13 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
         return false;
     }
     node->inner_now = git_stamp_of(fd);
+    if (git_is_hollow(fd)) {
+        git_tell(mirror->scope,
+                 "the change to %s stays in this sandbox, since the file has more than 64 KiB of "
+                 "holes, which git never writes",
+                 node->path);
+        return true;
+    }
     if (mirror_is_index(node))
         return mirror_send_index(mirror, node, &fd);
     if (git_holds_entries(node->parent->role, str_from(node->name)))
@@ -196,7 +213,7 @@ static bool send_file(struct mirror *mirror, struct mirror_node *node)
     if (node->role == GIT_DATA)
         return mirror_publish(mirror, node, &(struct git_content){{0}, fd, node->inner_now.mode});
     AUTO_BUF struct buf text = {0};
-    if (!fd_read_all(fd, CHECKED_MAX, &text)) {
+    if (!git_read_all(fd, CHECKED_MAX, &text)) {
         mirror_refuse(mirror, node);
         return true;
     }

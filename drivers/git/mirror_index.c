@@ -60,7 +60,7 @@ static bool remark(const struct git_index *index, git_index_visit *visit, struct
 bool mirror_unmark_index(const struct mirror_node *node, int fd, struct buf *out)
 {
     struct git_index index;
-    return node->parent->marked.count && fd >= 0 && fd_read_all(fd, GIT_INDEX_MAX, out) &&
+    return node->parent->marked.count && fd >= 0 && git_read_all(fd, GIT_INDEX_MAX, out) &&
            git_index_parse(buf_str(out), &index) &&
            remark(&index, unmark_if_ours, &(struct marking){node->parent, .text = out});
 }
@@ -99,7 +99,7 @@ bool mirror_may_resize_hashes(const struct mirror_node *folder)
 bool mirror_send_shared_index(struct mirror *mirror, struct mirror_node *node, int fd)
 {
     AUTO_BUF struct buf text = {0};
-    if (fd_read_all(fd, GIT_INDEX_MAX, &text) &&
+    if (git_read_all(fd, GIT_INDEX_MAX, &text) &&
         parse(node, buf_str(&text), &(struct git_index){0}))
         return mirror_publish(mirror, node,
                               &(struct git_content){buf_str(&text), fd, node->inner_now.mode});
@@ -141,7 +141,7 @@ static enum rivalry weigh(const struct mirror_node *node, struct str inner, stru
         !git_read_file(node->parent->host_fd, node->name, GIT_INDEX_MAX, host))
         return SANDBOX_WINS;
     if (node->base_fd >= 0 && lseek(node->base_fd, 0, SEEK_SET) == 0)
-        (void)!fd_read_all(node->base_fd, GIT_INDEX_MAX, &base);
+        (void)!git_read_all(node->base_fd, GIT_INDEX_MAX, &base);
     if (git_index_same(inner, buf_str(&base)) || git_index_same(inner, buf_str(host)))
         return HOST_WINS;
     return git_index_same(buf_str(host), buf_str(&base)) ? SANDBOX_WINS : BOTH_COUNT;
@@ -172,7 +172,10 @@ bool mirror_send_index(struct mirror *mirror, struct mirror_node *node, int *fd)
         mirror->blocked = true;
         return false;
     }
-    if (!fd_read_all(*fd, GIT_INDEX_MAX, &text)) {
+    if (git_stamp_eq(node->held_back, node->inner_now) &&
+        git_stamp_eq(node->host, node->host_now) && !(mirror->flags & MIRROR_SWEPT))
+        return false;
+    if (!git_read_all(*fd, GIT_INDEX_MAX, &text)) {
         mirror_trouble(mirror, node);
         return true;
     }
@@ -185,6 +188,7 @@ bool mirror_send_index(struct mirror *mirror, struct mirror_node *node, int *fd)
                      "%s could hide a submodule, so the host gets it only when the run ends",
                      node->path);
         node->told = mirror->scope->awaits_sweep = true;
+        node->held_back = node->inner_now;
         return false;
     }
     if ((mirror->flags & MIRROR_SWEPT) && !parse(node, buf_str(&text), &(struct git_index){0})) {

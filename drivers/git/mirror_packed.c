@@ -24,8 +24,8 @@ static bool publish_merged(struct mirror *mirror, struct mirror_node *node, int 
 {
     AUTO_BUF struct buf base = {0}, inner = {0}, host = {0}, merged = {0};
     if ((node->base_fd >= 0 && (lseek(node->base_fd, 0, SEEK_SET) < 0 ||
-                                !fd_read_all(node->base_fd, MIRROR_PACKED_MAX, &base))) ||
-        !fd_read_all(fd, MIRROR_PACKED_MAX, &inner) ||
+                                !git_read_all(node->base_fd, MIRROR_PACKED_MAX, &base))) ||
+        !git_read_all(fd, MIRROR_PACKED_MAX, &inner) ||
         (!git_read_file(node->parent->host_fd, node->name, MIRROR_PACKED_MAX, &host) &&
          errno != ENOENT)) {
         mirror_trouble(mirror, node);

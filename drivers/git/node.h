@@ -15,6 +15,7 @@ struct mirror_node {
     enum git_role role;
     struct git_stamp host, inner; /* when they were last made alike */
     struct git_stamp host_now, inner_now;
+    struct git_stamp held_back; /* the fence's index that waits for the sweep */
     bool told;
     bool put_off; /* the fence has a link to it, and no copy yet */
 

@@ -61,9 +61,9 @@ static const char *top_of(struct arena *arena, const char *folder)
     return git ? arena_cstr(arena, (struct str){slashed, (size_t)(git - slashed)}) : folder;
 }
 
-/* Can the workload put no hook in the repository at this path? */
-static bool is_out_of_reach(const struct spec *spec, const char *path)
+bool git_is_out_of_reach(const struct git_scope *scope, const char *path)
 {
+    const struct spec *spec = scope->tree->spec;
     for (size_t i = 0; i < spec->git.folder_count; i++) {
         struct str folder = str_from(spec->git.folders[i]);
         if (str_consume(&folder, str_from(path)) && (!folder.len || str_eq(folder, STR("/.git"))))
@@ -76,13 +76,26 @@ static bool is_out_of_reach(const struct spec *spec, const char *path)
     return entry && entry->kind == SPEC_SHARED && !entry->writable;
 }
 
+bool git_all_lenders(const char *info, struct str alternates,
+                     bool (*passes)(const void *context, const char *objects), const void *context)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *objects = git_join(&arena, info, STR(".."));
+    bool sound = alternates.len <= GIT_ALTERNATES_MAX && !str_has(alternates, '\0');
+    for (struct str line; sound && str_next(&alternates, '\n', &line);) {
+        const char *lender = str_starts(line, STR("\"")) ? NULL : git_join(&arena, objects, line);
+        sound = lender && passes(context, lender);
+    }
+    return sound;
+}
+
 static bool allows_remote(struct git_review *review, const struct git_setting *setting)
 {
     struct arena *arena = &review->arena;
     struct str url = str_from(setting->value);
     str_consume(&url, STR("file://"));
     const char *path = git_join(arena, top_of(arena, review->folder), url);
-    if (review->allows_paths || (path && is_out_of_reach(review->scope->tree->spec, path)))
+    if (review->allows_paths || (path && git_is_out_of_reach(review->scope, path)))
         return true;
     map_put(&review->paths, setting->key, arena_cstr(arena, path ? str_from(path) : url));
     return false;

@@ -33,6 +33,15 @@ int git_open_path(const struct git_scope *scope, const char *path, int flags);
  * that name could be a link. */
 const char *git_join(struct arena *arena, const char *folder, struct str path);
 
+/* Can the workload put no hook or setting in the repository at this path? */
+bool git_is_out_of_reach(const struct git_scope *scope, const char *path);
+
+enum { GIT_ALTERNATES_MAX = 64 << 10 };
+/* Does each folder of objects pass that is named by `alternates`, the text of that file in `info`?
+ */
+bool git_all_lenders(const char *info, struct str alternates,
+                     bool (*passes)(const void *context, const char *objects), const void *context);
+
 /* One configuration file, being judged. */
 struct git_review {
     struct git_scope *scope;

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { CHECKED_MAX = 16 << 20, ALTERNATES_MAX = 64 << 10 };
+enum { CHECKED_MAX = 16 << 20 };
 
 /* A git folder, or a folder in one. */
 struct found {
@@ -227,27 +227,20 @@ static void clean_vouched(const struct sweep *sweep, int fd, const char *path)
 }
 
 /* Is the folder one that no workload can write, or one that is swept? */
-static bool is_sound_lender(const struct sweep *sweep, const char *path)
+static bool is_sound_lender(const void *context, const char *path)
 {
-    const struct spec_entry *share = spec_entry_around(sweep->scope->tree->spec, path);
-    AUTO_CLOSE int fd = git_open_path(sweep->scope, path, O_PATH | O_DIRECTORY);
+    const struct git_scope *scope = context;
+    const struct spec_entry *share = spec_entry_around(scope->tree->spec, path);
+    AUTO_CLOSE int fd = git_open_path(scope, path, O_PATH | O_DIRECTORY);
     return fd >= 0 || (share && share->kind == SPEC_SHARED && !share->writable);
 }
 
 static void clean_alternates(const struct sweep *sweep, int info, const char *path)
 {
-    AUTO_ARENA struct arena arena = {0};
     AUTO_BUF struct buf text = {0};
-    if (!has_changed(sweep, info, "alternates"))
-        return;
-    const char *objects = git_join(&arena, path, STR(".."));
-    bool sound =
-        git_read_file(info, "alternates", ALTERNATES_MAX, &text) && !str_has(buf_str(&text), '\0');
-    for (struct str rest = buf_str(&text), line; sound && str_next(&rest, '\n', &line);) {
-        const char *lender = str_starts(line, STR("\"")) ? NULL : git_join(&arena, objects, line);
-        sound = lender && is_sound_lender(sweep, lender);
-    }
-    if (!sound)
+    if (has_changed(sweep, info, "alternates") &&
+        !(git_read_file(info, "alternates", GIT_ALTERNATES_MAX, &text) &&
+          git_all_lenders(path, buf_str(&text), is_sound_lender, sweep->scope)))
         set_aside(sweep, info, path, "alternates");
 }
 
@@ -309,7 +302,7 @@ struct walk {
     struct sweep_reach reach;
     size_t folders;
     struct buf path;
-    bool in_mirror;
+    bool in_mirror, skips_objects;
 };
 
 /* What a folder is to the repository around it. */
@@ -340,9 +333,15 @@ static void note_entry(void *context, const char *name, unsigned type)
         buf_add(&entries->links, (struct str){name, strlen(name) + 1});
 }
 
+static bool is_mirrors_data(const struct walk *walk, enum git_role role)
+{
+    return walk->in_mirror && git_role_holds_data(role);
+}
+
 /* Most folders have no subfolders, as their link count shows, and no new entries. Of such a folder
- * only a file that was written in place matters, and two looks cost far less than a listing. */
-static bool can_pass_over(const struct walk *walk, int parent, const char *name)
+ * only a file that was written in place matters, and two looks cost far less than a listing.
+ * Among a mirror's data one is enough, as no .git file is left there. */
+static bool can_pass_over(const struct walk *walk, int parent, const char *name, enum git_role role)
 {
     struct statx st;
     char git[NAME_MAX + sizeof "/.git"];
@@ -352,7 +351,7 @@ static bool can_pass_over(const struct walk *walk, int parent, const char *name)
         return !during_run(walk->sweep, st.stx_ctime);
     (void)snprintf(git, sizeof git, "%s/.git", name);
     return st.stx_nlink == 2 && !str_ends(buf_str(&walk->path), STR("/worktrees")) &&
-           strcmp(name, "info") != 0 && !has(parent, git);
+           strcmp(name, "info") != 0 && (is_mirrors_data(walk, role) || !has(parent, git));
 }
 
 /* Git writes through a link among a repository's data, and follows one to a submodule's. */
@@ -374,7 +373,10 @@ static struct standing clean_folder(struct walk *walk, int fd, const struct entr
     bool is_repository =
         is_git || vouched ||
         (entries->has_head && ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir")));
-    if (entries->has_git)
+    if (entries->has_git && is_mirrors_data(walk, at.role) &&
+        S_ISREG(git_stamp_at(fd, ".git").mode))
+        set_aside(sweep, fd, path, ".git");
+    else if (entries->has_git)
         sweep_checkout(sweep, fd, path);
     if (vouched)
         clean_vouched(sweep, fd, path);
@@ -406,7 +408,9 @@ static bool walk_folder(struct walk *walk, int fd, struct standing at)
         if (!git_role_holds_data(at.role))
             inner.role = git_role_of(at.role, name, true);
         if (at.is_vouched && (inner.role == GIT_UNKNOWN || inner.role == GIT_HOOKS))
-            continue;                        /* the fence could not write there */
+            continue; /* the fence could not write there */
+        if (walk->skips_objects && at.role == GIT_REPOSITORY && str_eq(name, STR("objects")))
+            continue;
         if (length + name.len >= PATH_MAX) { /* git can still reach its data, by a relative path */
             if (inner.role && has_changed(sweep, fd, name.ptr))
                 set_aside(sweep, fd, buf_cstr(&walk->path), name.ptr);
@@ -414,7 +418,7 @@ static bool walk_folder(struct walk *walk, int fd, struct standing at)
         }
         if (++walk->folders == walk->reach.folders)
             return false;
-        if (can_pass_over(walk, fd, name.ptr))
+        if (can_pass_over(walk, fd, name.ptr, inner.role))
             continue;
         AUTO_CLOSE int child = enter(sweep, fd, buf_cstr(&walk->path), name.ptr);
         buf_add_char(&walk->path, '/');
@@ -445,13 +449,13 @@ bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach)
     return finished;
 }
 
-void sweep_mirrors(const struct sweep *sweep)
+void sweep_mirrors(const struct sweep *sweep, bool wrote_nothing)
 {
     for (size_t i = 0; i < sweep->mirror_count; i++) {
         const char *path = mirror_path(sweep->mirrors[i]);
         if (git_writable_share(sweep->scope, path)->reviewed)
             continue;
-        struct walk walk = {.sweep = sweep, .in_mirror = true};
+        struct walk walk = {.sweep = sweep, .in_mirror = true, .skips_objects = wrote_nothing};
         buf_add(&walk.path, str_from(path));
         walk_folder(&walk, mirror_host_folder(sweep->mirrors[i]), (struct standing){0});
         buf_free(&walk.path);

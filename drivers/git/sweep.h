@@ -22,5 +22,6 @@ struct sweep_reach {
 
 /* Walks the writable shares. False if it stopped early. */
 bool sweep_shares(const struct sweep *sweep, struct sweep_reach reach);
-/* Once the run is over: walks the mirrored folders, whose data can hold a repository too. */
-void sweep_mirrors(const struct sweep *sweep);
+/* Once the run is over: walks the mirrored folders, whose data can hold a repository too. After a
+ * run that wrote no byte, the objects are left to the patrol. */
+void sweep_mirrors(const struct sweep *sweep, bool wrote_nothing);

@@ -195,7 +195,7 @@ void git_watch_finish(struct git_watch *watch)
     watch->swept =
         sweep_shares(&watch->sweep, (struct sweep_reach){.folders = can_wait ? FEW_FOLDERS : 0});
     if (!can_wait)
-        sweep_mirrors(&watch->sweep);
+        sweep_mirrors(&watch->sweep, false);
     if (watch->scope.awaits_sweep)
         sync_until_alike(watch, MIRROR_FINAL | MIRROR_SWEPT);
 }
@@ -215,7 +215,7 @@ void git_watch_linger(struct git_watch *watch)
     }
     if (watch->idle) {
         sync_mirrors(watch, MIRROR_FINAL | MIRROR_PATROL);
-        sweep_mirrors(&watch->sweep);
+        sweep_mirrors(&watch->sweep, true);
     }
     if (!watch->swept)
         sweep_shares(&watch->sweep, (struct sweep_reach){0});

@@ -218,6 +218,20 @@ def test_submodules(ultari, checkout):
     assert host(ultari, "git -C libs/old log -1 --format=%s") == "alone\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--review"]], ids=["in_place", "reviewed"])
+def test_clones_keep_the_objects_that_they_borrow(ultari, checkout, flags):
+    library = make_repository(ultari, ultari.folder / "library")
+    script = f"""
+        set -e; git config --global safe.directory '*'
+        git clone -q --shared . copy; git -C copy remote remove origin
+        git -c protocol.file.allow=always submodule -q add --reference {library} file://{library} s
+    """
+    ultari.sh(script, flags=[*flags, "--read", library], name="r").ok()
+    if flags:
+        ultari.call("apply", "r").ok()
+    assert host(ultari, "git -C copy show HEAD:a; git -C s show HEAD:a") == "one\none\n"
+
+
 def test_starting_in_a_subfolder(ultari, checkout):
     (checkout / "part").mkdir()
     script = "touch b; git add -A; git commit -qam second; ! touch ../c 2>/dev/null"

@@ -137,10 +137,35 @@ def test_review_lets_through_no_detour(ultari):
         git -c user.name=A -c user.email=a@example.com commit -qm first
         rename_entry ../outside; echo $HOME/objects > .git/objects/info/alternates; cd ..
         git init -q --bare --template= bare; mkdir bare/info; echo gitdir: $HOME > bare/info/.git
-        mkdir sub; ln -s $HOME door; echo gitdir: ../door/.git/modules/x > sub/.git
+        mkdir -p $HOME/objects sub; ln -s $HOME door; echo gitdir: ../door/.git/modules/x > sub/.git
     """
     ultari.sh(script, flags=["--review"], name="r").ok()
     ultari.call("apply", "r")
     detours = ["new/.git/index", "new/.git/objects/info/alternates", "bare/info/.git", "sub/.git"]
     assert [path for path in detours if (ultari.work / path).exists()] == []
     assert (ultari.work / "new/.git/HEAD").exists()
+
+
+def test_a_part_of_a_remade_repository_is_screened_too(ultari):
+    host(ultari, "git init -q --bare --template= bare")
+    script = "rm -r bare; mkdir bare; git config -f bare/config core.fsmonitor ./x"
+    ultari.sh(script, flags=["--review"], name="r").ok()
+    assert "core.fsmonitor" in ultari.call("apply", "r", "bare/config").stderr
+    assert "fsmonitor" not in (ultari.work / "bare/config").read_text()
+
+
+def test_holes_cost_the_host_nothing(ultari, checkout):
+    script = """
+        plant() { truncate -s $1 $2.lock; mv $2.lock $2; }
+        plant 1T .git/ORIG_HEAD; plant 1000M .git/index
+        git init -q --template= new; truncate -s 1000M new/.git/index
+    """
+    said = ultari.sh(script).stderr
+    assert said.count("64 KiB of holes") == 2 and "new/.git/index" in said
+    assert host(ultari, "git ls-files; test ! -e .git/ORIG_HEAD") == "a\n"
+    script = "truncate -s 1T disk; echo end >> disk; truncate -s 2T disk"
+    ultari.sh(script, flags=["--review"], name="r").ok()
+    ultari.call("apply", "r").ok()
+    assert host(ultari, "stat -c %s disk; tail -c +$((1 + (1 << 40))) disk | head -c 4") == (
+        f"{2 << 40}\nend\n"
+    )

@@ -129,3 +129,27 @@ TEST(the_offset_at_the_end_cannot_lie_in_an_entry)
         CHECK(!git_index_parse_as(text, GIT_SHA1_SIZE, &(struct git_index){0}));
     }
 }
+
+/* Version 4: after the first, each entry takes all of a long path from the one before. */
+static bool takes_repeats(size_t count)
+{
+    enum { LENGTH = 4000 };
+    AUTO_BUF struct buf model = make_index(0100644, 0), text = {0};
+    buf_add(&text, STR("DIRC"));
+    add_number(&text, 4);
+    add_number(&text, count);
+    for (size_t i = 0; i < count; i++) {
+        buf_add(&text, (struct str){model.ptr + HEADER, FLAGS_AT});
+        buf_add(&text, (struct str){(char[]){LENGTH >> 8, (char)(LENGTH & 0xff), 0}, 3});
+        buf_printf(&text, "%.*d", i ? 0 : LENGTH, 0);
+        buf_add_char(&text, '\0');
+    }
+    buf_add(&text, (struct str){(char[GIT_SHA1_SIZE]){0}, GIT_SHA1_SIZE});
+    return git_index_parse_as(buf_str(&text), GIT_SHA1_SIZE, &(struct git_index){0});
+}
+
+TEST(paths_are_in_proportion_to_the_text)
+{
+    CHECK(takes_repeats(4000));
+    CHECK(!takes_repeats(5000));
+}
