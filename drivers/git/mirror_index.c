@@ -57,11 +57,19 @@ static bool remark(const struct git_index *index, git_index_visit *visit, struct
     return marking->changed;
 }
 
+static bool parse(const struct mirror_node *node, struct str text, struct git_index *out)
+{
+    const struct mirror_node *folder = node->parent;
+    if (folder->role == GIT_WORKTREE)
+        folder = folder->parent->parent;
+    return git_index_parse_as(text, git_hash_size_in(folder->host_fd), out);
+}
+
 bool mirror_unmark_index(const struct mirror_node *node, int fd, struct buf *out)
 {
     struct git_index index;
     return node->parent->marked.count && fd >= 0 && git_read_all(fd, GIT_INDEX_MAX, out) &&
-           git_index_parse(buf_str(out), &index) &&
+           parse(node, buf_str(out), &index) &&
            remark(&index, unmark_if_ours, &(struct marking){node->parent, .text = out});
 }
 
@@ -72,14 +80,6 @@ void mirror_release_index(struct mirror *mirror, struct mirror_node *node)
     if (mirror_unmark_index(node, fd, &text))
         mirror_publish(mirror, node,
                        &(struct git_content){buf_str(&text), fd, node->host_now.mode});
-}
-
-static bool parse(const struct mirror_node *node, struct str text, struct git_index *out)
-{
-    const struct mirror_node *folder = node->parent;
-    if (folder->role == GIT_WORKTREE)
-        folder = folder->parent->parent;
-    return git_index_parse_as(text, git_hash_size_in(folder->host_fd), out);
 }
 
 static void note_entries(void *found, const char *name, unsigned type)
@@ -119,7 +119,7 @@ static bool make_harmless(struct mirror *mirror, struct mirror_node *node, struc
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUF struct buf trusted = {0};
     bool known = git_read_file(node->parent->host_fd, node->name, GIT_INDEX_MAX, &trusted) &&
-                 git_index_parse(buf_str(&trusted), &host);
+                 parse(node, buf_str(&trusted), &host);
     if (index.is_partial)
         return known && host.is_partial;
     struct marking marking = {node->parent, &arena, .text = text};
