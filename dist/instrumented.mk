@@ -22,10 +22,11 @@ build/coverage/ultari: $(COVERED) $(filter-out $(COVERED:build/coverage/%=build/
 		$(patsubst %,build/release/tests/tally/%.o,tally fence count)
 	gcc $(MUSL_SPECS) $(RELEASE_LINK) $(COUNTERS) $(FENCE_WRAPS) -o $@ $^ $(LINK)
 
-# On musl, like the objects that are counted: the two libraries' types differ.
+# On musl, like the objects that are counted: the two libraries' types differ. A test that
+# includes a source file defines its functions again, and gets the counted ones.
 build/coverage/%_test: $(COVERED) build/plain/tests/unit/%_test.o \
 		$(patsubst %,build/release/tests/tally/%.o,tally count) build/plain/ultari.a
-	gcc $(MUSL_SPECS) $(RELEASE_LINK) -Wl,-S $(COUNTERS) -o $@ $^ $(LINK)
+	gcc $(MUSL_SPECS) $(RELEASE_LINK) -Wl,-S,-z,muldefs $(COUNTERS) -o $@ $^ $(LINK)
 
 build/coverage/dump: $(COVERED) $(patsubst %,build/unit/tests/tally/%.o,tally dump) build/unit/ultari.a
 	gcc $(SANITIZE) --coverage $(COUNTERS) -o $@ $^ $(LINK) -lm
