@@ -18,7 +18,7 @@ FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
 	$(patsubst %,cli/%.c,access/gitignore mirrors/client_config mirrors/urls term/keys) \
 	$(patsubst %,drivers/kubernetes/%.c,admission exec kubeconfig kubeconfig_files plugin pod_status) \
 	$(patsubst %,drivers/image/%.c,changes layer registry unpack) \
-	drivers/git/keys.c drivers/git/layout.c net/tls_bearssl.c net/tls_server.c \
+	$(patsubst %,drivers/git/%.c,keys layout remotes) net/tls_bearssl.c net/tls_server.c \
 	base/ocsf.c policy/file_pattern.c policy/overrides_load.c
 QUICK_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
 FUZZ_OBJECTS := $(QUICK_OBJECTS) $(FUZZED_AT_LENGTH:%.c=build/fuzz/%.o)

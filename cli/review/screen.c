@@ -7,6 +7,7 @@
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/keys.h"
+#include "drivers/git/remotes.h"
 #include "drivers/git/scope.h"
 #include "policy/glob.h"
 
@@ -86,8 +87,8 @@ bool screen_git_text(enum git_role role, struct str text, struct str trusted, st
     struct git_config before, after;
     if (!git_config_parse(&arena, trusted, &before) || !git_config_parse(&arena, text, &after))
         return false;
-    git_config_merge(&before, &after, &before,
-                     &(struct git_config_judge){allows_setting, note_dropped, dropped}, out);
+    git_remotes_merge(&before, &after, &before,
+                      &(struct git_config_judge){allows_setting, note_dropped, dropped}, out);
     return true;
 }
 

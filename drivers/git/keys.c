@@ -72,6 +72,20 @@ static enum git_verdict judge_url(struct str url)
     return server ? GIT_KEY_HARMLESS : GIT_KEY_REFUSED;
 }
 
+static bool chooses_remote(struct str key)
+{
+    return str_choice("remote|pushremote|pushdefault",
+                      str_skip(key, str_find_last(key, '.') + 1)) >= 0;
+}
+
+bool git_key_names_remote(const struct git_setting *setting)
+{
+    struct str key = setting->key, value = str_from(setting->value);
+    return (str_starts(key, STR("branch.")) || str_starts(key, STR("remote."))) &&
+           chooses_remote(key) && value.len && value.ptr[0] != '-' &&
+           str_consists_of(value, "._-") && str_choice(".|..", value) < 0;
+}
+
 enum git_verdict git_key_judge(const struct git_setting *setting, bool removed)
 {
     struct str key = setting->key, value = str_from(setting->value);
@@ -86,12 +100,10 @@ enum git_verdict git_key_judge(const struct git_setting *setting, bool removed)
     if (str_eq(name, STR("update")))
         return str_choice("checkout|rebase|merge|none", value) >= 0 ? GIT_KEY_HARMLESS
                                                                     : GIT_KEY_REFUSED;
-    bool names_remote = str_choice("remote|pushremote|pushdefault", name) >= 0;
-    if (names_remote && value.len && value.ptr[0] != '-' && str_consists_of(value, "._-") &&
-        !str_eq(value, STR("..")))
+    if (git_key_names_remote(setting) || (chooses_remote(key) && str_eq(value, STR("."))))
         return GIT_KEY_HARMLESS;
-    return names_remote || str_choice("url|pushurl", name) >= 0 ? judge_url(value)
-                                                                : GIT_KEY_HARMLESS;
+    return chooses_remote(key) || str_choice("url|pushurl", name) >= 0 ? judge_url(value)
+                                                                       : GIT_KEY_HARMLESS;
 }
 
 bool git_is_own_strategy(struct str name)

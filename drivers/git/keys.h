@@ -14,5 +14,8 @@ enum git_verdict {
 /* With `removed`, the value does not matter. */
 enum git_verdict git_key_judge(const struct git_setting *setting, bool removed);
 
+/* Does it choose a remote by its name, not by a URL or path? */
+bool git_key_names_remote(const struct git_setting *setting);
+
 /* Is it one of git's own merge strategies? Any other names a program. */
 bool git_is_own_strategy(struct str name);

@@ -1,5 +1,6 @@
 /* Carries one file across. */
 #include "drivers/git/node.h"
+#include "drivers/git/remotes.h"
 
 #include "base/pathname.h"
 #include "drivers/git/barrier.h"
@@ -123,7 +124,7 @@ static bool publish_config(struct mirror *mirror, struct mirror_node *node, stru
     CLEANUP(git_review_free)
     struct git_review review = {.scope = mirror->scope, .folder = node->parent->path};
     struct git_config_judge judge = git_review_judge(&review);
-    git_config_merge(&before, &after, &onto, &judge, &merged);
+    git_remotes_merge(&before, &after, &onto, &judge, &merged);
     if (git_hash_size(buf_str(&merged)) != git_hash_size(buf_str(&host)) &&
         !mirror_may_resize_hashes(node->parent)) {
         mirror_refuse(mirror, node);

@@ -5,6 +5,7 @@
 #include "base/pathwalk.h"
 #include "drivers/git/files.h"
 #include "drivers/git/layout.h"
+#include "drivers/git/remotes.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -120,7 +121,8 @@ static void clean_config(const struct found *in, const char *name, struct git_st
                                 .allows_paths = !is_over(in->sweep),
                                 .only_links = in->is_vouched};
     struct git_config_judge judge = git_review_judge(&review);
-    git_config_merge(&none, &config, &none, &judge, &harmless);
+    (in->is_vouched ? git_config_merge : git_remotes_merge)(&none, &config, &none, &judge,
+                                                            &harmless);
     if (review.refused.len)
         replace(in, name, stamp, text, buf_str(&harmless), buf_cstr(&review.refused));
 }
@@ -285,6 +287,23 @@ static bool clean_target(const struct sweep *sweep, int folder, const char *path
     return true;
 }
 
+/* People type these names without looking. If the workload has removed that remote, git takes the
+ * name for a path, and follows a link or a pointer there. A folder is swept like any other. */
+static void clean_false_remotes(const struct sweep *sweep, int folder, const char *path)
+{
+    static const char *const names[] = {"origin", "origin.git", "upstream", "upstream.git"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        if (!has_changed(sweep, folder, names[i]))
+            continue;
+        AUTO_BUF struct buf text = {0};
+        mode_t mode = git_stamp_at(folder, names[i]).mode;
+        if (S_ISLNK(mode) ||
+            (S_ISREG(mode) && (!git_read_file(folder, names[i], CHECKED_MAX, &text) ||
+                               str_starts(buf_str(&text), STR("gitdir: ")))))
+            set_aside(sweep, folder, path, names[i]);
+    }
+}
+
 bool sweep_checkout(const struct sweep *sweep, int folder, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -376,8 +395,8 @@ static struct standing clean_folder(struct walk *walk, int fd, const struct entr
     if (entries->has_git && is_mirrors_data(walk, at.role) &&
         S_ISREG(git_stamp_at(fd, ".git").mode))
         set_aside(sweep, fd, path, ".git");
-    else if (entries->has_git)
-        sweep_checkout(sweep, fd, path);
+    else if (entries->has_git && sweep_checkout(sweep, fd, path))
+        clean_false_remotes(sweep, fd, path);
     if (vouched)
         clean_vouched(sweep, fd, path);
     else if (is_repository && (!is_git || walk->in_mirror))

@@ -83,6 +83,27 @@ def test_a_running_sandbox_leads_the_hosts_git_to_no_other_repository(ultari, ch
     assert alternates.read_text() == f"{lender}\n"
 
 
+def test_a_push_reaches_no_repository_of_the_workloads(ultari, checkout):
+    unchecked = ultari.folder / "unchecked.git"  # as one in the sandbox's home is
+    hook = unchecked / "hooks/pre-receive"
+    host(ultari, f"git init -q --bare {unchecked}; git remote add old https://example.com/a.git")
+    host(ultari, "git config branch.main.remote old; git config push.default current")
+    hook.write_text("#!/bin/sh\necho the hook ran >&2; exit 1\n")
+    hook.chmod(0o755)
+    script = f"""
+        git remote rename old new; git config branch.main.pushRemote trap
+        ln -s {unchecked} trap; ln -s {unchecked} origin; echo 'gitdir: {unchecked}' > upstream.git
+        echo text > upstream
+    """
+    assert "branch.main.pushremote" in ultari.sh(script).stderr
+    assert host(ultari, "git config --get-regexp ^branch; cat upstream") == (
+        "branch.main.remote new\ntext\n"
+    )
+    ultari.sh("git config --unset remote.new.url; rm upstream; cp -P trap new").ok()
+    for words in [], ["origin", "main"], ["upstream", "main"], ["trap", "main"]:
+        assert ("the hook ran" in ultari.host("git", "push", *words).stderr) == ("trap" in words)
+
+
 def test_the_last_search_misses_no_place(ultari, checkout):
     add_submodule(ultari, "sub")
     host(ultari, "git pack-refs --all")

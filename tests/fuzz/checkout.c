@@ -2,6 +2,7 @@
 #include "drivers/git/config.h"
 #include "drivers/git/index.h"
 #include "drivers/git/packed_refs.h"
+#include "drivers/git/remotes.h"
 #include "tests/fuzz/fuzz.h"
 
 #define OBJECT "0123456789abcdef0123456789abcdef01234567"
@@ -47,6 +48,10 @@ FUZZ(gitconfig, "tests/unit/git_config_test.c", seed_configs)
     list_other_settings(&before, &had);
     list_other_settings(&merged, &has);
     CHECK_STR(buf_str(&has), buf_str(&had));
+
+    AUTO_BUF struct buf guarded = {0};
+    git_remotes_merge(&before, &after, &before, &judge, &guarded);
+    CHECK(git_config_parse(&arena, buf_str(&guarded), &merged));
 }
 
 /* One submodule, named "a". */

@@ -1,4 +1,5 @@
 #include "drivers/git/config.h"
+#include "drivers/git/remotes.h"
 
 #include "tests/unit/check.h"
 
@@ -50,8 +51,8 @@ static struct str merge(struct arena *arena, const char *before, const char *aft
         if (!git_config_parse(arena, str_from(texts[i]), &configs[i]))
             return STR("unreadable");
     AUTO_BUF struct buf out = {0};
-    git_config_merge(&configs[0], &configs[1], &configs[2],
-                     &(struct git_config_judge){allows, refused, &out}, &out);
+    git_remotes_merge(&configs[0], &configs[1], &configs[2],
+                      &(struct git_config_judge){allows, refused, &out}, &out);
     return arena_str(arena, buf_str(&out));
 }
 
@@ -63,6 +64,23 @@ TEST(a_merge_takes_allowed_changes_and_keeps_the_rest)
                     "# mine\n[a]\n\tx = 1\n\ty = 9 # host\n[gone \"s\"]\n\tz = 1\n[bad]\nk=1"),
               "!bad.k\n!bad.n\n# mine\n[a]\n\ty = 9 # host\n\tx = 2\n[bad]\nk=1\n"
               "[new \"s\"]\n\tV = 1\n\tv = 2\n");
+}
+
+#define URL "[remote \"r\"]\n\turl = h:p\n"
+#define NAMING "[branch \"b\"]\n\tremote = r\n"
+
+TEST(a_remote_is_named_only_while_it_has_a_url)
+{
+    AUTO_ARENA struct arena arena = {0};
+    CHECK_STR(merge(&arena, "", URL NAMING, ""), URL NAMING);
+    CHECK_STR(merge(&arena, "", NAMING, ""), "!branch.b.remote\n");
+    CHECK_STR(merge(&arena, NAMING, NAMING, ""), "");
+    CHECK_STR(merge(&arena, NAMING, URL NAMING, ""), URL NAMING);
+    CHECK_STR(merge(&arena, URL NAMING, NAMING, URL NAMING), "");
+    CHECK_STR(merge(&arena, URL, URL NAMING "remote = s\n", URL), "!branch.b.remote\n" URL);
+    CHECK_STR(merge(&arena, NAMING, NAMING "[remote]\npushDefault = r\n", NAMING),
+              "!remote.pushdefault\n" NAMING);
+    CHECK_STR(merge(&arena, "", "[branch \"b\"]\nremote=.", ""), "[branch \"b\"]\n\tremote = .\n");
 }
 
 TEST(a_merged_value_stays_a_value)
