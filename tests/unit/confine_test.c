@@ -30,7 +30,7 @@ static void give_up(const char *claim)
 static void check_signals_by_descriptor(void)
 {
     int ends[2];
-    EXPECT(pipe2(ends, 0) == 0);
+    EXPECT(pipe2(ends, O_CLOEXEC) == 0); /* with no flag, musl would call pipe */
     EXPECT(fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 && fcntl(ends[0], F_SETOWN, getpid()) == 0);
     EXPECT(HIDDEN(SYS_fcntl, ends[0], F_SETOWN, 0));
     EXPECT(HIDDEN(SYS_fcntl, ends[0], F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_PID, 0}));
