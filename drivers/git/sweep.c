@@ -287,6 +287,14 @@ static bool clean_target(const struct sweep *sweep, int folder, const char *path
     return true;
 }
 
+static bool may_be_pointer(int folder, const char *name)
+{
+    char start[sizeof "gitdir: " - 1];
+    AUTO_CLOSE int fd = git_open_file(folder, name);
+    ssize_t count = fd < 0 ? -1 : read(fd, start, sizeof start);
+    return count < 0 || str_eq((struct str){start, (size_t)count}, STR("gitdir: "));
+}
+
 /* People type these names without looking. If the workload has removed that remote, git takes the
  * name for a path, and follows a link or a pointer there. A folder is swept like any other. */
 static void clean_false_remotes(const struct sweep *sweep, int folder, const char *path)
@@ -295,11 +303,8 @@ static void clean_false_remotes(const struct sweep *sweep, int folder, const cha
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         if (!has_changed(sweep, folder, names[i]))
             continue;
-        AUTO_BUF struct buf text = {0};
         mode_t mode = git_stamp_at(folder, names[i]).mode;
-        if (S_ISLNK(mode) ||
-            (S_ISREG(mode) && (!git_read_file(folder, names[i], CHECKED_MAX, &text) ||
-                               str_starts(buf_str(&text), STR("gitdir: ")))))
+        if (S_ISLNK(mode) || (S_ISREG(mode) && may_be_pointer(folder, names[i])))
             set_aside(sweep, folder, path, names[i]);
     }
 }

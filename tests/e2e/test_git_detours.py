@@ -93,12 +93,13 @@ def test_a_push_reaches_no_repository_of_the_workloads(ultari, checkout):
     script = f"""
         git remote rename old new; git config branch.main.pushRemote trap
         ln -s {unchecked} trap; ln -s {unchecked} origin; echo 'gitdir: {unchecked}' > upstream.git
-        echo text > upstream
+        echo text > upstream; truncate -s 20M origin.git
     """
     assert "branch.main.pushremote" in ultari.sh(script).stderr
     assert host(ultari, "git config --get-regexp ^branch; cat upstream") == (
         "branch.main.remote new\ntext\n"
     )
+    assert (checkout / "origin.git").exists()  # as a large program of that name would
     ultari.sh("git config --unset remote.new.url; rm upstream; cp -P trap new").ok()
     for words in [], ["origin", "main"], ["upstream", "main"], ["trap", "main"]:
         assert ("the hook ran" in ultari.host("git", "push", *words).stderr) == ("trap" in words)
