@@ -113,7 +113,8 @@ TEST(a_close_is_answered_and_nothing_follows)
 TEST(the_last_ping_is_answered_however_much_is_waiting)
 {
     static char block[100003];
-    struct stream_pair pair = open_pair(false);
+    struct stream_pair pair = test_unix_pair();
+    pair.near = kube_exec_stream(pair.near, false);
     struct str data;
     while (!stream_congested(pair.near))
         stream_write(pair.near, (struct str){block, sizeof block});

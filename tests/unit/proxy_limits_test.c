@@ -49,7 +49,7 @@ TEST(connections_past_the_limit_are_refused_until_one_closes)
     bench_abort(last);
     RUN_UNTIL(may_connect());
 
-    struct stream_pair unread = test_stream_pair();
+    struct stream_pair unread = test_unix_pair();
     test_fill_buffers(unread.near, STR(""));
     stream_close(unread.near);
     RUN_UNTIL(!may_connect());

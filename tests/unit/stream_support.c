@@ -50,15 +50,27 @@ void test_tcp_pair(int fds[2])
     close(listener);
 }
 
-struct stream_pair test_stream_pair(void)
+static struct stream_pair streams_over(const int fds[2])
 {
-    int fds[2];
-    test_tcp_pair(fds);
     struct err err;
     struct stream_pair pair = {socket_stream(test_loop(), fds[0], &err),
                                socket_stream(test_loop(), fds[1], &err)};
     CHECK(pair.near && pair.far);
     return pair;
+}
+
+struct stream_pair test_stream_pair(void)
+{
+    int fds[2];
+    test_tcp_pair(fds);
+    return streams_over(fds);
+}
+
+struct stream_pair test_unix_pair(void)
+{
+    int fds[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, fds) == 0);
+    return streams_over(fds);
 }
 
 void test_expect(struct stream *stream, const char *text)

@@ -29,6 +29,8 @@ int test_bind(int type, const char *host, uint16_t *port);
 /* The two ends of a TCP connection, as descriptors or as streams. */
 void test_tcp_pair(int fds[2]);
 struct stream_pair test_stream_pair(void);
+/* Once full, these stay full until the peer reads. TCP finds more room when a late ACK comes. */
+struct stream_pair test_unix_pair(void);
 
 /* Waits for exactly these bytes. */
 void test_expect(struct stream *stream, const char *text);
