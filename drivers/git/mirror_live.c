@@ -11,13 +11,11 @@
 
 #define ALTERNATES "alternates"
 
-enum { ALTERNATES_MAX = 1 << 20 };
-
 void mirror_note_alternates(struct mirror_node *objects)
 {
     AUTO_CLOSE int info = path_open_literal(objects->parent->host_fd, "objects/info", O_PATH);
     buf_clear(&objects->base_text);
-    (void)!git_read_file(info, ALTERNATES, ALTERNATES_MAX, &objects->base_text);
+    (void)!git_read_file(info, ALTERNATES, GIT_ALTERNATES_MAX, &objects->base_text);
 }
 
 static bool is_recent(const struct mirror *mirror, int folder, const char *name)
@@ -33,7 +31,7 @@ static void restore_alternates(struct mirror *mirror, struct mirror_node *info)
     struct str trusted = buf_str(&info->parent->base_text);
     if (!is_recent(mirror, info->host_fd, ALTERNATES))
         return;
-    bool read = git_read_file(info->host_fd, ALTERNATES, ALTERNATES_MAX, &text);
+    bool read = git_read_file(info->host_fd, ALTERNATES, GIT_ALTERNATES_MAX, &text);
     if (read && git_make_harmless(GIT_ALTERNATES, buf_str(&text), trusted, &kept) == GIT_KEPT)
         return;
     struct aside_name aside = aside_name(ALTERNATES);

@@ -348,8 +348,7 @@ bool kubeconfig_reload(struct arena *arena, const struct kube_where *where, stru
            (kube_same_cluster(where, &out->where) ||
             fail(err,
                  "the context '%.200s' in %.400s meant the cluster at %s, and now means another at "
-                 "%s; "
-                 "point it back",
+                 "%s; point it back",
                  where->context, where->files, where->server, out->where.server));
 }
 
