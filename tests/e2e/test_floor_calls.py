@@ -9,7 +9,7 @@ from functools import cache
 import pytest
 
 from floor import inside_fixture, kernel_fixture  # noqa: F401
-from rig import layout
+from rig import layout, sanitized
 from rig.policies import files, program
 
 CLONE_NEWUSER = 0x10000000
@@ -107,7 +107,7 @@ def test_only_unix_route_netlink_tcp_and_udp_sockets_exist(inside):
 
 def test_the_warden_cannot_be_signalled_limited_or_read(calls, kernel):
     calls(
-        """
+        f"""
         import resource
         assert error(os.kill, 1, 0) == "EPERM"
         assert call("tkill", 1, 0) == call("tgkill", 1, 1, 0) == call("pidfd_open", 1, 0) == "EPERM"
@@ -120,7 +120,7 @@ def test_the_warden_cannot_be_signalled_limited_or_read(calls, kernel):
         assert os.stat("/proc/1/mem").st_uid != os.stat("/proc/self/mem").st_uid
         # Before Landlock 6 nothing refuses this way, but PID 1 takes no harm. It would
         # stop only because the imitation of an older kernel traces it.
-        for number in signal.valid_signals() - {signal.SIGSTOP}:
+        for number in signal.valid_signals() - {{signal.SIGSTOP, *{sanitized.caught_signals()}}}:
             error(signal.pidfd_send_signal, os.open("/proc/1", os.O_RDONLY), number)
         tcp().connect((server := listener(tcp(), ("127.0.0.1", 0))).getsockname())
         assert os.nice(1) > 0

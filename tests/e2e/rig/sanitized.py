@@ -2,6 +2,7 @@
 
 import functools
 import math
+import signal
 
 from rig import layout
 
@@ -21,6 +22,11 @@ def memory_bound(size):
 def memory_cap(size):
     """The same as a resource limit, for prlimit."""
     return -1 if is_in_use() else size
+
+
+def caught_signals():
+    """Their numbers. ASan takes these for a crash, whoever sent them."""
+    return [*map(int, (signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV))] if is_in_use() else []
 
 
 def is_shadow(size):
