@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/pathname.h"
 #include "base/pathwalk.h"
+#include "base/shebang.h"
 #include "drivers/toolchains.h"
 
 #include <fcntl.h>
@@ -93,18 +94,12 @@ static struct str package_of(const char *real)
     return (struct str){real, end ? (size_t)(end - real) : 0};
 }
 
-/* What a script's first line names, past /usr/bin/env and its options. */
 static struct program interpreter_of(const struct programs *programs, const char *real)
 {
-    char head[256];
+    char head[SHEBANG_MAX];
     AUTO_CLOSE int fd = open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t len = read(fd, head, sizeof head);
-    struct str rest = {head, len > 0 ? (size_t)len : 0}, line, word;
-    if (str_consume(&rest, STR("#!")) && str_cut(rest, '\n', &line, &rest))
-        while (str_next(&line, ' ', &word))
-            if (word.len && word.ptr[0] != '-' && !str_eq(pathname_last(word), STR("env")))
-                return search(programs, word);
-    return (struct program){0};
+    return search(programs, shebang_interpreter((struct str){head, len > 0 ? (size_t)len : 0}));
 }
 
 static bool is_providers(const struct policy_rule *rule)

@@ -1,14 +1,13 @@
 #include "warden/setup.h"
 
 #include "base/pathwalk.h"
+#include "base/shebang.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-enum { SHEBANG_MAX = 256 }; /* as much as the kernel reads */
 
 struct setup {
     size_t count;
@@ -92,14 +91,6 @@ static void note_writable_link(void *context, const char *link, const char *targ
         search->found = arena_cstr(search->arena, str_from(link));
 }
 
-static struct str next_word(struct str *line)
-{
-    *line = str_trim(*line);
-    struct str word = str_head(*line, size_min(str_find(*line, ' '), str_find(*line, '\t')));
-    *line = str_skip(*line, word.len);
-    return word;
-}
-
 /* The program's real path if it can be found, else the name as written. */
 static const char *find_program(struct arena *arena, struct str name)
 {
@@ -118,17 +109,7 @@ static const char *read_interpreter(struct arena *arena, const char *path)
     char head[SHEBANG_MAX];
     AUTO_CLOSE int fd = path_open_literal(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     ssize_t length = fd < 0 ? 0 : read(fd, head, sizeof head);
-    struct str line = {head, length < 0 ? 0 : (size_t)length};
-    if (!str_consume(&line, STR("#!")))
-        return "";
-    line = str_head(line, size_min(str_find(line, '\n'), str_find(line, '\0')));
-
-    struct str program = next_word(&line);
-    if (str_ends(program, STR("/env"))) {
-        do
-            program = next_word(&line);
-        while (str_starts(program, STR("-")) || str_has(program, '='));
-    }
+    struct str program = shebang_interpreter((struct str){head, length < 0 ? 0 : (size_t)length});
     return program.len ? find_program(arena, program) : "";
 }
 

@@ -104,9 +104,10 @@ def test_an_agent_under_the_home_comes_in_alone_and_read_only(ultari, origin, pl
     assert "no program" not in result.stderr
 
 
-def test_an_npm_launcher_brings_its_package_and_interpreter(ultari):
+@pytest.mark.parametrize("line", ["/usr/bin/env own-sh", "/usr/bin/env\t-S A=b own-sh -e"])
+def test_an_npm_launcher_brings_its_package_and_interpreter(ultari, line):
     launcher = ultari.folder / "launcher"
-    launcher.write_text('#!/usr/bin/env own-sh\ncat "$(dirname "$(readlink -f "$0")")/../data"\n')
+    launcher.write_text(f'#!{line}\ncat "$(dirname "$(readlink -f "$0")")/../data"\n')
     launcher.chmod(0o755)
     real = install(ultari, launcher, ".nvm/lib/node_modules/@openai/codex/bin/codex.js", "codex")
     (real.parents[1] / "data").write_text("from the package")
