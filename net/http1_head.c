@@ -266,7 +266,12 @@ static bool read_response(struct reader *reader, struct http_head *head)
         return fail(reader->err, "the status line is not 'HTTP/1.1 CODE REASON'");
     head->status = (unsigned)status;
     reader->bodiless |= status < 200 || status == 204 || status == 304;
-    return read_fields(reader, head);
+    if (!read_fields(reader, head))
+        return false;
+    /* RFC 6455 has a client refuse this, and one behind us would see only what we write. */
+    if (status == 101 && !reader->upgrading && str_eq_nocase(head->upgrade, STR("websocket")))
+        return fail(reader->err, "the switch to a WebSocket lacks 'Connection: Upgrade'");
+    return true;
 }
 
 static enum http1_status read_head(struct reader *reader, struct str *in, size_t seen,

@@ -14,6 +14,7 @@ static const struct {
     const char *error;
     struct str engine;
     const char *finding; /* the type of one that is logged too */
+    const char *allowed_methods;
 } kinds[] = {
     [REFUSAL_NONE] = {0, "", .engine = STR_INIT("opa")},
     [REFUSAL_POLICY] = {403, "policy_denied", .engine = STR_INIT("opa")},
@@ -39,7 +40,8 @@ static const struct {
     [REFUSAL_GRAPHQL] = {400, "invalid_graphql_request", .engine = STR_INIT("l7-graphql")},
     [REFUSAL_JSON_RPC] = {400, "invalid_jsonrpc_request", .engine = STR_INIT("l7-jsonrpc")},
     [REFUSAL_MCP] = {400, "invalid_mcp_request", .engine = MCP},
-    [REFUSAL_MCP_METHOD] = {405, "invalid_mcp_request", .engine = MCP},
+    [REFUSAL_MCP_METHOD] = {405, "invalid_mcp_request", MCP, .allowed_methods = "GET, POST"},
+    [REFUSAL_MCP_STATELESS_METHOD] = {405, "invalid_mcp_request", MCP, .allowed_methods = "POST"},
     [REFUSAL_MCP_UNKNOWN_REVISION] = {400, "unsupported_mcp_protocol_version", .engine = MCP},
     [REFUSAL_MCP_REVISION] = {403, "mcp_protocol_version_not_allowed", .engine = MCP},
     [REFUSAL_MCP_PROBE] = {400, "mcp_protocol_version_not_allowed", .engine = MCP},
@@ -273,6 +275,7 @@ void decision_refuse(const struct route *route, const struct decision *decision,
     decision_log(route, decision);
     refusal_free(refusal);
     refusal->status = kinds[decision->refusal].status;
+    refusal->allowed_methods = kinds[decision->refusal].allowed_methods;
     refusal->layer = decision_layer(decision);
     if (decision->protocol)
         buf_add(&refusal->rule, decision->rule);
@@ -299,6 +302,9 @@ void refusal_head(const struct refusal *refusal, struct http_head *head)
     if (refusal->layer)
         head->fields.items[head->fields.count++] =
             (struct http_field){STR(LAYER_FIELD), str_from(layer_names[refusal->layer])};
+    if (refusal->allowed_methods)
+        head->fields.items[head->fields.count++] =
+            (struct http_field){STR("Allow"), str_from(refusal->allowed_methods)};
     struct str rule = buf_str(&refusal->rule);
     if (rule.len > 0 && http_is_text(rule))
         head->fields.items[head->fields.count++] =
@@ -310,6 +316,7 @@ void refusal_copy(struct refusal *refusal, const struct refusal *from)
     refusal->status = from->status;
     refusal->layer = from->layer;
     refusal->is_git_report = from->is_git_report;
+    refusal->allowed_methods = from->allowed_methods;
     buf_add(&refusal->rule, buf_str(&from->rule));
     buf_add(&refusal->body, buf_str(&from->body));
 }
@@ -319,6 +326,7 @@ void refusal_free(struct refusal *refusal)
     refusal->status = 0;
     refusal->layer = LAYER_NONE;
     refusal->is_git_report = false;
+    refusal->allowed_methods = NULL;
     buf_free(&refusal->rule);
     buf_free(&refusal->body);
 }

@@ -35,6 +35,7 @@ enum refusal_kind {
     REFUSAL_JSON_RPC,
     REFUSAL_MCP,
     REFUSAL_MCP_METHOD,
+    REFUSAL_MCP_STATELESS_METHOD,
     REFUSAL_MCP_UNKNOWN_REVISION,
     REFUSAL_MCP_REVISION,
     REFUSAL_MCP_PROBE,
@@ -77,6 +78,7 @@ struct refusal {
     struct buf rule;
     struct buf body; /* JSON, or else what git-receive-pack would say */
     bool is_git_report;
+    const char *allowed_methods; /* with 405; static */
 };
 
 void decision_log(const struct route *route, const struct decision *decision);

@@ -154,8 +154,10 @@ static enum outcome check_head(struct inspection *in, enum policy_protocol proto
         return OUTCOME_READY;
     err_set(why, "protocol %s does not take this method here; use POST",
             policy_protocol_name(protocol));
+    if (protocol != PROTOCOL_MCP)
+        return refuse(in, readers[protocol].invalid);
     /* To an MCP client, 405 means that the server keeps no stream or does not end sessions. */
-    return refuse(in, protocol == PROTOCOL_MCP ? REFUSAL_MCP_METHOD : readers[protocol].invalid);
+    return refuse(in, has_get ? REFUSAL_MCP_METHOD : REFUSAL_MCP_STATELESS_METHOD);
 }
 
 static enum outcome read_json(struct inspection *in, const struct policy_endpoint *e,

@@ -62,7 +62,8 @@ def test_revisions_and_batches(inside, origin):
     assert post(READ, revision("1999-01-01")).refusal == (400, "unsupported_mcp_protocol_version")
     assert post([READ], revision()).refusal == INVALID
     assert post(call("acme/extension"), revision()).refusal == DENIED
-    assert post(headers=revision(), method="DELETE").status == 405
+    ending = post(headers=revision(), method="DELETE")
+    assert (ending.status, ending.headers["Allow"]) == (405, "GET, POST")
 
     post = poster(inside(reading("2025-03-26")))
     assert post([READ] * 64).status == 200
@@ -79,7 +80,8 @@ def test_the_stateless_revision_repeats_its_body_in_headers(inside, origin):
     assert post(body, headers | {"Mcp-Name": "=?base64?cmVhZF9ub3Rl?="}).status == 200
     assert post(body, headers | {"Mcp-Name": "delete_note"}).refusal == INVALID
     assert post(body, revision("2026-07-28")).refusal == post(READ, headers).refusal == INVALID
-    assert post(headers=headers, method="GET").status == 405
+    stream = post(headers=headers, method="GET")
+    assert (stream.status, stream.headers["Allow"]) == (405, "POST")
     assert len(origin.requests) == 2
 
 

@@ -288,6 +288,15 @@ TEST(a_server_cannot_switch_protocols_unasked)
     bench_stop();
 }
 
+TEST(a_faulty_websocket_handshake_is_not_mended)
+{
+    bench_start("");
+    begin("GET /a HTTP/1.1\r\nHost: @\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n");
+    bench_send(server, "HTTP/1.1 101 Go\r\nUpgrade: websocket\r\n\r\n");
+    CHECK_CONTAINS(bench_rest(client, STREAM_END), "lacks 'Connection: Upgrade'");
+    bench_stop();
+}
+
 TEST(only_an_unfinished_head_is_timed)
 {
     bench_start(INSPECTED);
