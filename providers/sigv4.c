@@ -202,7 +202,7 @@ static bool is_region(struct str text)
         if (text.ptr[i] != '-' && !ascii_is_alnum(text.ptr[i]))
             return false;
     }
-    return dashes >= 2 && text.ptr[2] == '-' && !ascii_is_digit(text.ptr[1]) &&
+    return dashes >= 2 && text.len > 2 && text.ptr[2] == '-' && !ascii_is_digit(text.ptr[1]) &&
            ascii_is_digit(text.ptr[text.len - 1]);
 }
 

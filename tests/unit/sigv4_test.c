@@ -59,6 +59,12 @@ TEST(signs_the_iam_example)
                     "Signature=5d672d79c15b13162d9279b0855cfba6789a8edb4c82c400e06b5924a6f2b5d7");
 }
 
+TEST(a_label_of_two_dashes_is_not_read_past_its_end)
+{
+    const char label[] = {'-', '-'};
+    CHECK_STR(sigv4_region((struct str){label, sizeof label}, STR("")), "us-east-1");
+}
+
 TEST(finds_the_region)
 {
     static const char *const cases[][2] = {
