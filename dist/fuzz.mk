@@ -1,8 +1,8 @@
 # The fuzzer. clang compiles the parsers again, to guide it; the rest is the unit tests' archive.
 
 FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*.c policy/schema*.c \
-	base/msg_*.c) base/event.c base/logline.c base/mem.c base/str.c base/text.c base/wire.c \
-	$(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
+	base/msg_*.c) base/event.c base/logline.c base/mem.c base/shebang.c base/str.c base/text.c \
+	base/wire.c $(patsubst %,net/%.c,dns http socks tls_hello url websocket) \
 	$(patsubst %,proxy/%.c,grpc gunzip needles range scrub) providers/placeholder.c \
 	$(patsubst %,drivers/carrier/%.c,mux streams tether tether_flow) \
 	$(patsubst %,drivers/git/%.c,config index packed_refs) \
@@ -13,9 +13,12 @@ FUZZED := $(wildcard tests/fuzz/*.c proxy/inspect/*.c net/http1_*.c policy/glob*
 # Compiling these takes longer than the quick pass, which has them with sanitizers but unguided.
 FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
 	$(patsubst %,base/%.c,address archive_read encode logcall times) \
-	$(patsubst %,net/%.c,company hosts trust) proxy/swap.c proxy/swap_replace.c \
+	$(patsubst %,net/%.c,company hosts http_client http_reply passage trust) \
+	$(patsubst %,providers/profile%.c,_check _normalize _schema) providers/profile.c \
+	proxy/swap.c proxy/swap_replace.c supervisor/policy_local.c drivers/engine/client.c \
+	$(patsubst %,drivers/kubernetes/%.c,api refusal watch) \
 	providers/mint.c providers/sigv4.c plugins/message.c \
-	$(patsubst %,cli/%.c,access/gitignore mirrors/client_config mirrors/urls term/keys) \
+	$(patsubst %,cli/%.c,access/gitignore backup_file mirrors/client_config mirrors/urls term/keys) \
 	$(patsubst %,drivers/kubernetes/%.c,admission exec kubeconfig kubeconfig_files plugin pod_status) \
 	$(patsubst %,drivers/image/%.c,changes layer registry unpack) \
 	$(patsubst %,drivers/git/%.c,keys layout remotes) net/tls_bearssl.c net/tls_server.c \
@@ -30,10 +33,13 @@ build/fuzz/%.o: %.c $(SETTINGS) dist/fuzz.mk
 		-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth -fno-omit-frame-pointer \
 		-D__SANITIZE_ADDRESS__ -ftrivial-auto-var-init=pattern -o $@ $<
 
+# tests/fuzz/servers.c takes the place of these.
+PLAYED := resolver_lookup lookup_cancel dial_start dial_cancel tls_connect engine_connect
+
 # At a fixed address, so that one seed gives one run.
 build/fuzz/fuzz: $(FUZZ_OBJECTS) build/unit/ultari.a
 build/fuzz/quick: $(QUICK_OBJECTS) build/unit/ultari.a
 build/fuzz/fuzz build/fuzz/quick:
-	clang $(SANITIZE) -fsanitize=fuzzer -no-pie -o $@ $^ $(LINK) -lm
+	clang $(SANITIZE) -fsanitize=fuzzer -no-pie $(PLAYED:%=-Wl,--wrap=%) -o $@ $^ $(LINK) -lm
 
 -include $(FUZZ_OBJECTS:.o=.d)

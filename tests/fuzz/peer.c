@@ -1,12 +1,17 @@
 #include "tests/fuzz/peer.h"
 
-static struct loop loop;
+#include "tests/unit/stream_support.h"
 
 static enum stream_status peer_fill(struct stream *stream)
 {
     struct peer *peer = CONTAINER_OF(stream, struct peer, stream);
     if (!peer->unsent.len)
         return peer->hung_up ? STREAM_END : STREAM_AGAIN;
+    peer->paused = peer->pauses && !peer->paused;
+    if (peer->paused) {
+        stream_wake(stream);
+        return STREAM_AGAIN;
+    }
     queue_add(&stream->in, str_head(peer->unsent, peer->step));
     peer->unsent = str_skip(peer->unsent, peer->step);
     return STREAM_OK;
@@ -32,9 +37,8 @@ static void peer_destroy(struct stream *stream, UNUSED bool aborted)
 struct stream *peer_start(struct peer *peer)
 {
     static const struct stream_ops ops = {NULL, peer_fill, peer_hear, peer_finish, peer_destroy};
-    CHECK(loop.now || loop_init(&loop, &(struct err){""}));
     peer->stream.established = true;
-    stream_init(&peer->stream, &ops, &loop);
+    stream_init(&peer->stream, &ops, test_loop());
     return &peer->stream;
 }
 
@@ -44,7 +48,7 @@ void peer_send(struct peer *peer, struct str bytes)
         peer->unsent = bytes;
     if (!peer->destroyed)
         stream_wake(&peer->stream);
-    loop_drain(&loop);
+    loop_drain(test_loop());
 }
 
 void peer_hang_up(struct peer *peer)

@@ -9,7 +9,8 @@ struct peer {
     struct str unsent;
     size_t step;       /* the most that arrives at once */
     struct buf *heard; /* may be NULL */
-    bool hung_up, destroyed;
+    bool pauses;       /* after each step, for a round of the loop */
+    bool paused, hung_up, destroyed;
 };
 
 struct stream *peer_start(struct peer *peer);
