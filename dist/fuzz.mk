@@ -22,7 +22,7 @@ FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
 	$(patsubst %,drivers/kubernetes/%.c,admission exec kubeconfig kubeconfig_files plugin pod_status) \
 	$(patsubst %,drivers/image/%.c,changes layer registry unpack) \
 	$(patsubst %,drivers/git/%.c,keys layout remotes) net/tls_bearssl.c net/tls_server.c \
-	base/ocsf.c policy/file_pattern.c policy/overrides_load.c
+	gateway/fields.c gateway/queue_command.c base/ocsf.c policy/file_pattern.c policy/overrides_load.c
 QUICK_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
 FUZZ_OBJECTS := $(QUICK_OBJECTS) $(FUZZED_AT_LENGTH:%.c=build/fuzz/%.o)
 build/fuzz/tests/%.o: FUZZ_WARNINGS := $(WARNINGS)

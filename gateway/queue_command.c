@@ -121,21 +121,20 @@ static const char *summarize(struct arena *arena, const struct wish *wish)
     return arena_cstr(arena, buf_str(&line));
 }
 
-bool command_read(struct footing *footing, struct str body, struct chunk *out, struct err *err)
+bool command_read(struct footing *footing, const struct sandbox_spec *spec, struct str body,
+                  struct chunk *out, struct err *err)
 {
     struct arena *arena = &footing->arena;
-    struct sandbox_record record;
     struct fields fields = {.arena = arena};
     struct wish wish;
-    if (!sandbox_load(footing->gateway->db, arena, footing->sandbox_id, &record, err) ||
-        !check_sandbox(&record.spec, err) || !json_parse(arena, body, &fields.object, err))
+    if (!check_sandbox(spec, err) || !json_parse(arena, body, &fields.object, err))
         return false;
     if (!yyjson_is_obj(fields.object))
         return fail(err, "the body must be a JSON object");
     struct str reason = str_trim(str_from(fields_required_text(&fields, "reason")));
     if (!reason.len || reason.len > REASON_BYTES_MAX)
         fields_reject(&fields, "reason", "must say why, in up to %d bytes", REASON_BYTES_MAX);
-    if (!read_wish(&fields, &wish, err) || !check_target(footing, &record.spec, &wish, err))
+    if (!read_wish(&fields, &wish, err) || !check_target(footing, spec, &wish, err))
         return false;
 
     struct json request = json_object(arena);
@@ -143,7 +142,7 @@ bool command_read(struct footing *footing, struct str body, struct chunk *out, s
     json_add_text(request, "access", wish.access);
     json_add_text(request, "target", wish.target);
     json_add_texts(request, "command", wish.command);
-    json_add_text(request, "workdir", record.spec.workdir);
+    json_add_text(request, "workdir", spec->workdir);
     json_write(&text, request);
     out->rule = arena_str(arena, buf_str(&text));
     out->rule_name = "one_command";

@@ -4,14 +4,15 @@
 #pragma once
 
 #include "gateway/queue_review.h"
+#include "gateway/sandboxes_spec.h"
 #include "policy/risk.h"
 
 /* queue_command.c */
 
 /* Checks the agent's body, and fills in what a chunk asks for. It looks at no path that the agent
  * names, so a refusal tells nothing about the host. */
-MUST_USE bool command_read(struct footing *footing, struct str body, struct chunk *out,
-                           struct err *err);
+MUST_USE bool command_read(struct footing *footing, const struct sandbox_spec *spec,
+                           struct str body, struct chunk *out, struct err *err);
 /* Adds the note that each has. False if it cannot run as things stand. */
 MUST_USE bool command_assess(struct footing *footing, const struct chunk *chunk, struct risk *risk,
                              struct err *why);

@@ -346,7 +346,10 @@ static bool queue_command(struct footing *footing, struct str body, struct chunk
                           .stage = STAGE_COMMAND,
                           .status = CHUNK_PENDING,
                           .hits = 1};
-    if (!check_enabled(footing, err) || !command_read(footing, body, &fresh, err))
+    struct sandbox_record record;
+    if (!check_enabled(footing, err) ||
+        !sandbox_load(gateway->db, &footing->arena, footing->sandbox_id, &record, err) ||
+        !command_read(footing, &record.spec, body, &fresh, err))
         return false;
     fresh.created_ms = fresh.seen_ms = clock_wall_ms();
     fresh.key = key_of(&footing->arena, fresh.rule);
