@@ -16,13 +16,15 @@ FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
 	$(patsubst %,net/%.c,company hosts http_client http_reply passage trust) \
 	$(patsubst %,providers/profile%.c,_check _normalize _schema) providers/profile.c \
 	proxy/swap.c proxy/swap_replace.c supervisor/policy_local.c drivers/engine/client.c \
-	$(patsubst %,drivers/kubernetes/%.c,api refusal watch) \
+	$(patsubst %,drivers/kubernetes/%.c,api budget refusal watch) \
 	providers/mint.c providers/sigv4.c plugins/message.c \
-	$(patsubst %,cli/%.c,access/gitignore backup_file mirrors/client_config mirrors/urls term/keys) \
+	$(patsubst %,cli/%.c,access/gitignore backup_file mirrors/client_config mirrors/urls \
+		review/hunks term/keys) \
 	$(patsubst %,drivers/kubernetes/%.c,admission exec kubeconfig kubeconfig_files plugin pod_status) \
 	$(patsubst %,drivers/image/%.c,changes layer registry unpack) \
-	$(patsubst %,drivers/git/%.c,keys layout remotes) net/tls_bearssl.c net/tls_server.c \
-	gateway/fields.c gateway/queue_command.c base/ocsf.c policy/file_pattern.c policy/overrides_load.c
+	$(patsubst %,drivers/git/%.c,keys layout remotes scope) net/tls_bearssl.c net/tls_server.c \
+	gateway/fields.c gateway/queue_command.c proxy/request_readings.c base/quantity.c \
+	base/ocsf.c policy/file_pattern.c policy/overrides_load.c
 QUICK_OBJECTS := $(FUZZED:%.c=build/fuzz/%.o)
 FUZZ_OBJECTS := $(QUICK_OBJECTS) $(FUZZED_AT_LENGTH:%.c=build/fuzz/%.o)
 build/fuzz/tests/%.o: FUZZ_WARNINGS := $(WARNINGS)

@@ -39,6 +39,7 @@ fuzz_at_length() {
 fuzz_each() {
     local way=$1 target targets=("${@:2}") passed=0
     need_packages fuzz
+    unset DEBUGINFOD_URLS # or the symbolizer asks those servers
     run_make "$FUZZER"
     ((${#targets[@]})) || mapfile -t targets < <("$FUZZER" --list | sort)
     for target in "${targets[@]}"; do

@@ -14,7 +14,7 @@ static void seed_requests(void)
             &arena, "{\"reason\":\" a\",\"command\":[\"/bin/$(a)\",\"b\\n\"],%s}", wishes[i])));
 }
 
-FUZZ(command, "tests/unit/fields_test.c", seed_requests)
+FUZZ_PART(fragments, 'c', command, "tests/unit/fields_test.c", seed_requests)
 {
     /* The home has to exist. */
     static const char *host_env[] = {"HOME=/usr/lib", NULL};
