@@ -15,7 +15,8 @@ FUZZED_AT_LENGTH := $(wildcard net/http2_*.c policy/draft*.c policy/srt/*.c) \
 	$(patsubst %,base/%.c,address archive_read encode logcall times) \
 	$(patsubst %,net/%.c,company hosts http_client http_reply passage trust) \
 	$(patsubst %,providers/profile%.c,_check _normalize _schema) providers/profile.c \
-	proxy/swap.c proxy/swap_replace.c supervisor/policy_local.c drivers/engine/client.c \
+	$(patsubst %,proxy/swap%.c,_aws _mask _replace) proxy/swap.c \
+	supervisor/policy_local.c drivers/engine/client.c \
 	$(patsubst %,drivers/kubernetes/%.c,api budget refusal watch) \
 	providers/mint.c providers/sigv4.c plugins/message.c \
 	$(patsubst %,cli/%.c,access/gitignore backup_file mirrors/client_config mirrors/urls \

@@ -19,14 +19,13 @@ static void seed_requests(void)
 }
 
 /* Whatever stands before it, a last override is noted, unless there are too many to pass. */
-static void check_overrides(struct http_head *head)
+static void check_last_override(const struct http_head *head, struct str target)
 {
     static struct target_space space;
     static struct request request;
     const struct overridden *noted = &request.overridden;
     struct inquiry inquiry = {.request = &request};
-    if (!target_parse(head->target, &space, &inquiry.target, &(struct err){""}) ||
-        !http_add(&head->fields, STR("X_HTTP-Method"), STR("LAST")))
+    if (!target_parse(target, &space, &inquiry.target, &(struct err){""}))
         return;
     inquiry_note_overrides(&inquiry, head);
     bool found = noted->count > OVERRIDES_MAX;
@@ -36,6 +35,19 @@ static void check_overrides(struct http_head *head)
         found |= str_eq(method, STR("LAST"));
     }
     CHECK(found);
+}
+
+static void check_overrides(struct http_head *head)
+{
+    struct str names = STR("X_HTTP-Method x-http-method-override X-Method_Override"), name;
+    while (str_next(&names, ' ', &name) && http_add(&head->fields, name, STR("LAST"))) {
+        check_last_override(head, head->target);
+        head->fields.count--;
+    }
+    AUTO_BUF struct buf target = {0};
+    buf_add(&target, head->target);
+    buf_printf(&target, "%c%%5fmethod=LAST", str_has(head->target, '?') ? '&' : '?');
+    check_last_override(head, buf_str(&target));
 }
 
 FUZZ_PART(fragments, 'r', request, "", seed_requests)
@@ -71,8 +83,7 @@ FUZZ_PART(fragments, 'g', git_paths, "tests/unit/git_rules_test.c", seed_git_pat
     if (git_all_lenders("/w/.git/objects/info", input, is_tidy, NULL))
         CHECK(!str_starts(input, STR("\"")) && !str_contains(input, STR("\n\"")));
     if (git_role_of(GIT_REPOSITORY, input, false) == GIT_DATA)
-        CHECK(str_choice("config|commondir|hooks|head", str_from(arena_lower(&arena, input))) < 0 ||
-              str_has(input, '\0'));
+        CHECK(str_choice("config|commondir|hooks|head", str_from(arena_lower(&arena, input))) < 0);
 
     const char *named = git_named_folder(&arena, input, STR("gitdir: "));
     const char *joined = named ? git_join(&arena, "/w/a", str_from(named)) : NULL;
@@ -136,7 +147,7 @@ static void seed_refusals(void)
 }
 
 /* The same refusal is news once, so the attempts end. */
-FUZZ_PART(fragments, 'b', budget, "tests/unit/quantity_test.c", seed_refusals)
+FUZZ_PART(fragments, 'b', budget, "tests/unit/pod_objects_test.c", seed_refusals)
 {
     AUTO_FREE char *refusal = mem_cstr(input);
     const struct spec_limits given = {500, 1 << 30};

@@ -1,164 +1,24 @@
-/* Small readers of what a workload chooses: its requests, proposals, names and files. */
+/* Small readers of what a workload chooses: its proposals, names and files. */
 #include "base/archive.h"
 #include "base/file.h"
 #include "base/logcall.h"
 #include "cli/access/gitignore.h"
 #include "drivers/git/keys.h"
 #include "drivers/git/layout.h"
-#include "net/http1.h"
 #include "policy/draft.h"
-#include "providers/sigv4.h"
-#include "proxy/swap_parts.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/keyring_support.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static struct err err;
-static struct http_head head, again;
 
 static struct str next_line(struct str *rest)
 {
     struct str line;
     str_cut(*rest, '\n', &line, rest);
     return line;
-}
-
-static void check_reads_back(const struct http_head *sent)
-{
-    static struct buf text;
-    buf_clear(&text);
-    http1_write_request(&text, sent);
-    struct str rest = buf_str(&text);
-    CHECK(http1_read_request(&rest, 0, &again, &err) == HTTP1_DONE && !rest.len);
-    CHECK_STR(again.target, sent->target);
-    CHECK_INT(again.fields.count, sent->fields.count);
-}
-
-/* Leaves room for the fields that signing and writing add. */
-static bool read_request(struct str *text)
-{
-    return http1_read_request(text, 0, &head, &err) == HTTP1_DONE &&
-           head.fields.count < HTTP_MAX_FIELDS - 8 && str_starts(head.target, STR("/"));
-}
-
-/* ---- Keys into a request. In the input, "$0" to "$2" stand for the placeholders. ---- */
-
-#define STYLES \
-    "credentials: [{name: h, env_vars: [H], auth_style: header, header_name: x-key}, " \
-    "{name: q, env_vars: [Q], auth_style: query, query_param: key}, " \
-    "{name: p, env_vars: [P], auth_style: path, path_template: '/v1/bot{credential}'}]\n" \
-    "endpoints: [{host: a.test, port: 443, protocol: rest, access: full, path: '/v1/**'}]"
-
-static void add_with_placeholders(struct buf *out, const struct keyring *keyring, struct str text)
-{
-    for (struct str plain; text.len;) {
-        str_cut(text, '$', &plain, &text);
-        buf_add(out, plain);
-        if (text.len)
-            buf_add(out, keyring->keys.items[(uint8_t)text.ptr[0] % 3].placeholder);
-        text = str_skip(text, 1);
-    }
-}
-
-static void check_keys_are_in_place(void)
-{
-    struct str path, query;
-    str_cut(head.target, '?', &path, &query);
-    CHECK(!placeholder_is_in(head.target) && !str_contains(head.target, STR("~h")));
-    CHECK(!str_contains(path, STR("~q")) && !str_contains(query, STR("~p")));
-    CHECK(!str_has(path, '~') || str_starts(path, STR("/v1/bot~p")));
-    for (struct str parameter; str_next(&query, '&', &parameter);)
-        CHECK(!str_has(parameter, '~') || str_starts(parameter, STR("key=")));
-    FOR_EACH(field, head.fields) {
-        CHECK(!placeholder_is_in(field->value));
-        CHECK(!str_has(field->value, '~') ||
-              (str_eq_nocase(field->name, STR("x-key")) && str_contains(field->value, STR("~h"))));
-    }
-    check_reads_back(&head);
-}
-
-static void check_rewritten_body(struct swap *swap, struct str body)
-{
-    AUTO_ARENA struct arena arena = {0};
-    yyjson_val *root;
-    swap_hold(swap, &head);
-    swap_add_body(swap, body);
-    if (swap_finish(swap) != OUTCOME_READY)
-        return;
-    CHECK(swap->head->length == swap->body.len && !placeholder_is_in(buf_str(&swap->body)));
-    if (swap->body_spelling == SPELL_JSON && json_parse(&arena, body, &root, &err))
-        CHECK(json_parse(&arena, buf_str(&swap->body), &root, &err));
-}
-
-static void seed_keyed_requests(void)
-{
-#define KEYED "POST /v1/bot$2/x?a&key=$1 HTTP/1.1\r\nHost: a.test\r\nContent-Length: 9\r\n"
-    fuzz_seed(STR(KEYED "X-Key: Token $0\r\nContent-Type: application/json\r\n\r\n[\"$0\"]"));
-    fuzz_seed(STR(KEYED "Content-Type: application/x-www-form-urlencoded\r\n\r\na=$1"));
-    fuzz_seed(STR(KEYED "Content-Type: text/plain; a\r\nCookie: $0\r\n\r\n$2"));
-    fuzz_seed(STR(KEYED "Authorization: Basic dTpvcGVuc2hlbGw6cmVzb2x2ZTplbnY6SA==\r\n\r\n"));
-}
-
-FUZZ_PART(workload, 'k', swap, "", seed_keyed_requests)
-{
-    static struct proxy proxy;
-    static struct route route = {.proxy = &proxy, .port = 443, .secure = true};
-    static const struct policy_endpoint endpoint = {.request_body_credential_rewrite = true};
-    if (!proxy.keyring)
-        proxy.keyring = test_keyring(
-            STYLES,
-            (const char *[]){"H=~h\"0123456789", "Q=~q&a=~ 0123456789", "P=~p;0123456789", NULL},
-            NULL);
-    CHECK(host_parse(STR("a.test"), &route.host, &err));
-    AUTO_BUF struct buf request = {0};
-    add_with_placeholders(&request, proxy.keyring, input);
-    struct str rest = buf_str(&request);
-    struct target target;
-    CLEANUP(swap_free) struct swap swap = {0};
-    if (str_has(input, '~') || !read_request(&rest) ||
-        !target_parse(head.target, &proxy.target_space, &target, &err) ||
-        !swap_head(&swap, &route, &target, &endpoint, &head))
-        return;
-    CHECK(swap_check_head(&swap, &head));
-    CHECK(!swap_has_keys(&swap) || str_starts(target.path, STR("/v1")));
-    check_keys_are_in_place();
-    if (swap_is_pending(&swap))
-        check_rewritten_body(&swap, rest);
-}
-
-/* ---- SigV4 ---- */
-
-static struct str sign(struct arena *arena, const char *service, const char *target)
-{
-    const struct sigv4 how = {STR("id"),         STR("secret"), STR("token"),
-                              str_from(service), STR("r"),      .payload = STR(SIGV4_UNSIGNED)};
-    head.target = str_from(target);
-    sigv4_strip(&head.fields);
-    CHECK(sigv4_sign(&how, arena, &head, &err));
-    return http_find(&head.fields, STR("authorization"))->value;
-}
-
-/* The order of parameters does not count, but each one does, and so does the path. */
-FUZZ_PART(workload, 's', sigv4, "tests/unit/sigv4_test.c", seed_keyed_requests)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct str region = sigv4_region(input, input), path, query, first;
-    CHECK(region.len && http_token_length(region) == region.len);
-    if (!read_request(&input))
-        return;
-    const char *service = input.len % 2 ? "s3" : "sts";
-    str_cut(head.target, '?', &path, &query);
-    str_cut(query, '&', &first, &query);
-#define SIGNED(format, a, b) \
-    sign(&arena, service, arena_printf(&arena, format, STR_ARG(path), STR_ARG(a), STR_ARG(b)))
-    struct str signature = SIGNED("%.*s?%.*s&%.*s", first, query);
-    check_reads_back(&head);
-    CHECK_STR(SIGNED("%.*s?%.*s&%.*s", query, first), signature);
-    CHECK(!first.len || !str_eq(SIGNED("%.*s?%.*s&%.*s", query, STR("")), signature));
-    CHECK(!str_eq(SIGNED("%.*s/?%.*s&%.*s", first, query), signature));
 }
 
 /* ---- Rules that wait for approval ---- */
