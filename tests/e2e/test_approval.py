@@ -373,6 +373,7 @@ def test_costly_proposals_cannot_keep_the_gateway_busy(ultari, desk):
     agent = Agent(desk.box)
 
     def refusals(batch):
+        desk.rule("clear").ok()  # A full queue refuses a proposal before it costs anything.
         operations = []
         for number in range(32):
             path = f"/{batch}/{number}/*a{'[a-z]' * 24}"
