@@ -17,10 +17,13 @@ def parent_of(pid):
 
 
 def is_alive(pid):
+    """The main thread may be a zombie while another still holds the process's locks and sockets."""
     try:
-        return _stat_fields(pid)[0] != "Z"
+        fields = _stat_fields(pid)
     except (FileNotFoundError, ProcessLookupError):
         return False
+    state, threads = fields[0], int(fields[17])
+    return state != "Z" or threads > 1
 
 
 class Gateway:
