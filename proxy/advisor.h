@@ -9,6 +9,9 @@
 #define ADVISOR_HOST "policy.local"
 #define ADVISOR_GUIDE "/etc/openshell/skills/policy_advisor.md"
 
+/* An answer is queued whole and outlives its connection, so a workload could pile them up. */
+enum { ADVISOR_UNSENT_MAX = 64 << 20 };
+
 enum appeal_state {
     APPEAL_NONE,
     APPEAL_CHECKING, /* the mode and the hooks have yet to speak */

@@ -1,8 +1,7 @@
 /* An HTTP/1 request to policy.local, which the advisor answers. Nothing of it goes upstream. */
 #include "proxy/client.h"
 
-/* An answer is queued whole and outlives its connection, so a workload could pile them up. */
-enum { UNSENT_MAX = 64 << 20, SMALL_ANSWER = 16 << 10 };
+enum { SMALL_ANSWER = 16 << 10 };
 
 bool local_begin(struct client *client, const struct http_head *head)
 {
@@ -38,7 +37,7 @@ static enum flow_status read_body(struct client *client)
 static bool send_answer(struct client *client)
 {
     struct local_call *call = &client->local;
-    if (call->answer.len > SMALL_ANSWER && streams_unsent() > UNSENT_MAX) {
+    if (call->answer.len > SMALL_ANSWER && streams_unsent() > ADVISOR_UNSENT_MAX) {
         call->status = 503;
         call->answer.len = 0;
         buf_add(&call->answer, STR("{\"error\":\"too_many_requests\",\"detail\":\"too many answers "

@@ -398,12 +398,19 @@ static void remember_outcome(struct errand *errand, const struct msg_outcome *ou
 
 void policy_local_take_outcome(struct advisor *self, const struct msg_outcome *outcome)
 {
+    size_t answered_bytes = 0; /* the proxy counts them only once it has been woken */
     LIST_EACH(errand, &self->errands, struct errand, link) {
         if (!concerns(errand, outcome->ticket, outcome->id))
             continue;
+        if (answered_bytes > ADVISOR_UNSENT_MAX) {
+            refuse(errand->call, 503, "too_many_requests",
+                   "too many calls waited for this large result; ask for it again");
+            continue;
+        }
         remember_outcome(errand, outcome);
         if (errand->kind == ERRAND_LOOK_UP || is_decided(errand))
             answer_state(errand, false);
+        answered_bytes += errand->call->answer.len;
     }
 }
 

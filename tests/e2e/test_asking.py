@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from rig import layout
+from rig import layout, sanitized
 from rig.advisor import ADVISOR, Agent, Reviewer, configure
 from rig.keys import ATTACHED, KEY, provide
 from rig.policies import READ_ONLY, allow
@@ -86,6 +86,19 @@ def test_results_that_are_never_read_do_not_pile_up(ultari, agent):
         assert any(begin() == 503 for _ in range(30))
         assert agent.get("/v1/denials").status == 200
     wait_until(lambda: result(agent, chunk).get("exit_code") == 0, "room for the result")
+
+
+@pytest.mark.only_as("user")
+def test_a_result_is_not_held_once_for_each_wait(ultari, agent):
+    chunk = ask(agent, "head -c 1M /dev/zero | tee /dev/stderr", grant="ssh")
+    with ExitStack() as unread:
+        waits = [agent.start_wait(chunk) for _ in range(64)]
+        for wait in waits:
+            unread.enter_context(wait.socket)
+        assert agent.get(f"/v1/proposals/{chunk}").status == 200
+        Reviewer(ultari).approve(chunk)
+        assert {unread.enter_context(wait.begin_reply()).status for wait in waits} == {200, 503}
+    assert ultari.peak_memory() < sanitized.memory_bound(256 << 20)
 
 
 def test_notify_command_is_told_of_it_in_plain_text(ultari, agent):
