@@ -6,8 +6,6 @@
 enum {
     REMOTE_WAIT_MS = 45000,
     LOCAL_WAIT_MS = 150000,
-    SECRET_MIN = 4, /* anything shorter is in every sentence */
-    ERROR_MAX = 800,
 };
 
 struct profile_run {
@@ -37,20 +35,6 @@ void profile_call_cancel(struct profile_run *run)
     script_cancel(run->script);
     capability_server_free(&run->server);
     free(run);
-}
-
-static const char *without_secrets(struct capability_server *server, struct str text)
-{
-    AUTO_BUF struct buf clean = {0};
-    while (text.len && clean.len < ERROR_MAX) {
-        size_t longest = 0;
-        for (size_t i = 0; i < server->secret_count; i++)
-            if (server->secrets[i].len >= SECRET_MIN && str_starts(text, server->secrets[i]))
-                longest = size_max(longest, server->secrets[i].len);
-        buf_add(&clean, longest ? STR("[CREDENTIAL]") : str_head(text, 1));
-        text = str_skip(text, size_max(longest, 1));
-    }
-    return arena_cstr(&server->arena, buf_str(&clean));
 }
 
 /* An empty table comes as an array. */
@@ -117,7 +101,7 @@ static void finished(void *owner, const struct script_result *result, const char
                              reason.len ? reason.ptr : fault);
     }
     if (error)
-        run->done(run->owner, NULL, without_secrets(&run->server, str_from(error)));
+        run->done(run->owner, NULL, redaction_apply(&run->server.given, arena, str_from(error)));
     else if (!value || yyjson_is_null(value) || yyjson_is_arr(value))
         run->done(run->owner, json_freeze(json_object(arena)), NULL);
     else
@@ -130,7 +114,7 @@ static void note_secrets(struct capability_server *server, struct json context, 
     size_t i, count;
     yyjson_mut_val *secrets = yyjson_mut_obj_get(context.value, name), *key, *value;
     yyjson_mut_obj_foreach(secrets, i, count, key, value)
-        capability_note_secret(server, str_from(yyjson_mut_get_str(value)));
+        redaction_add_secret(&server->given, &server->arena, str_from(yyjson_mut_get_str(value)));
 }
 
 struct profile_run *profile_call_start(struct loop *loop, int host, struct http_client *client,

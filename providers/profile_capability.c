@@ -28,12 +28,6 @@ bool profile_may_dial(const struct address *address, bool encrypted)
            (class == ADDRESS_PUBLIC && encrypted);
 }
 
-void capability_note_secret(struct capability_server *server, struct str secret)
-{
-    *ARENA_PUSH(&server->arena, server->secrets, server->secret_count) =
-        arena_str(&server->arena, str_trim(secret));
-}
-
 void capability_server_free(struct capability_server *server)
 {
     http_client_cancel(server->request);
@@ -50,7 +44,7 @@ static void answer_text(struct capability_server *server, struct str text)
 {
     struct json reply = json_object(&server->arena);
     if (text.ptr) {
-        capability_note_secret(server, text);
+        redaction_add_secret(&server->given, &server->arena, text);
         script_add_bytes(reply, "value", text);
     }
     script_answer(server->run, reply);
@@ -190,10 +184,13 @@ static void responded(void *owner, const struct http_client_response *response, 
     struct json reply = json_object(&server->arena), value = json_add_object(reply, "value");
     json_add_int(value, "status", response->status);
     script_add_bytes(value, "body", response->body);
+    redaction_add_document(&server->given, &server->arena, response->body);
     struct json headers = json_add_object(value, "headers");
-    for (size_t i = 0; i < response->field_count; i++)
+    for (size_t i = 0; i < response->field_count; i++) {
         script_add_bytes(headers, arena_lower(&server->arena, response->fields[i].name),
                          response->fields[i].value);
+        redaction_add_document(&server->given, &server->arena, response->fields[i].value);
+    }
     script_answer(server->run, reply);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "providers/profile_call.h"
+#include "providers/redaction.h"
 
 /* One for each run. */
 struct capability_server {
@@ -12,13 +13,11 @@ struct capability_server {
     struct arena arena;
     struct script_run *run;
     struct http_client_call *request;
-    struct str *secrets; /* what the script was given, to keep out of its errors */
-    size_t secret_count;
+    struct redaction given; /* to the script */
 };
 
 /* The names, then NULL. */
 const char *const *capabilities_of(enum profile_function function);
 /* For script_call.serve. */
 void capability_serve(void *server, struct script_run *run, const char *name, yyjson_val *value);
-void capability_note_secret(struct capability_server *server, struct str secret);
 void capability_server_free(struct capability_server *server);

@@ -142,6 +142,32 @@ def test_an_error_does_not_show_the_key(ultari):
     assert "bad [CREDENTIAL]" in output and "made-up-key" not in output
 
 
+TOKEN = "tok_Zq7-fetchedByTheScript"
+DOCUMENT = json.dumps({"error": "InvalidAuthenticationToken", "token": TOKEN})
+SOURCES = (
+    'capabilities = { hosts = { "a.example.com" }, files = { "~/auth.json" } }, test = { '
+    f"files = {{ ['~/auth.json'] = '{DOCUMENT}' }}, "
+    f"responses = {{ ['https://a.example.com/'] = {{ body = '{DOCUMENT}' }} }} }},"
+)
+FETCHED = "ultari.https{url='https://a.example.com/'}.body"
+READ = "ultari.read('~/auth.json')"
+
+
+@pytest.mark.parametrize(
+    "function, body, shown",
+    [
+        ("verify", f"error({FETCHED})", DOCUMENT.replace(TOKEN, "[CREDENTIAL]")),
+        ("verify", f"return false, {FETCHED}", DOCUMENT.replace(TOKEN, "[CREDENTIAL]")),
+        ("verify", f"error('t=' .. ultari.json.decode({FETCHED}).token:sub(3))", "t=[CREDENTIAL]"),
+        ("discover", f"error(ultari.json.decode({READ}).token .. '.')", "[CREDENTIAL]."),
+        ("verify", f"error({FETCHED} and 'its-own-words-of-2027')", "its-own-words-of-2027"),
+    ],
+)
+def test_an_error_does_not_show_a_token_that_the_script_found(ultari, function, body, shown):
+    output = failure(attempt(ultari, body, SOURCES, function))
+    assert shown in output and "fetchedByTheScript" not in output
+
+
 @pytest.mark.parametrize(
     "function, body",
     [
