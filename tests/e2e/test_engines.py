@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -35,9 +36,10 @@ def container_of(ultari):
 
 def holder_of(lease):
     """The attendant."""
-    for held in Path("/proc").glob("[0-9]*/fd/*"):
-        if os.path.realpath(held) == str(lease):
-            return int(held.parts[2])
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if lease in (held.readlink() for held in (process / "fd").iterdir()):
+                return int(process.name)
     raise AssertionError("nobody holds the lease")
 
 

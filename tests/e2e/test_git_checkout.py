@@ -2,10 +2,11 @@
 
 import os
 import signal
-from pathlib import Path
+from contextlib import suppress
 
 import pytest
 
+from rig.census import GONE, descendants, living
 from rig.checkout import add_submodule, host, make_repository
 from rig.policies import files
 from rig.product import wait_until
@@ -104,20 +105,14 @@ def test_a_refresh_of_the_index_does_not_undo_the_hosts_commit(ultari, checkout)
     assert host(ultari, f"GIT_INDEX_FILE={aside} git show :a") == "three\n"
 
 
-def descendants(pid):
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            yield int(child)
-            yield from descendants(child)
-
-
 def kill_outright(shell):
-    processes = [shell.process.pid, *descendants(shell.process.pid)]
-    ours = [pid for pid in processes if b"gateway" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    processes = living([shell.process.pid, *descendants(shell.process.pid)])
+    ours = [pid for pid, process in processes.items() if "gateway" not in process.words]
     assert len(ours) > 3
     for sent in (signal.SIGSTOP, signal.SIGKILL):
         for pid in reversed(ours):
-            os.kill(pid, sent)
+            with suppress(*GONE):
+                os.kill(pid, sent)
     shell.finish()
 
 

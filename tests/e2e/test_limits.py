@@ -5,20 +5,18 @@ from pathlib import Path
 
 import pytest
 
+from rig.census import living
 from rig.product import wait_until
 
-WARDEN = b"/run/ultari\0warden\0--gated\0"
+WARDEN = ["/run/ultari", "warden", "--gated"]
 HOG = "b'x' * (300 << 20)"
 
 
 def groups(ultari):
     """The folders of the cgroups that were made for the last sandbox's warden."""
-    pid = next(
-        folder
-        for folder in Path("/proc").glob("[0-9]*")
-        if folder.exists() and (folder / "cmdline").read_bytes() == WARDEN
-    )
-    found = re.findall(r":([\w,]*):(.*/ultari-\w+)$", (pid / "cgroup").read_text(), re.M)
+    processes = living(int(folder.name) for folder in Path("/proc").glob("[0-9]*"))
+    pid = next(pid for pid, process in processes.items() if process.words == WARDEN)
+    found = re.findall(r":([\w,]*):(.*/ultari-\w+)$", Path(f"/proc/{pid}/cgroup").read_text(), re.M)
     return [Path(f"/sys/fs/cgroup/{controller}{path}") for controller, path in found]
 
 

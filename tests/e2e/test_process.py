@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.census import descendants
 from rig.product import TIMEOUT, wait_until
 
 # Prints "ready", then the name of each signal that it or its child gets.
@@ -23,15 +24,6 @@ os.write(1, b"ready\\n")
 while True:
     os.write(1, f"{who} {signal.Signals(signal.sigwait(numbers)).name}\\n".encode())
 """
-
-
-def descendants(pid):
-    children = [
-        int(child)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for child in (task / "children").read_text().split()
-    ]
-    return children + [later for child in children for later in descendants(child)]
 
 
 def state(pid):

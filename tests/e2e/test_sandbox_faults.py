@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from rig.advisor import Reviewer
+from rig.census import descendants
 from rig.gateway import Gateway, is_alive, parent_of
 from rig.keys import ATTACHED, KEY, provide
 from rig.policies import allow
@@ -26,15 +27,6 @@ SETTING = ("--key", "ocsf_json_enabled", "--value", "true")
 
 def sh(script):
     return "/bin/sh", "-c", script
-
-
-def descendants(pid):
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            if parent_of(folder.name) == pid:
-                found += [int(folder.name), *descendants(int(folder.name))]
-    return found
 
 
 def kill_and_await(pids):

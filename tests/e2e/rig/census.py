@@ -56,6 +56,16 @@ def living(pids):
     return found
 
 
+def descendants(pid):
+    """Each before its own. Any of them may end while they are listed."""
+    children = []
+    with suppress(*GONE):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(*GONE):
+                children += map(int, (task / "children").read_text().split())
+    return [each for child in children for each in (child, *descendants(child))]
+
+
 def usage(pids):
     """What these use together. Memory is the anonymous part, and CPU is in seconds."""
     used = Counter(dict.fromkeys(["processes", "threads", "descriptors", "KiB", "cpu"], 0))

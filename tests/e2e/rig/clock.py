@@ -40,7 +40,10 @@ def _entry():
 def _advance_timers(pid, seconds):
     process = os.pidfd_open(pid)
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        left = re.search(r"clockid: 0\n.*it_value: \(([1-9]\d*),", info.read_text(), re.S)
+        try:
+            left = re.search(r"clockid: 0\n.*it_value: \(([1-9]\d*),", info.read_text(), re.S)
+        except FileNotFoundError:  # a timer that was brought forward has set the process to work
+            continue
         if left:
             timer = _libc.syscall(_SYS_PIDFD_GETFD, process, int(info.name), 0)
             due = struct.pack("4q", 0, 0, int(time.time()) + 1 + int(left[1]) - seconds, 0)
