@@ -88,6 +88,15 @@ static const char *fault_of(const struct profile_run *run, yyjson_val *value)
     return NULL;
 }
 
+/* A server's answer may well repeat the profile's name, which is no secret. */
+static const char *redacted(struct capability_server *server, struct str error)
+{
+    const char *file = server->profile->file;
+    bool names_file = str_consume(&error, str_from(file));
+    return arena_printf(&server->arena, "%s%s", names_file ? file : "",
+                        redaction_apply(&server->given, &server->arena, error));
+}
+
 static void finished(void *owner, const struct script_result *result, const char *error)
 {
     struct profile_run *run = owner;
@@ -101,7 +110,7 @@ static void finished(void *owner, const struct script_result *result, const char
                              reason.len ? reason.ptr : fault);
     }
     if (error)
-        run->done(run->owner, NULL, redaction_apply(&run->server.given, arena, str_from(error)));
+        run->done(run->owner, NULL, redacted(&run->server, str_from(error)));
     else if (!value || yyjson_is_null(value) || yyjson_is_arr(value))
         run->done(run->owner, json_freeze(json_object(arena)), NULL);
     else

@@ -6,7 +6,7 @@ enum {
     SECRET_MIN = 4, /* anything shorter is in every sentence */
     /* A server's codes, as InvalidAuthenticationToken, must stay readable. */
     TOKEN_MIN_WITH_DIGIT = 16,
-    TOKEN_MIN = 32,
+    TOKEN_MIN_WITH_CAPITAL = 32,
     ERROR_MAX = 800,
 };
 
@@ -33,22 +33,35 @@ static size_t secret_length(const struct redaction *self, struct str text)
     return longest;
 }
 
-/* Not '.', '/', '+' or '=', which a sentence or URL puts beside a token, or JSON escapes in it. */
+/* Both alphabets of base64, and the backslash with which JSON may escape a slash. */
 static bool is_word_part(char c)
 {
-    return ascii_is_alnum(c) || c == '-' || c == '_';
+    return ascii_is_alnum(c) || str_has(STR("-_+/\\"), c);
+}
+
+/* The script may have put text of its own before or after a token, so three parts are sought. */
+static bool is_from_a_source(const struct redaction *self, struct str word)
+{
+    size_t spare = word.len - TOKEN_MIN_WITH_DIGIT;
+    for (size_t i = 0; i < self->count; i++)
+        for (size_t halves = 0; halves <= 2; halves++)
+            if (str_contains(self->sources[i].text,
+                             str_head(str_skip(word, spare * halves / 2), TOKEN_MIN_WITH_DIGIT)))
+                return true;
+    return false;
 }
 
 static size_t token_length(const struct redaction *self, struct str text)
 {
-    size_t length = 0, least = TOKEN_MIN;
-    for (; length < text.len && is_word_part(text.ptr[length]); length++)
-        if (ascii_is_digit(text.ptr[length]))
+    size_t length = 0, least = SIZE_MAX;
+    for (; length < text.len && is_word_part(text.ptr[length]); length++) {
+        char c = text.ptr[length];
+        if (ascii_is_digit(c))
             least = TOKEN_MIN_WITH_DIGIT;
-    for (size_t i = 0; length >= least && i < self->count; i++)
-        if (str_contains(self->sources[i].text, str_head(text, length)))
-            return length;
-    return 0;
+        else if (c != ascii_lower(c))
+            least = size_min(least, TOKEN_MIN_WITH_CAPITAL);
+    }
+    return length >= least && is_from_a_source(self, str_head(text, length)) ? length : 0;
 }
 
 const char *redaction_apply(const struct redaction *self, struct arena *arena, struct str error)

@@ -142,23 +142,27 @@ def test_an_error_does_not_show_the_key(ultari):
     assert "bad [CREDENTIAL]" in output and "made-up-key" not in output
 
 
-TOKEN = "tok_Zq7-fetchedByTheScript"
-DOCUMENT = json.dumps({"error": "InvalidAuthenticationToken", "token": TOKEN})
+TOKEN, KEY = "tok_Zq7-fetchedByTheScript", "wJalrXUtnFEMI/K7MDENG+bPxRfiCY"
+CODES = ["InvalidAuthenticationToken", "unsupported_country_region_territory"]
+DOCUMENT = json.dumps({"errors": CODES, "token": TOKEN, "key": KEY})
+REDACTED = DOCUMENT.replace(TOKEN, "[CREDENTIAL]").replace(KEY, "[CREDENTIAL]")
 SOURCES = (
     'capabilities = { hosts = { "a.example.com" }, files = { "~/auth.json" } }, test = { '
     f"files = {{ ['~/auth.json'] = '{DOCUMENT}' }}, "
     f"responses = {{ ['https://a.example.com/'] = {{ body = '{DOCUMENT}' }} }} }},"
 )
 FETCHED = "ultari.https{url='https://a.example.com/'}.body"
+PICKED = f"ultari.json.decode({FETCHED}).token"
 READ = "ultari.read('~/auth.json')"
 
 
 @pytest.mark.parametrize(
     "function, body, shown",
     [
-        ("verify", f"error({FETCHED})", DOCUMENT.replace(TOKEN, "[CREDENTIAL]")),
-        ("verify", f"return false, {FETCHED}", DOCUMENT.replace(TOKEN, "[CREDENTIAL]")),
-        ("verify", f"error('t=' .. ultari.json.decode({FETCHED}).token:sub(3))", "t=[CREDENTIAL]"),
+        ("verify", f"error({FETCHED})", REDACTED),
+        ("verify", f"return false, {FETCHED}", REDACTED),
+        ("verify", f"error('t=' .. {PICKED}:sub(3))", "t=[CREDENTIAL]"),
+        ("verify", f"error('Bearer_' .. {PICKED} .. '-expired')", "p.lua:5: [CREDENTIAL]\n"),
         ("discover", f"error(ultari.json.decode({READ}).token .. '.')", "[CREDENTIAL]."),
         ("verify", f"error({FETCHED} and 'its-own-words-of-2027')", "its-own-words-of-2027"),
     ],
@@ -166,6 +170,13 @@ READ = "ultari.read('~/auth.json')"
 def test_an_error_does_not_show_a_token_that_the_script_found(ultari, function, body, shown):
     output = failure(attempt(ultari, body, SOURCES, function))
     assert shown in output and "fetchedByTheScript" not in output
+
+
+def test_an_error_names_its_file_though_a_response_does_too(ultari):
+    name = "acme-oauth2-internal"
+    attempt(ultari, f"error({FETCHED})", SOURCES.replace(TOKEN, name))
+    (ultari.work / "p.lua").rename(ultari.work / f"{name}.lua")
+    assert f"{name}.lua:5: " in failure(ultari.call("profile", "test", "-f", f"{name}.lua"))
 
 
 @pytest.mark.parametrize(
