@@ -38,7 +38,10 @@ static void send_outcome(const char *sandbox_id, struct msg_outcome outcome)
         if (strcmp(sibling->chunk_id, outcome.id) != 0)
             continue;
         outcome.progress = sibling->child ? COMMAND_RUNNING : COMMAND_ENDED;
-        if (sibling->child)
+        /* A link that overflows is made anew, and each wait would then ask again. */
+        if (!sibling->child && outcome.ticket && link_is_congested(sandbox_id))
+            outcome.progress = COMMAND_WITHHELD;
+        if (outcome.progress != COMMAND_ENDED)
             break;
         outcome.exit_code = sibling->exit_code;
         outcome.truncated = sibling->truncated;

@@ -111,6 +111,12 @@ void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const
         channel_send(link->channel, type, layout, message);
 }
 
+bool link_is_congested(const char *sandbox_id)
+{
+    const struct link *link = link_of(sandbox_id);
+    return link && link->channel && channel_queued(link->channel) > CHANNEL_MAX_QUEUED / 4;
+}
+
 static bool load(const struct link *link, struct arena *arena, struct sandbox_record *record,
                  struct err *err)
 {

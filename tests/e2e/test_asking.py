@@ -8,6 +8,7 @@ import pytest
 
 from rig import layout, sanitized
 from rig.advisor import ADVISOR, Agent, Reviewer, configure
+from rig.gateway import Gateway, stopped
 from rig.keys import ATTACHED, KEY, provide
 from rig.policies import READ_ONLY, allow
 from rig.product import wait_until
@@ -89,16 +90,26 @@ def test_results_that_are_never_read_do_not_pile_up(ultari, agent):
 
 
 @pytest.mark.only_as("user")
-def test_a_result_is_not_held_once_for_each_wait(ultari, agent):
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_many_waits_for_a_large_result_are_each_answered_or_refused(ultari, agent, has_ended):
     chunk = ask(agent, "head -c 1M /dev/zero | tee /dev/stderr", grant="ssh")
-    with ExitStack() as unread:
-        waits = [agent.start_wait(chunk) for _ in range(64)]
-        for wait in waits:
-            unread.enter_context(wait.socket)
-        assert agent.get(f"/v1/proposals/{chunk}").status == 200
+    if has_ended:
         Reviewer(ultari).approve(chunk)
-        assert {unread.enter_context(wait.begin_reply()).status for wait in waits} == {200, 503}
+        assert result(agent, chunk)["exit_code"] == 0
+    with ExitStack() as unread:
+        with stopped(Gateway(ultari).pid()):
+            waits = [agent.start_wait(chunk) for _ in range(64)]
+            for wait in waits:
+                unread.enter_context(wait.socket)
+            assert agent.get("/v1/denials").status == 200
+        if not has_ended:
+            Reviewer(ultari).approve(chunk)
+        replies = [wait.read_reply() for wait in waits]
+    assert {reply.status for reply in replies} == {200, 503}
+    assert all(len(reply.json["stderr"]) == 1 << 20 for reply in replies if reply.status == 200)
+    assert any(b"one at a time" in reply.body for reply in replies if reply.status == 503)
     assert ultari.peak_memory() < sanitized.memory_bound(256 << 20)
+    assert result(agent, chunk)["exit_code"] == 0
 
 
 def test_notify_command_is_told_of_it_in_plain_text(ultari, agent):

@@ -3,8 +3,6 @@ is refused."""
 
 import os
 import select
-import signal
-from contextlib import contextmanager
 
 import pytest
 
@@ -12,7 +10,7 @@ from floor import kernel_fixture  # noqa: F401
 from rig import keys
 from rig.advisor import ADVISOR, Agent, Reviewer, configure, proposal
 from rig.bodies import HOST, poster
-from rig.gateway import Gateway
+from rig.gateway import Gateway, stopped
 from rig.policies import PYTHON, allow, policy
 from rig.product import TIMEOUT, wait_until
 
@@ -24,15 +22,6 @@ MANY_FILES = """if True:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 """
-
-
-@contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def assert_refused(answer, cause):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 from rig.product import wait_until
@@ -24,6 +25,15 @@ def is_alive(pid):
         return False
     state, threads = fields[0], int(fields[17])
     return state != "Z" or threads > 1
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Gateway:
