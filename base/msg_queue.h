@@ -82,13 +82,7 @@ struct msg_chunk {
 void msg_chunk_layout(struct wire *w, void *message);
 
 /* An approved command that is neither running nor ended has had its result lost. */
-enum command_progress {
-    COMMAND_UNKNOWN,
-    COMMAND_RUNNING,
-    COMMAND_ENDED,
-    COMMAND_WITHHELD, /* it has ended, but the link has no room for the result now */
-    COMMAND_PROGRESSES,
-};
+enum command_progress { COMMAND_UNKNOWN, COMMAND_RUNNING, COMMAND_ENDED, COMMAND_PROGRESSES };
 
 struct msg_outcome {
     uint64_t ticket;

@@ -7,19 +7,33 @@ enum {
     /* A server's codes, as InvalidAuthenticationToken, must stay readable. */
     TOKEN_MIN_WITH_DIGIT = 16,
     TOKEN_MIN_WITH_CAPITAL = 32,
+    /* A word that holds 16 bytes of a source holds one of these samples of it. */
+    SAMPLE_SIZE = 12,
+    SAMPLE_STEP = TOKEN_MIN_WITH_DIGIT - SAMPLE_SIZE + 1,
     ERROR_MAX = 800,
 };
 
-void redaction_add_secret(struct redaction *self, struct arena *arena, struct str secret)
+static void add_source(struct redaction *self, struct arena *arena, struct str text, bool is_secret)
 {
     *ARENA_PUSH(arena, self->sources, self->count) =
-        (struct redaction_source){arena_str(arena, str_trim(secret)), true};
+        (struct redaction_source){arena_str(arena, text), is_secret};
+    if (!str_contains(text, STR("\\/")))
+        return;
+    /* JSON may write a slash so, and the script may decode it. */
+    AUTO_BUF struct buf decoded = {.secret = true};
+    for (struct str part; str_next(&text, '\\', &part);)
+        buf_add(&decoded, part);
+    add_source(self, arena, buf_str(&decoded), false);
+}
+
+void redaction_add_secret(struct redaction *self, struct arena *arena, struct str secret)
+{
+    add_source(self, arena, str_trim(secret), true);
 }
 
 void redaction_add_document(struct redaction *self, struct arena *arena, struct str document)
 {
-    *ARENA_PUSH(arena, self->sources, self->count) =
-        (struct redaction_source){arena_str(arena, document), false};
+    add_source(self, arena, document, false);
 }
 
 static size_t secret_length(const struct redaction *self, struct str text)
@@ -39,40 +53,47 @@ static bool is_word_part(char c)
     return ascii_is_alnum(c) || str_has(STR("-_+/\\"), c);
 }
 
-/* The script may have put text of its own before or after a token, so three parts are sought. */
+/* The script may have put text of its own around a token. */
 static bool is_from_a_source(const struct redaction *self, struct str word)
 {
-    size_t spare = word.len - TOKEN_MIN_WITH_DIGIT;
-    for (size_t i = 0; i < self->count; i++)
-        for (size_t halves = 0; halves <= 2; halves++)
-            if (str_contains(self->sources[i].text,
-                             str_head(str_skip(word, spare * halves / 2), TOKEN_MIN_WITH_DIGIT)))
+    for (word = str_head(word, ERROR_MAX); word.len >= SAMPLE_SIZE;
+         word = str_skip(word, SAMPLE_STEP))
+        for (size_t i = 0; i < self->count; i++)
+            if (str_contains(self->sources[i].text, str_head(word, SAMPLE_SIZE)))
                 return true;
     return false;
 }
 
-static size_t token_length(const struct redaction *self, struct str text)
+/* The word at the start of `text`, and whether it could be a token. */
+static bool take_word(struct str text, struct str *word)
 {
-    size_t length = 0, least = SIZE_MAX;
-    for (; length < text.len && is_word_part(text.ptr[length]); length++) {
-        char c = text.ptr[length];
-        if (ascii_is_digit(c))
-            least = TOKEN_MIN_WITH_DIGIT;
-        else if (c != ascii_lower(c))
-            least = size_min(least, TOKEN_MIN_WITH_CAPITAL);
-    }
-    return length >= least && is_from_a_source(self, str_head(text, length)) ? length : 0;
+    size_t length = 0;
+    bool has_capital = false, has_digit = false;
+    for (; length < text.len && is_word_part(text.ptr[length]); length++)
+        has_capital |= text.ptr[length] != ascii_lower(text.ptr[length]);
+    *word = str_head(text, length);
+    /* Without a capital it is no base64, and a slash parts the words of a path. */
+    if (!has_capital)
+        word->len = str_find(*word, '/');
+    for (size_t i = 0; i < word->len; i++)
+        has_digit |= ascii_is_digit(word->ptr[i]);
+    return (has_digit && word->len >= TOKEN_MIN_WITH_DIGIT) ||
+           (has_capital && word->len >= TOKEN_MIN_WITH_CAPITAL);
 }
 
 const char *redaction_apply(const struct redaction *self, struct arena *arena, struct str error)
 {
     AUTO_BUF struct buf clean = {0};
-    for (bool in_word = false; error.len && clean.len < ERROR_MAX;) {
-        size_t hidden =
-            size_max(secret_length(self, error), in_word ? 0 : token_length(self, error));
-        in_word = !hidden && is_word_part(*error.ptr);
-        buf_add(&clean, hidden ? STR("[CREDENTIAL]") : str_head(error, 1));
-        error = str_skip(error, size_max(hidden, 1));
+    for (size_t at = 0, word_end = 0; at < error.len && clean.len < ERROR_MAX;) {
+        struct str rest = str_skip(error, at), word;
+        size_t hidden = secret_length(self, rest);
+        if (at >= word_end) {
+            if (take_word(rest, &word) && is_from_a_source(self, word))
+                hidden = size_max(hidden, word.len);
+            word_end = at + word.len;
+        }
+        buf_add(&clean, hidden ? STR("[CREDENTIAL]") : str_head(rest, 1));
+        at += size_max(hidden, 1);
     }
     return arena_cstr(arena, buf_str(&clean));
 }

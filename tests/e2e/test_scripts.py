@@ -172,6 +172,24 @@ def test_an_error_does_not_show_a_token_that_the_script_found(ultari, function, 
     assert shown in output and "fetchedByTheScript" not in output
 
 
+@pytest.mark.parametrize(
+    "token, sent",
+    [
+        ("Zq7fetchedByScr9", None),
+        ("0123456789abcdef", None),
+        ("wJalrXUtnFEMI/K7MDENGbPxRfiCY/EXAMPLE", r"wJalrXUtnFEMI\\/K7MDENGbPxRfiCY\\/EXAMPLE"),
+    ],
+)
+@pytest.mark.parametrize("padding", range(5))
+def test_a_token_is_found_anywhere_in_a_path(ultari, token, sent, padding):
+    path = f"/v1/organizations/current/tokens/{'x' * padding}"
+    body = f"error('POST /v1/chat/completions, {path}' .. {PICKED} .. '/introspect')"
+    sources = SOURCES.replace(TOKEN, sent or token).replace(CODES[0], "/v1/chat/completions")
+    output = failure(attempt(ultari, body, sources.replace(KEY, "")))
+    assert "POST /v1/chat/completions, " in output and "[CREDENTIAL]" in output
+    assert token[:8] not in output and token[-8:] not in output
+
+
 def test_an_error_names_its_file_though_a_response_does_too(ultari):
     name = "acme-oauth2-internal"
     attempt(ultari, f"error({FETCHED})", SOURCES.replace(TOKEN, name))
