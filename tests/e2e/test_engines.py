@@ -38,8 +38,10 @@ def holder_of(lease):
     """The attendant."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if lease in (held.readlink() for held in (process / "fd").iterdir()):
-                return int(process.name)
+            for held in (process / "fd").iterdir():
+                with suppress(OSError):
+                    if held.readlink() == lease:
+                        return int(process.name)
     raise AssertionError("nobody holds the lease")
 
 
