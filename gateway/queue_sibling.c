@@ -12,7 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_MAX = 1 << 20, READ_SIZE = 64 << 10, KEPT_MAX = 16 /* for each sandbox */ };
+enum {
+    OUTPUT_MAX = 1 << 20,
+    READ_SIZE = 64 << 10,
+    KEPT_MAX = 16,  /* for each sandbox */
+    OWED_MAX = 128, /* as many calls as a supervisor keeps open */
+    CONGESTED_PAUSE_MS = 20,
+};
 
 struct stream {
     struct sibling *sibling;
@@ -28,33 +34,67 @@ struct sibling {
     struct stream streams[2];
     bool truncated;
     uint32_t exit_code;
+    uint64_t
+        owed[OWED_MAX]; /* tickets of look-ups that are still to get the result, oldest first */
+    size_t owed_count;
+    struct timer pause;
 };
 
 static struct list siblings; /* oldest first */
 
-static void send_outcome(const char *sandbox_id, struct msg_outcome outcome)
+/* With no ticket, it is for all that wait. */
+static void send_result(const struct sibling *sibling, uint64_t ticket)
 {
-    LIST_EACH(sibling, &siblings, struct sibling, link) {
-        if (strcmp(sibling->chunk_id, outcome.id) != 0)
-            continue;
-        outcome.progress = sibling->child ? COMMAND_RUNNING : COMMAND_ENDED;
-        /* A link that overflows is made anew, and each wait would then ask again. */
-        if (!sibling->child && outcome.ticket && link_is_congested(sandbox_id))
-            outcome.progress = COMMAND_WITHHELD;
-        if (outcome.progress != COMMAND_ENDED)
-            break;
-        outcome.exit_code = sibling->exit_code;
-        outcome.truncated = sibling->truncated;
-        outcome.output = buf_str(&sibling->streams[0].text);
-        outcome.errors = buf_str(&sibling->streams[1].text);
-    }
-    link_send(sandbox_id, MSG_QUEUE_OUTCOME, msg_outcome_layout, &outcome);
+    link_send(sibling->sandbox_id, MSG_QUEUE_OUTCOME, msg_outcome_layout,
+              &(struct msg_outcome){
+                  ticket, sibling->chunk_id, CHUNK_APPROVED, .progress = COMMAND_ENDED,
+                  .exit_code = sibling->exit_code, .output = buf_str(&sibling->streams[0].text),
+                  .errors = buf_str(&sibling->streams[1].text), .truncated = sibling->truncated});
+}
+
+static uint64_t take_owed(struct sibling *sibling)
+{
+    uint64_t oldest = sibling->owed[0];
+    memmove(sibling->owed, sibling->owed + 1, --sibling->owed_count * sizeof oldest);
+    return oldest;
+}
+
+/* All at once could overflow the link. It would be made anew, and each wait would ask again. */
+static void send_owed(struct sibling *sibling)
+{
+    while (sibling->owed_count && !link_is_congested(sibling->sandbox_id))
+        send_result(sibling, take_owed(sibling));
+    if (sibling->owed_count && !sibling->pause.slot)
+        timer_start(&sibling->gateway->loop, &sibling->pause, CONGESTED_PAUSE_MS);
+}
+
+static void on_pause_over(struct timer *timer)
+{
+    send_owed(CONTAINER_OF(timer, struct sibling, pause));
+}
+
+static struct sibling *sibling_of(const struct chunk *chunk)
+{
+    LIST_EACH(sibling, &siblings, struct sibling, link)
+        if (strcmp(sibling->chunk_id, chunk->id) == 0)
+            return sibling;
+    return NULL;
 }
 
 void sibling_send(const struct chunk *chunk, uint64_t ticket)
 {
-    send_outcome(chunk->sandbox_id, (struct msg_outcome){ticket, chunk->id, chunk->status,
-                                                         .rejection_reason = chunk->reason});
+    struct sibling *sibling = sibling_of(chunk);
+    if (!sibling || sibling->child) {
+        link_send(chunk->sandbox_id, MSG_QUEUE_OUTCOME, msg_outcome_layout,
+                  &(struct msg_outcome){ticket, chunk->id, chunk->status,
+                                        .rejection_reason = chunk->reason,
+                                        .progress = sibling ? COMMAND_RUNNING : COMMAND_UNKNOWN});
+        return;
+    }
+    if (sibling->owed_count == OWED_MAX)
+        take_owed(sibling);
+    sibling->owed[sibling->owed_count++] = ticket;
+    send_owed(sibling);
 }
 
 static void reap(struct sibling *sibling)
@@ -75,8 +115,7 @@ static void conclude(struct sibling *sibling)
     gateway_log(sibling->gateway, sibling->sandbox_id,
                 &(struct event){
                     .class = EVENT_CONFIG, .activity = STR("RAN"), .message = buf_str(&message)});
-    send_outcome(sibling->sandbox_id,
-                 (struct msg_outcome){.id = sibling->chunk_id, .status = CHUNK_APPROVED});
+    send_result(sibling, 0);
 }
 
 /* The streams end when the child does. */
@@ -109,6 +148,7 @@ static void forget(struct sibling *sibling)
     if (sibling->child && kill(sibling->child, SIGKILL) == 0)
         reap(sibling);
     close_streams(sibling);
+    timer_stop(&sibling->gateway->loop, &sibling->pause);
     buf_free(&sibling->streams[0].text);
     buf_free(&sibling->streams[1].text);
     list_remove(&siblings, &sibling->link);
@@ -159,6 +199,7 @@ void sibling_start(struct gateway *gateway, const struct chunk *chunk, struct st
 {
     struct sibling *sibling = NEW(struct sibling);
     sibling->gateway = gateway;
+    sibling->pause.fire = on_pause_over;
     sibling->sandbox_id = mem_cstr(str_from(chunk->sandbox_id));
     sibling->chunk_id = mem_cstr(str_from(chunk->id));
     list_append(&siblings, &sibling->link);

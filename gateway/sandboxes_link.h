@@ -26,7 +26,7 @@ struct link_pace {
 struct link_pace *link_pace(const char *sandbox_id);
 /* Dropped if no supervisor is attached. */
 void link_send(const char *sandbox_id, uint16_t type, wire_layout *layout, const void *message);
-/* Is so much unsent that a large message that can be done without should be? */
+/* Is so much unsent that a large message should wait, if it can? */
 bool link_is_congested(const char *sandbox_id);
 
 /* Attaches to each sandbox that the store calls running, and records the end of those that are not.

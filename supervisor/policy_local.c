@@ -377,7 +377,7 @@ void policy_local_take_chunk(struct advisor *self, const struct msg_chunk *chunk
 
 static void remember_outcome(struct errand *errand, const struct msg_outcome *outcome)
 {
-    static const char *const progresses[] = {"lost", "running", "ended"};
+    static const char *const progresses[COMMAND_PROGRESSES] = {"lost", "running", "ended"};
     errand->status = outcome->status;
     errand->is_command = true;
     errand->running = outcome->progress == COMMAND_RUNNING;
@@ -402,7 +402,7 @@ void policy_local_take_outcome(struct advisor *self, const struct msg_outcome *o
     LIST_EACH(errand, &self->errands, struct errand, link) {
         if (!concerns(errand, outcome->ticket, outcome->id))
             continue;
-        if (outcome->progress == COMMAND_WITHHELD || answered_bytes > ADVISOR_UNSENT_MAX) {
+        if (answered_bytes > ADVISOR_UNSENT_MAX) {
             refuse(errand->call, 503, "too_many_requests",
                    "too many calls want a large result at once; ask again, one at a time");
             continue;

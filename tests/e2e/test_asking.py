@@ -101,13 +101,15 @@ def test_many_waits_for_a_large_result_are_each_answered_or_refused(ultari, agen
             waits = [agent.start_wait(chunk) for _ in range(64)]
             for wait in waits:
                 unread.enter_context(wait.socket)
+            other = agent.send("GET", "/v1/proposals/unknown")
             assert agent.get("/v1/denials").status == 200
+        assert other.read_reply().status == 404  # and not 502, for a link that was lost
         if not has_ended:
             Reviewer(ultari).approve(chunk)
         replies = [wait.read_reply() for wait in waits]
-    assert {reply.status for reply in replies} == {200, 503}
+    assert {reply.status for reply in replies} - {503} == {200}
     assert all(len(reply.json["stderr"]) == 1 << 20 for reply in replies if reply.status == 200)
-    assert any(b"one at a time" in reply.body for reply in replies if reply.status == 503)
+    assert has_ended or any(b"one at a time" in r.body for r in replies if r.status == 503)
     assert ultari.peak_memory() < sanitized.memory_bound(256 << 20)
     assert result(agent, chunk)["exit_code"] == 0
 
