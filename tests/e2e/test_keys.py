@@ -209,7 +209,7 @@ def test_a_stream_from_before_the_attachment_cannot_echo_the_key(ultari, origin)
     ultari.call("sandbox", "provider", "attach", ultari.name, "acme", "--wait").ok()
     attached.set()
     assert reader.stdout.readline() == "cut\n"
-    assert ultari.logs("after the request began")
+    assert ultari.await_logs("after the request began")
 
 
 @pytest.mark.drivers

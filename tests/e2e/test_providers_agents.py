@@ -162,7 +162,7 @@ def test_git_clones_but_pushes_only_where_a_rule_is_added(ultari, origin):
         return "work" in ultari.host("git", "branch", cwd=folder).ok()
 
     assert not push(mine)
-    assert ultari.logs("DENIED POST")
+    assert ultari.await_logs("DENIED POST")
     rules = [{"allow": {"method": "POST", "path": "/me/mine.git/git-receive-pack"}}]
     policy = ultari.policy_file(allow("github.com", binary="/usr/bin/git", rules=rules))
     ultari.call("policy", "set", "--policy", policy, "--wait").ok()

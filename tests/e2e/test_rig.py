@@ -42,7 +42,7 @@ def test_only_root_has_capabilities(ultari):
 def test_a_hang_is_explained(ultari, inside, origin):
     box = inside(allow("api.example.com", binary=PYTHON))
     with box.stream("api.example.com", 443):
-        assert ultari.logs("LIFECYCLE:START")
+        assert ultari.await_logs("LIFECYCLE:START")
         sections = dict(hang.explain(ultari.folder))
     assert "ultari warden" in sections["processes"]
     assert "-> 443: open" in sections["TCP sockets"]

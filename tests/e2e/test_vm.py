@@ -164,7 +164,7 @@ def test_a_replaced_binary_is_noticed_by_its_hash(box, origin):
     box.exec_sh(f"cp {CURL} /tmp/tool; {fetch}").ok()
     assert box.exec_sh(f"echo >> /tmp/tool; {fetch}").returncode != 0
     assert origin.seen == ["GET api.github.com/zen"]
-    assert box.logs("SHA-256 mismatch")
+    assert box.await_logs("SHA-256 mismatch")
 
 
 def test_a_new_rule_is_in_force_for_a_client_that_resolves_names_itself(box, origin):

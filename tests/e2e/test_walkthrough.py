@@ -72,8 +72,9 @@ def allow_pip_by_hand(session):
     session.set_policy(re.sub(r"(?m)^network_policies: \{\}\n", "", base) + PACKAGES_RULE)
     assert re.search(r"(?m)^2 .*Loaded", session.openshell("policy list demo").ok())
     assert "Successfully installed greeting" in session.inside(*PIP).ok()
-    log = session.openshell("logs demo --since 5m --source sandbox").ok()
-    assert re.search(r"DENIED .*registry.*CONFIG:LOADED.*ALLOWED .*registry", log, re.S)
+    story = re.compile(r"DENIED .*registry.*CONFIG:LOADED.*ALLOWED .*registry", re.S)
+    command = "logs demo --since 5m --source sandbox"
+    wait_until(lambda: story.search(session.openshell(command).ok()), "the log to tell it")
 
 
 def let_the_agent_ask(session, origin):

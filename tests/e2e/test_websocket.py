@@ -57,7 +57,7 @@ def test_read_only_opens_but_sends_no_text(ultari, server):
     closed = connect(ultari, rules(access="read-only")).ask("private words")
     assert closed == {"close": 1008, "reason": "WEBSOCKET_TEXT /chat not permitted by policy"}
     assert server.end() == []
-    assert ultari.logs("DENIED") and not ultari.logs("private words")
+    assert ultari.await_logs("DENIED") and not ultari.logs("private words")
 
 
 @pytest.mark.parametrize(

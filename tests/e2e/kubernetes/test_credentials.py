@@ -15,6 +15,7 @@ from rig.certificates import Authority
 from rig.cluster import AS_ADMIN, BY_CERTIFICATE, BY_TOKEN
 from rig.daemons import Squid
 from rig.gateway import Gateway
+from rig.product import wait_until
 
 pytestmark = pytest.mark.drivers
 
@@ -114,6 +115,8 @@ def test_a_whole_sandbox_through_a_proxy_that_alone_knows_the_name(ultari, clust
     ultari.configure(kubernetes_namespace="default")
     ultari.environment["HTTPS_PROXY"] = Squid.URL
     assert TESTER in refusal(ultari, BY_TOKEN, **place)
+    # A liaison outlives its run. Were the proxy gone, it would ask for the name in the next test.
+    wait_until(lambda: not any(ultari.state.glob("kubernetes/leases/*")), "the clean-up")
 
 
 def test_in_a_pod_its_service_account_counts(ultari, cluster):

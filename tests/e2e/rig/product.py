@@ -189,6 +189,10 @@ class Ultari:
             messages.append(line[frame.end() :])
         return [message for message in messages if containing in message]
 
+    def await_logs(self, containing):
+        """A running sandbox writes its log a moment after the event."""
+        return wait_until(lambda: self.logs(containing), f"a log line with {containing!r}")
+
     # The processes of ultari itself.
 
     def process_figures(self, file, field):
