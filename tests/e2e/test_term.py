@@ -138,6 +138,9 @@ def test_flagged_proposals_are_left_out_of_all_and_read_to_the_end(ultari, tmux)
     tmux.resize(40, 10)
     tmux.expect("lines 1-3 of")
     tmux.press("a", READING)
+    # The approvals have the rest checked again, and that may redraw this one late.
+    if "Too soon" in tmux.expect(without="lines 1-3 of"):
+        tmux.press("a", READING)
     tmux.expect("more to read", "lines 4-6 of")
     assert pending(ultari) == [HOST, "late.example.com"]
 
