@@ -1,6 +1,8 @@
 #include "providers/redaction.h"
 
-#include "base/buf.h"
+#include "base/json.h"
+
+#define HIDDEN "[CREDENTIAL]"
 
 enum {
     SECRET_MIN = 4, /* anything shorter is in every sentence */
@@ -11,19 +13,18 @@ enum {
     SAMPLE_SIZE = 12,
     SAMPLE_STEP = TOKEN_MIN_WITH_DIGIT - SAMPLE_SIZE + 1,
     ERROR_MAX = 800,
+    SEARCHED_MAX = 4096, /* of an error, which shrinks as tokens go */
 };
 
 static void add_source(struct redaction *self, struct arena *arena, struct str text, bool is_secret)
 {
     *ARENA_PUSH(arena, self->sources, self->count) =
         (struct redaction_source){arena_str(arena, text), is_secret};
-    if (!str_contains(text, STR("\\/")))
-        return;
-    /* JSON may write a slash so, and the script may decode it. */
-    AUTO_BUF struct buf decoded = {.secret = true};
-    for (struct str part; str_next(&text, '\\', &part);)
-        buf_add(&decoded, part);
-    add_source(self, arena, buf_str(&decoded), false);
+    /* JSON may escape a token's '/' or '+', and the script may decode it. Our writer does not. */
+    yyjson_val *value;
+    if (str_has(text, '\\') && json_parse(arena, text, &value, &(struct err){""}))
+        *ARENA_PUSH(arena, self->sources, self->count) =
+            (struct redaction_source){json_object_text(arena, value), false};
 }
 
 void redaction_add_secret(struct redaction *self, struct arena *arena, struct str secret)
@@ -81,19 +82,31 @@ static bool take_word(struct str text, struct str *word)
            (has_capital && word->len >= TOKEN_MIN_WITH_CAPITAL);
 }
 
+static void add_without_secrets(struct buf *out, const struct redaction *self, struct str text)
+{
+    while (text.len && out->len < SEARCHED_MAX) {
+        size_t hidden = secret_length(self, text);
+        buf_add(out, hidden ? STR(HIDDEN) : str_head(text, 1));
+        text = str_skip(text, size_max(hidden, 1));
+    }
+}
+
+static void add_without_tokens(struct buf *out, const struct redaction *self, struct str text)
+{
+    while (text.len && out->len < ERROR_MAX) {
+        struct str word;
+        bool hidden = take_word(text, &word) && is_from_a_source(self, word);
+        size_t taken = size_max(word.len, 1);
+        buf_add(out, hidden ? STR(HIDDEN) : str_head(text, size_min(taken, ERROR_MAX - out->len)));
+        text = str_skip(text, taken);
+    }
+}
+
+/* Secrets go first: hiding a word that holds the start of one would leave its rest unrecognised. */
 const char *redaction_apply(const struct redaction *self, struct arena *arena, struct str error)
 {
-    AUTO_BUF struct buf clean = {0};
-    for (size_t at = 0, word_end = 0; at < error.len && clean.len < ERROR_MAX;) {
-        struct str rest = str_skip(error, at), word;
-        size_t hidden = secret_length(self, rest);
-        if (at >= word_end) {
-            if (take_word(rest, &word) && is_from_a_source(self, word))
-                hidden = size_max(hidden, word.len);
-            word_end = at + word.len;
-        }
-        buf_add(&clean, hidden ? STR("[CREDENTIAL]") : str_head(rest, 1));
-        at += size_max(hidden, 1);
-    }
+    AUTO_BUF struct buf searched = {.secret = true}, clean = {0};
+    add_without_secrets(&searched, self, error);
+    add_without_tokens(&clean, self, buf_str(&searched));
     return arena_cstr(arena, buf_str(&clean));
 }

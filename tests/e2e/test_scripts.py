@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import json
+import os
 import re
 
 import pytest
@@ -178,6 +179,7 @@ def test_an_error_does_not_show_a_token_that_the_script_found(ultari, function, 
         ("Zq7fetchedByScr9", None),
         ("0123456789abcdef", None),
         ("wJalrXUtnFEMI/K7MDENGbPxRfiCY/EXAMPLE", r"wJalrXUtnFEMI\\/K7MDENGbPxRfiCY\\/EXAMPLE"),
+        ("wJalrXUtn+FEMIK7MDEN+GbPxRfiCY", r"wJalrXUtn\\u002BFEMIK7MDEN\\u002BGbPxRfiCY"),
     ],
 )
 @pytest.mark.parametrize("padding", range(5))
@@ -188,6 +190,21 @@ def test_a_token_is_found_anywhere_in_a_path(ultari, token, sent, padding):
     output = failure(attempt(ultari, body, sources.replace(KEY, "")))
     assert "POST /v1/chat/completions, " in output and "[CREDENTIAL]" in output
     assert token[:8] not in output and token[-8:] not in output
+
+
+def test_a_key_is_taken_out_whole_where_its_start_looks_like_a_token(ultari):
+    keys = 'test = { credentials = { key = "AKID1234567890:hunter2secret" } },'
+    output = failure(attempt(ultari, "error('GET /v1/keys/' .. ctx.credentials.key)", keys))
+    assert "GET /v1/keys/[CREDENTIAL]\n" in output
+
+
+def test_a_huge_error_is_cut_short_without_much_work(ultari):
+    def seconds():
+        return sum(os.times()[2:4])
+
+    before = seconds()
+    output = failure(attempt(ultari, "error(('a/'):rep(1 << 20))"))
+    assert "a/a/" in output and len(output) < 1000 and seconds() - before < 2
 
 
 def test_an_error_names_its_file_though_a_response_does_too(ultari):
