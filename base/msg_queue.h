@@ -5,9 +5,10 @@
  *
  * For a chunk that COMMAND made, an OUTCOME takes the place of each CHUNK.
  *
- * Each question has a ticket, not 0, and is answered at once and in order. A CHUNK also comes
- * unasked, with ticket 0, when one is decided or stops `deciding`. A gateway remembers no question:
- * ask the next one what is unanswered, and look up what is still awaited. It checks all it gets. */
+ * Each question has a ticket, not 0, and is answered at once and in order, but for an OUTCOME whose
+ * result waits for room on the link. A CHUNK also comes unasked, with ticket 0, when one is decided
+ * or stops `deciding`. A gateway leaves no question to the next: ask that one what is unanswered,
+ * and look up what is still awaited. It checks all it gets. */
 #pragma once
 
 #include "base/address.h"

@@ -149,6 +149,10 @@ static void forget(struct sibling *sibling)
         reap(sibling);
     close_streams(sibling);
     timer_stop(&sibling->gateway->loop, &sibling->pause);
+    while (sibling->owed_count)
+        link_send(sibling->sandbox_id, MSG_QUEUE_OUTCOME, msg_outcome_layout,
+                  &(struct msg_outcome){take_owed(sibling), sibling->chunk_id, CHUNK_APPROVED,
+                                        .progress = COMMAND_UNKNOWN});
     buf_free(&sibling->streams[0].text);
     buf_free(&sibling->streams[1].text);
     list_remove(&siblings, &sibling->link);

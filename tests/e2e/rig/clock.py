@@ -6,6 +6,7 @@ Takes root, and x86-64.
 """
 
 import ctypes
+import errno
 import os
 import re
 import struct
@@ -44,7 +45,10 @@ def _advance_timers(pid, seconds):
             left = re.search(r"clockid: 0\n.*it_value: \(([1-9]\d*),", info.read_text(), re.S)
         except FileNotFoundError:  # a timer that was brought forward has set the process to work
             continue
-        if left and (timer := _libc.syscall(_SYS_PIDFD_GETFD, process, int(info.name), 0)) >= 0:
+        if left:
+            timer = _libc.syscall(_SYS_PIDFD_GETFD, process, int(info.name), 0)
+            if timer < 0 and ctypes.get_errno() == errno.EBADF:
+                continue
             due = struct.pack("4q", 0, 0, int(time.time()) + 1 + int(left[1]) - seconds, 0)
             assert _libc.syscall(_SYS_TIMERFD_SETTIME, timer, 1, due, None) == 0
             os.close(timer)
