@@ -13,6 +13,7 @@ void admission_layout(struct wire *w, void *admission)
     wire_cstr(w, &m->name);
     wire_cstr(w, &m->token);
     wire_str(w, &m->policy_text);
+    wire_bool(w, &m->json_log);
     wire_fd(w, &m->folder);
     wire_fd(w, &m->listener);
 }

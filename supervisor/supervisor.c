@@ -289,6 +289,7 @@ static bool open_for_clients(struct supervisor *s, struct err *err)
         !gateway_link_open(&s->link, &s->control, s->admission.token, s->admission.folder, err))
         return false;
     s->logging = audit_open(&s->audit, &s->loop, s->admission.folder, err);
+    s->audit.json = s->admission.json_log;
     s->audit.sandbox_id = s->admission.id;
     s->audit.sandbox_name = s->admission.name;
     return s->logging;

@@ -72,6 +72,7 @@ MUST_USE bool supervisor_fork(const struct supervisor_config *config, struct lau
 struct admission {
     const char *id, *name, *token;
     struct str policy_text; /* the gateway's, which the configuration's policy stands for */
+    bool json_log;          /* until the first push, which the fence's start may precede */
     int folder;             /* the sandbox's, locked */
     int listener;           /* its control socket */
 };

@@ -231,13 +231,17 @@ static bool admit(struct launch *launch, yyjson_val *ticket, struct err *err)
     if (api_is_cut_off(&launch->api))
         return fail(err, "the gateway went away while sandbox '%s' was starting; try again",
                     launch->name);
-    supervisor_admit(&launch->supervisor,
-                     &(struct admission){.id = json_get_text(ticket, "id"),
-                                         .name = launch->name,
-                                         .token = json_get_text(ticket, "token"),
-                                         .policy_text = json_str(yyjson_obj_get(ticket, "policy")),
-                                         .folder = folder,
-                                         .listener = listener});
+    struct settings settings =
+        launch_read_settings(launch->api.arena, yyjson_obj_get(ticket, "settings"));
+    supervisor_admit(
+        &launch->supervisor,
+        &(struct admission){.id = json_get_text(ticket, "id"),
+                            .name = launch->name,
+                            .token = json_get_text(ticket, "token"),
+                            .policy_text = json_str(yyjson_obj_get(ticket, "policy")),
+                            .json_log = settings_on(&settings, SETTING_OCSF_JSON_ENABLED),
+                            .folder = folder,
+                            .listener = listener});
     return true;
 }
 
