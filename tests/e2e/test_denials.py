@@ -181,7 +181,7 @@ def test_what_a_client_gave_up_on_is_never_sent(ultari, holding, inside, origin)
     reviewer = Reviewer(ultari)
     draft = reviewer.await_chunk()
     connection.socket.close()
-    wait_until(lambda: ultari.logs("the client left"), "the denial")
+    ultari.await_logs("the client left")
     reviewer.approve(draft["id"])
     assert origin.connections == 0
 

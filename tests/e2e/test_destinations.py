@@ -147,7 +147,7 @@ def test_on_each_driver_a_name_is_checked_anew_when_it_moves(ultari, tcp_server,
     assert ultari.exec(PYTHON, "-c", code).ok() == "hello\n"
     resolver.set(HOST, "127.0.0.1")
     wait_until(lambda: ultari.exec(PYTHON, "-c", code).stdout != "hello\n", "the new answer")
-    wait_until(lambda: ultari.logs("loopback"), "the refusal")
+    ultari.await_logs("loopback")
     assert mock.connections == 0
 
 

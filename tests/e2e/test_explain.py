@@ -264,7 +264,7 @@ def test_nemoclaw_offline_and_live(ultari, origin, corpus):
     assert "7 passed, 0 failed" in run_table(ultari, rows, "--live", ultari.name).ok()
     assert origin.seen == ["GET github.com/", "GET integrate.api.nvidia.com/v1/models"]
     assert explain(ultari, ultari.name, "--binary", CURL, "github.com")["from"] == "brew"
-    wait_until(lambda: ultari.logs("nvidia.com/ [policy:nvidia engine:l7] [via:policy-test]"))
+    ultari.await_logs("nvidia.com/ [policy:nvidia engine:l7] [via:policy-test]")
     assert "github.com" not in ultari.call("policy", "suggest", ultari.name, "--denied").ok()
 
 

@@ -114,7 +114,7 @@ def test_a_full_store_refuses_changes_and_keeps_those_before(ultari, small_disk,
     (small_disk / "filler").unlink()
     set_policy(ultari, bulky(refused)).ok()
     assert statuses(ultari, *hosts) == ["403", "200"]
-    wait_until(lambda: ultari.logs(f"-> {hosts[0]}:80 [policy:-"), "the log to go on")
+    ultari.await_logs(f"-> {hosts[0]}:80 [policy:-")
 
 
 @pytest.mark.only_as("root")
@@ -168,7 +168,7 @@ def test_a_gateway_with_no_descriptors_left_keeps_its_hold_on_a_sandbox(ultari):
             assert call("GET", "")["phase"] == "Ready"
             # No host for the signer can be started, so this cannot be pushed.
             call("PUT", "/settings/hold_denials", '{"value": true}')
-    assert "being stopped" in wait_until(lambda: ultari.logs("CONFIG:FAIL_CLOSED"), "a block")[0]
+    assert "being stopped" in ultari.await_logs("CONFIG:FAIL_CLOSED")[0]
     (ultari.files() / "done").touch()
     ultari.await_phase("Stopped")
 
@@ -225,7 +225,7 @@ def test_a_clock_that_jumps_forward_and_back(ultari, inside, origin, authority):
 
     census.await_rest()
     clock.move(400 * DAY)
-    wait_until(lambda: ultari.logs("CONFIG:EXPIRED"), "the rule to expire")
+    ultari.await_logs("CONFIG:EXPIRED")
     assert box.refusal("brief.example.com").status == 403
     assert lasting.request().status == 200
     assert expiry_of_certificate() > time.time() + 400 * DAY
@@ -239,6 +239,6 @@ def test_a_clock_that_jumps_forward_and_back(ultari, inside, origin, authority):
     ultari.call("policy", "update", box.name, *words).ok()
     box.refusal("last.example.com")
     wait_until(lambda: "last.example.com" in str(chunks("pending")), "a draft after the jump")
-    wait_until(lambda: ultari.logs("last.example.com"), "a log line after the jump")
+    ultari.await_logs("last.example.com")
     census.await_rest()
     assert all(is_alive(process.pid) for process in roles.values())

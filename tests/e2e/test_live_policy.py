@@ -157,7 +157,7 @@ def test_added_paths_are_kept_for_a_new_sandbox(ultari):
     assert "is saved" in set_policy(ultari, files(read_only=[added]), "old", "--wait").stderr
     ultari.call("policy", "update", "old", "--add-endpoint", f"{A}:443", "--any-binary").ok()
     assert str(added) in get("--base") and str(added) not in get("--full")
-    wait_until(lambda: ultari.logs(f"successfully [version:v3 hash:{get().split()[3][:12]}"))
+    ultari.await_logs(f"successfully [version:v3 hash:{get().split()[3][:12]}")
     for verb in ("stop", "start"):
         ultari.call("sandbox", verb, "old").ok()
     assert ultari.exec("ls", added).returncode != 0

@@ -10,7 +10,6 @@ from rig.bodies import HOST, allows, poster
 from rig.census import Census
 from rig.keys import ATTACHED, KEY, provide
 from rig.policies import PYTHON, allow
-from rig.product import wait_until
 
 SECRET = "sk-" + "a1_-" * 5
 FAILED = (403, "middleware_failed")
@@ -122,7 +121,7 @@ def test_a_policy_that_arrives_during_a_call(ultari, inside, origin, word):
     os.kill(host, signal.SIGSTOP)
     try:
         connection.send_request("POST", body=SECRET.encode())
-        wait_until(lambda: ultari.logs("middleware.rewrite"), "the turn of the script")
+        ultari.await_logs("middleware.rewrite")
         path = ultari.policy_file(stamping(word, access="read-write"))
         ultari.call("policy", "set", box.name, "--policy", path, "--wait").ok()
     finally:

@@ -179,7 +179,7 @@ def test_drafts_of_a_binary_and_of_a_sandbox(ultari):
     ultari.create(policy=policy()).ok()
     reviewer = Reviewer(ultari)
     deny_all(ultari, "first", "a.d{0..128}.test")
-    wait_until(lambda: ultari.logs("CONFIG:DROPPED"), "a draft to be dropped")
+    ultari.await_logs("CONFIG:DROPPED")
     assert len(reviewer.chunks()) == 128
     for number in range(4):
         deny_all(ultari, f"more{number}", "a.d{1..100}.test")

@@ -77,7 +77,7 @@ def test_it_runs_on_until_a_change_that_it_cannot_take(ultari, other_version):
 
     result = ultari.call("policy", "update", "--remove-endpoint", f"{HOST}:443", "--wait")
     assert result.returncode == 1 and "stop and start it" in result.stderr
-    wait_until(lambda: ultari.logs("CONFIG:FAIL_CLOSED"))
+    ultari.await_logs("CONFIG:FAIL_CLOSED")
     assert not next_fetch_works(ultari) and ultari.sandbox()["phase"] == "Ready"
 
     ultari.call("sandbox", "stop").ok()
