@@ -34,8 +34,7 @@ struct sibling {
     struct stream streams[2];
     bool truncated;
     uint32_t exit_code;
-    uint64_t
-        owed[OWED_MAX]; /* tickets of look-ups that are still to get the result, oldest first */
+    uint64_t owed[OWED_MAX]; /* tickets that are still to get the result, oldest first */
     size_t owed_count;
     struct timer pause;
 };

@@ -1,8 +1,7 @@
 #include "providers/redaction.h"
 
+#include "base/event.h"
 #include "base/json.h"
-
-#define HIDDEN "[CREDENTIAL]"
 
 enum {
     SECRET_MIN = 4, /* anything shorter is in every sentence */
@@ -86,7 +85,7 @@ static void add_without_secrets(struct buf *out, const struct redaction *self, s
 {
     while (text.len && out->len < SEARCHED_MAX) {
         size_t hidden = secret_length(self, text);
-        buf_add(out, hidden ? STR(HIDDEN) : str_head(text, 1));
+        buf_add(out, hidden ? STR(PLACEHOLDER_SHOWN) : str_head(text, 1));
         text = str_skip(text, size_max(hidden, 1));
     }
 }
@@ -97,7 +96,8 @@ static void add_without_tokens(struct buf *out, const struct redaction *self, st
         struct str word;
         bool hidden = take_word(text, &word) && is_from_a_source(self, word);
         size_t taken = size_max(word.len, 1);
-        buf_add(out, hidden ? STR(HIDDEN) : str_head(text, size_min(taken, ERROR_MAX - out->len)));
+        buf_add(out, hidden ? STR(PLACEHOLDER_SHOWN)
+                            : str_head(text, size_min(taken, ERROR_MAX - out->len)));
         text = str_skip(text, taken);
     }
 }
